@@ -1,0 +1,20 @@
+from typing import Annotated
+
+import typer
+
+from gpuflow.cli.common import DeviceOption, Files, JsonOption, run_files
+from gpuflow.pipelines.color import color_file
+
+app = typer.Typer()
+
+
+@app.command()
+def color(
+    files: Files,
+    effort: Annotated[int, typer.Option(min=0, max=0, help="More effort gives fewer colors.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Varies how ties are broken.")] = 0,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Color graph files, verify the colors, and print a row for each file."""
+    run_files(color_file, files, device=device, as_json=as_json, effort=effort, seed=seed)

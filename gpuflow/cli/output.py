@@ -1,0 +1,34 @@
+"""What the commands print."""
+
+import json
+import sys
+
+import pyarrow as pa
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def print_table(table: pa.Table, *, as_json: bool = False) -> None:
+    """Print a table for people, or a JSON object for each row. Cells are plain text and are never cut."""
+    if as_json:
+        for row in table.to_pylist():
+            print(json.dumps(row, default=str))
+        return
+    shown = Table(box=None, pad_edge=False)
+    for field in table.schema:
+        numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+        shown.add_column(Text(field.name), justify="right" if numeric else "left")
+    for row in table.to_pylist():
+        shown.add_row(*(Text(_spell(cell)) for cell in row.values()))
+    Console(width=1 << 16).print(shown)
+
+
+def _spell(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.0f}"
+    return "" if cell is None else str(cell)
+
+
+def report_error(error: object) -> None:
+    print("gpuflow:", *str(error).splitlines(), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The types that stages take and return."""

@@ -1,0 +1,85 @@
+"""The Arrow form of gpuflow's types: columns that users can read, and a stamp that makes the way back lossless."""
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuflow.data.device import to_host
+from gpuflow.errors import InputError
+from gpuflow.kernels.arrays import Array
+
+_STAMP = b"gpuflow"
+
+
+def to_column(array: Array) -> pa.Array:
+    """An array as an Arrow column. A matrix becomes fixed-size lists, and complex numbers `real` and `imag`."""
+    if isinstance(array, pa.Array):
+        return array
+    array = to_host(array)
+    if array.ndim == 2:
+        return pa.FixedSizeListArray.from_arrays(to_column(array.reshape(-1)), array.shape[1])
+    if array.dtype.kind == "c":
+        return pa.StructArray.from_arrays([pa.array(array.real), pa.array(array.imag)], ["real", "imag"])
+    return pa.array(array)
+
+
+def from_column(column: pa.Array | pa.ChunkedArray, name: str) -> Array:
+    """The inverse of `to_column`, on the host."""
+    if column.null_count:
+        raise InputError(f"column {name!r} has no value in row {column.is_null().index(True).as_py()}")
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_fixed_size_list(column.type):
+        return from_column(column.flatten(), name).reshape(len(column), column.type.list_size)
+    if pa.types.is_struct(column.type) and [field.name for field in column.type] == ["real", "imag"]:
+        real, imag = (from_column(part, name) for part in column.flatten())
+        return np.stack([real, imag], axis=1).view(np.result_type(real, np.complex64)).reshape(-1)
+    return column.to_numpy(zero_copy_only=False)
+
+
+def stamped_table(columns: Mapping[str, Array], kind: str, version: int, **facts: Any) -> pa.Table:
+    """A table whose metadata says which type it holds, in which format version, with JSON `facts` about it."""
+    stamp = json.dumps({"type": kind, "version": version, **facts})
+    return pa.table({name: to_column(array) for name, array in columns.items()}, metadata={_STAMP: stamp})
+
+
+def read_stamp(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
+    """The facts that `stamped_table` stored, for a `kind` up to format `version`. Empty if there is no stamp."""
+    if not isinstance(table, pa.Table):
+        raise InputError(f"{kind}.from_arrow needs a pyarrow Table, not {type(table).__name__}")
+    text = (table.schema.metadata or {}).get(_STAMP)
+    if text is None:
+        return {}
+    try:
+        stamp: dict[str, Any] = json.loads(text)
+        found, too_new = stamp["type"], stamp["version"] > version
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"the table's gpuflow metadata is damaged: {error!r}") from None
+    if found != kind:
+        raise InputError(f"the table holds a {found}, not a {kind}")
+    if too_new:
+        raise InputError(f"the table has {kind} format {stamp['version']}, but this gpuflow reads up to {version}")
+    return stamp
+
+
+def required_column(table: pa.Table, name: str) -> pa.ChunkedArray:
+    if name not in table.column_names:
+        raise InputError(f"the table has no column {name!r}; its columns are {table.column_names}")
+    return table.column(name)
+
+
+def pack_column(array: Array) -> str:
+    """An array as text, for a stamp: the place for one whose length is not the table's."""
+    table = pa.table({"values": to_column(array)})
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(table)
+    return base64.b64encode(sink.getvalue()).decode()
+
+
+def unpack_column(text: str) -> pa.Array:
+    return pa.ipc.open_stream(base64.b64decode(text)).read_all().column(0).combine_chunks()

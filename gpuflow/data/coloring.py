@@ -1,0 +1,71 @@
+"""The coloring type."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
+from gpuflow.data.checks import as_array, check_integer, index_vector
+from gpuflow.data.device import device_of, resolve_device, to_device
+from gpuflow.data.ids import Ids, as_ids, id_column
+from gpuflow.data.permutation import Permutation
+from gpuflow.data.value import Value, read_only
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace
+
+_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Coloring(Value):
+    """A color for each vertex of a graph."""
+
+    colors: Array
+    """The int32 color of each vertex, from 0 to `count - 1`."""
+    count: int
+    ids: Ids = None
+    """The graph's ids for the vertices."""
+
+    def __post_init__(self) -> None:
+        colors = as_array(self.colors, "colors")
+        count = check_integer("count", self.count, 0, INT32_MAX)
+        colors = index_vector(colors, "colors", count, device_of(colors))
+        ids = as_ids(self.ids, "ids", len(colors), device_of(colors))
+        self.__setstate__({"colors": colors, "count": count, "ids": ids})
+
+    @property
+    def permutation(self) -> Permutation:
+        """The vertices grouped by color, ascending within each color."""
+        return self._classes[1]
+
+    @property
+    def offsets(self) -> Array:
+        """Color `c` has the vertices `permutation.order[offsets[c]:offsets[c + 1]]`."""
+        return self._classes[0]
+
+    @cached_property
+    def _classes(self) -> tuple[Array, Permutation]:
+        vertices = namespace(self.colors).arange(len(self.colors), dtype=np.int32)
+        offsets, order = backend("csr", vertices).group_by_row(self.colors, self.count, vertices)
+        return read_only(offsets), Permutation._assemble(order=order)
+
+    def to_arrow(self) -> pa.Table:
+        """One row for each vertex: `vertex`, its id, and `color`."""
+        columns = {"vertex": id_column(self.ids, len(self.colors)), "color": self.colors}
+        return stamped_table(columns, "Coloring", _VERSION, has_ids=self.ids is not None)
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
+        stamp = read_stamp(table, "Coloring", _VERSION)
+        vertices = required_column(table, "vertex")
+        colors = index_vector(from_column(required_column(table, "color"), "color"), "color", INT32_MAX, "cpu")
+        has_ids = stamp.get("has_ids", not pa.types.is_integer(vertices.type))
+        if not has_ids:  # The rows may have been sorted since.
+            colors = colors[Permutation(from_column(vertices, "vertex")).inverse]
+        count = int(colors.max(initial=-1)) + 1
+        return cls(to_device(colors, resolve_device(device)), count, vertices if has_ids else None)
+
+    def _summary(self) -> dict[str, Any]:
+        return {"colors": self.count}

@@ -1,0 +1,80 @@
+"""Choosing a device, and moving arrays to it."""
+
+import functools
+import os
+import shutil
+import warnings
+from typing import Literal
+
+import numpy as np
+
+from gpuflow.errors import GpuflowError, InputError
+from gpuflow.kernels.arrays import Array, is_cuda
+
+Device = Literal["cpu", "cuda"]
+
+_INSTALL = "install gpuflow's extra cuda13, or cuda12 for an NVIDIA driver older than 580"
+
+
+@functools.cache
+def gpu_obstacle() -> str | None:
+    """Why this process cannot use a GPU, or None if it can."""
+    try:
+        import cupy
+
+        cupy.cuda.runtime.getDeviceCount()
+    except ImportError as error:
+        reason = "is not installed" if error.name == "cupy" else f"does not load ({error})"
+        return f"CuPy {reason}: {_INSTALL}"
+    except RuntimeError as error:
+        return f"CuPy finds no usable GPU ({error}): check the NVIDIA driver, and {_INSTALL}"
+    return None
+
+
+@functools.cache
+def _automatic_device() -> Device:
+    obstacle = gpu_obstacle()
+    if obstacle is None:
+        return "cuda"
+    hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if shutil.which("nvidia-smi") and not hidden_on_purpose:
+        message = f"gpuflow runs on the CPU although there is an NVIDIA driver. {obstacle}."
+        warnings.warn(f"{message} GPUFLOW_DEVICE=cpu silences this.", stacklevel=2)
+    return "cpu"
+
+
+def resolve_device(device: str | None = None) -> Device:
+    """The device that `"auto"`, `"cpu"` or `"cuda"` stands for here. None takes `GPUFLOW_DEVICE`, else `"auto"`."""
+    match device or os.environ.get("GPUFLOW_DEVICE") or "auto":
+        case "auto":
+            return _automatic_device()
+        case "cpu":
+            return "cpu"
+        case "cuda":
+            if obstacle := gpu_obstacle():
+                raise GpuflowError(f"device 'cuda' is not available. {obstacle}")
+            return "cuda"
+        case other:
+            raise InputError(f"{'device' if device else 'GPUFLOW_DEVICE'} is {other!r}; use 'auto', 'cpu' or 'cuda'")
+
+
+def device_of(array: Array) -> Device:
+    return "cuda" if is_cuda(array) else "cpu"
+
+
+def to_host(array: Array) -> Array:
+    return array.get() if is_cuda(array) else array
+
+
+def to_device(array: Array, device: Device) -> Array:
+    """`array` on `device`; itself if it is there already."""
+    if device == "cpu":
+        return to_host(array)
+    if is_cuda(array):
+        return array
+    from gpuflow.kernels.transfer import upload
+
+    host = np.ascontiguousarray(array, array.dtype.newbyteorder("=")).reshape(-1)
+    source = host.view(np.uint8)
+    flat = upload(len(host), host.dtype, lambda chunk, start: np.copyto(chunk, source[start : start + len(chunk)]))
+    return flat.reshape(array.shape)

@@ -1,0 +1,247 @@
+"""The graph type."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import numpy as np
+import pyarrow as pa
+
+from gpuflow.data import edge_table
+from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
+from gpuflow.data.device import Device, device_of, resolve_device, to_device, to_host
+from gpuflow.data.ids import Ids, as_ids
+from gpuflow.data.value import Value, read_only
+from gpuflow.errors import InputError
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, offset_dtype
+
+# One less than an int32 holds, so that `vertex + 1` cannot overflow in a kernel.
+MAX_VERTICES = INT32_MAX - 1
+
+
+class Structure(NamedTuple):
+    """What one pass over a graph's entries tells."""
+
+    canonical: bool
+    """Every row strictly ascends, so there are no duplicates either."""
+    loop_free: bool
+    self_transpose: bool
+    """The graph is canonical, and its pattern is symmetric."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph(Value):
+    """A directed graph, or the pattern and values of a sparse matrix, in compressed sparse rows.
+
+    Row `r` has the columns `indices[indptr[r]:indptr[r + 1]]`. Entries may be unsorted or repeated, and the shape
+    may be rectangular. A graph is checked once, when it is built, and must not change afterwards: it shares memory
+    with the arrays that it was built from where it can.
+    """
+
+    shape: tuple[int, int]
+    indptr: Array
+    """Row offsets: int32, or int64 from 2**31 entries on."""
+    indices: Array
+    """The int32 column of each entry."""
+    _: KW_ONLY
+    weights: Array | None = None
+    vertex_weights: Array | None = None
+    """One value, or one row of values, for each row."""
+    row_ids: Ids = None
+    """The user's name for each row, which results carry into their tables. None where it is the row's number."""
+    col_ids: Ids = None
+
+    _portable_caches = ("_known_structure",)
+
+    def __post_init__(self) -> None:
+        device = device_of(self.indices)
+        rows, cols = shape = _checked_shape(self.shape)
+        indices = index_vector(self.indices, "indices", cols, device)
+        row_ids = as_ids(self.row_ids, "row_ids", rows, device)
+        same_ids = self.col_ids is self.row_ids and rows == cols
+        checked = {
+            "shape": shape,
+            "indptr": _checked_offsets(self.indptr, rows, len(indices), device),
+            "indices": indices,
+            "weights": _checked_weights(self.weights, "weights", len(indices), device),
+            "vertex_weights": _checked_weights(self.vertex_weights, "vertex_weights", rows, device, most_dims=2),
+            "row_ids": row_ids,
+            "col_ids": row_ids if same_ids else as_ids(self.col_ids, "col_ids", cols, device),
+        }
+        self.__setstate__(checked)
+
+    @classmethod
+    def from_csr(
+        cls,
+        indptr: Any,
+        indices: Any,
+        weights: Any = None,
+        *,
+        shape: tuple[int, int] | None = None,
+        vertex_weights: Any = None,
+        row_ids: Any = None,
+        col_ids: Any = None,
+        device: str | None = None,
+    ) -> Self:
+        """A graph from row offsets and column indices. It is square unless `shape` says otherwise."""
+        target = resolve_device(device)
+        indptr = integer_vector(indptr, "indptr", target)
+        return cls(
+            (max(len(indptr) - 1, 0),) * 2 if shape is None else shape,
+            indptr,
+            integer_vector(indices, "indices", target),
+            weights=weights,
+            vertex_weights=vertex_weights,
+            row_ids=row_ids,
+            col_ids=col_ids,
+        )
+
+    @classmethod
+    def from_edges(
+        cls,
+        sources: Any,
+        targets: Any,
+        weights: Any = None,
+        *,
+        shape: tuple[int, int] | None = None,
+        vertex_weights: Any = None,
+        row_ids: Any = None,
+        col_ids: Any = None,
+        device: str | None = None,
+    ) -> Self:
+        """A graph with one entry for each directed edge, in the given order within each row.
+
+        Without `shape` it is square, and just large enough for the largest vertex.
+        """
+        target = resolve_device(device)
+        limits = (MAX_VERTICES, MAX_VERTICES) if shape is None else _checked_shape(shape)
+        sources = index_vector(sources, "sources", limits[0], target)
+        targets = index_vector(targets, "targets", limits[1], target)
+        if len(sources) != len(targets):
+            raise InputError(f"there are {len(sources):,} sources but {len(targets):,} targets")
+        if shape is None:
+            limits = (max(int(sources.max()), int(targets.max())) + 1 if len(sources) else 0,) * 2
+        columns = (
+            [targets] if weights is None else [targets, _checked_weights(weights, "weights", len(sources), target)]
+        )
+        return cls.from_csr(
+            *backend("csr", sources).group_by_row(sources, limits[0], *columns),
+            shape=limits,
+            vertex_weights=vertex_weights,
+            row_ids=row_ids,
+            col_ids=col_ids,
+            device=target,
+        )
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, *, device: str | None = None) -> Self:
+        """A graph with the stored entries of a SciPy sparse matrix or array, zeros and duplicates included."""
+        if not hasattr(matrix, "tocoo") or len(matrix.shape) != 2:
+            raise InputError(f"from_scipy needs a sparse matrix with two dimensions, not {type(matrix).__name__}")
+        if matrix.format != "csr":
+            edges = matrix.tocoo()
+            return cls.from_edges(edges.row, edges.col, edges.data, shape=matrix.shape, device=device)
+        if not matrix.has_canonical_format:  # SciPy would sort and merge the shared arrays in place.
+            matrix = matrix.copy()
+        return cls.from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape, device=device)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_array` of the same entries. Those of a graph without weights are 1."""
+        from scipy.sparse import csr_array
+
+        values = np.ones(self.nnz, np.int32) if self.weights is None else to_host(self.weights)
+        return csr_array((values, to_host(self.indices), to_host(self.indptr)), shape=self.shape, copy=True)
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
+        """The inverse of `to_arrow`. Any other table of edges serves too."""
+        return cls.from_edges(**edge_table.read(table), device=device)
+
+    def to_arrow(self) -> pa.Table:
+        """One row for each entry: `source`, `target` and, if there are weights, `weight`."""
+        return edge_table.write(self)
+
+    @property
+    def nnz(self) -> int:
+        """The number of stored entries."""
+        return len(self.indices)
+
+    def _summary(self) -> dict[str, Any]:
+        return {"rows": self.shape[0], "cols": self.shape[1], "entries": self.nnz}
+
+    def _entry_rows(self) -> Array:
+        return backend("csr", self.indptr).entry_rows(self.indptr, self.nnz)
+
+    def _structure(self) -> Structure:
+        """Found on first use, and remembered."""
+        if "_known_structure" not in self.__dict__:
+            found = backend("csr", self.indptr).inspect(self.indptr, self.indices, self.shape[0] == self.shape[1])
+            self.__dict__["_known_structure"] = Structure(*map(bool, found))
+        structure: Structure = self.__dict__["_known_structure"]
+        return structure
+
+    def _columns(self) -> tuple[Array, Array]:
+        """The offsets and indices of the transposed pattern. Made on first use, and remembered."""
+        if "_known_columns" not in self.__dict__:
+            if self._structure().self_transpose:
+                return self.indptr, self.indices
+            grouped = backend("csr", self.indptr).group_by_row(self.indices, self.shape[1], self._entry_rows())
+            self.__dict__["_known_columns"] = tuple(map(read_only, grouped))
+        columns: tuple[Array, Array] = self.__dict__["_known_columns"]
+        return columns
+
+    def _with(self, **changes: Any) -> Self:
+        """A graph of trusted parts that takes the other fields from this one, but nothing that is known of it."""
+        return self._assemble(**{name: getattr(self, name) for name in self.__dataclass_fields__} | changes)
+
+
+@runtime_checkable
+class SparseMatrix(Protocol):
+    """A sparse matrix or array of SciPy or CuPy."""
+
+    def tocoo(self) -> Any: ...
+
+
+GraphLike = Graph | SparseMatrix
+
+
+def as_graph(graph: GraphLike) -> Graph:
+    """What a graph stage was given, as a `Graph` on the device where it lives."""
+    if isinstance(graph, Graph):
+        return graph
+    return Graph.from_scipy(graph, device=device_of(getattr(graph, "data", None)))
+
+
+def _checked_shape(shape: Any) -> tuple[int, int]:
+    if not isinstance(shape, tuple | list) or len(shape) != 2:
+        raise InputError(f"shape is {shape!r}; it must be (rows, columns)")
+    rows = check_integer("the number of rows", shape[0], 0, MAX_VERTICES)
+    return rows, check_integer("the number of columns", shape[1], 0, MAX_VERTICES)
+
+
+def _checked_offsets(values: Any, rows: int, entries: int, device: Device) -> Array:
+    indptr = integer_vector(values, "indptr", device)
+    if len(indptr) != rows + 1:
+        raise InputError(f"{rows:,} rows need {rows + 1:,} offsets, but there are {len(indptr):,}")
+    falls = indptr[1:] < indptr[:-1]
+    if falls.any():
+        row = first_true(falls)
+        raise InputError(f"the offsets fall from {int(indptr[row]):,} to {int(indptr[row + 1]):,} at row {row:,}")
+    first, last = int(indptr[0]), int(indptr[-1])
+    if (first, last) != (0, entries):
+        raise InputError(f"the offsets run from {first:,} to {last:,}, but must run from 0 to the {entries:,} entries")
+    return indptr.astype(offset_dtype(entries), copy=False)
+
+
+def _checked_weights(values: Any, name: str, count: int, device: Device, most_dims: int = 1) -> Array | None:
+    if values is None:
+        return None
+    weights = as_array(values, name)
+    if weights.dtype.kind not in "biufc" or weights.dtype.char in "gG":
+        raise InputError(f"{name} must be numbers of at most 64 bits, not {weights.dtype}")
+    if not 1 <= weights.ndim <= most_dims or len(weights) != count:
+        raise InputError(f"{name} has shape {weights.shape}, but {count:,} values are needed")
+    weights = to_device(weights, device)
+    # numba has no half-precision type, and widening loses nothing.
+    return namespace(weights).ascontiguousarray(weights, np.float32 if weights.dtype == np.float16 else None)

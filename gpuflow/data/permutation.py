@@ -1,0 +1,54 @@
+"""The permutation type."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
+from gpuflow.data.checks import as_array, first_true, index_vector
+from gpuflow.data.device import device_of, resolve_device, to_device
+from gpuflow.data.value import Value, read_only
+from gpuflow.errors import InputError
+from gpuflow.kernels.arrays import Array, namespace
+
+_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Permutation(Value):
+    """A new order for `len(permutation)` items: `items[permutation.order]` applies it."""
+
+    order: Array
+    """The old position of the item at each new position."""
+
+    def __post_init__(self) -> None:
+        order = as_array(self.order, "order")
+        self.__setstate__({"order": index_vector(order, "order", order.size, device_of(order))})
+        if (missing := self.inverse < 0).any():
+            raise InputError(f"order is no permutation: it lacks {first_true(missing)}")
+
+    @cached_property
+    def inverse(self) -> Array:
+        """The new position of the item at each old position."""
+        xp = namespace(self.order)
+        inverse = xp.full(len(self), -1, np.int32)
+        inverse[self.order] = xp.arange(len(self), dtype=np.int32)
+        return read_only(inverse)
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def to_arrow(self) -> pa.Table:
+        """One column, `order`."""
+        return stamped_table({"order": self.order}, "Permutation", _VERSION)
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
+        read_stamp(table, "Permutation", _VERSION)
+        return cls(to_device(from_column(required_column(table, "order"), "order"), resolve_device(device)))
+
+    def _summary(self) -> dict[str, Any]:
+        return {"permuted": len(self)}

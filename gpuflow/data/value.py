@@ -1,0 +1,101 @@
+"""What all of gpuflow's types have in common."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+
+from gpuflow.data.device import Device, device_of, resolve_device, to_device
+from gpuflow.kernels.arrays import Array, is_array
+
+
+class Value(ABC):
+    """An immutable dataclass whose arrays all live on one device.
+
+    Subclasses are declared `@dataclass(frozen=True, eq=False, repr=False)`. A field may be a NumPy or CuPy array,
+    another `Value`, or anything else, which then stays on the host. What an instance caches beside its fields is
+    left behind when it moves or is pickled, unless `_portable_caches` names it.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+    _portable_caches: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def to_arrow(self) -> pa.Table:
+        """A table that `from_arrow` turns back into this value."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
+        """The value that `to_arrow` made `table` from."""
+
+    @abstractmethod
+    def _summary(self) -> dict[str, Any]:
+        """The columns that `summarize` gives this value."""
+
+    @property
+    def device(self) -> Device:
+        """Where the arrays live: `"cpu"` or `"cuda"`."""
+        return device_of(next(_arrays_in(self)))
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the arrays, with those that are cached."""
+        return sum({id(array): array.nbytes for array in _arrays_in(self, labels=True)}.values())
+
+    def to(self, device: str) -> Self:
+        """This value on `"cpu"`, `"cuda"` or `"auto"`; itself if it is there already."""
+        target = resolve_device(device)
+        if target == self.device:
+            return self
+        moved: dict[int, Any] = {}  # Fields that share an array still do so afterwards.
+
+        def move(part: Any) -> Any:
+            if isinstance(part, Value):
+                return part.to(target)
+            if is_array(part) and id(part) not in moved:
+                moved[id(part)] = to_device(part, target)
+            return moved.get(id(part), part)
+
+        return self._assemble(**{name: move(part) for name, part in self.__getstate__().items()})
+
+    @classmethod
+    def _assemble(cls, **state: Any) -> Self:
+        """An instance made of trusted parts, without the constructor's checks."""
+        value = object.__new__(cls)
+        value.__setstate__(state)
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = self.__dataclass_fields__.keys() | self._portable_caches
+        return {name: part for name, part in self.__dict__.items() if name in kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        views = {id(part): read_only(part) for part in state.values()}
+        self.__dict__.update({name: views[id(part)] for name, part in state.items()})
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.nbytes
+
+    def __repr__(self) -> str:
+        facts = {**self._summary(), "device": self.device}
+        return f"{type(self).__name__}({', '.join(f'{name}={fact!r}' for name, fact in facts.items())})"
+
+
+def read_only(part: Any) -> Any:
+    """A view that refuses writes, for a NumPy array. CuPy has no such flag."""
+    if isinstance(part, np.ndarray) and part.flags.writeable:
+        part = part.view()
+        part.flags.writeable = False
+    return part
+
+
+def _arrays_in(part: Any, *, labels: bool = False) -> Iterator[Array]:
+    if is_array(part) or (labels and isinstance(part, pa.Array)):
+        yield part
+    elif isinstance(part, Value | tuple):
+        for inner in part if isinstance(part, tuple) else list(part.__dict__.values()):
+            yield from _arrays_in(inner, labels=labels)

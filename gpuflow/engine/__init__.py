@@ -1,0 +1,1 @@
+"""Stages, pipelines and batches: the only part of gpuflow that knows how dask schedules."""

@@ -1,0 +1,40 @@
+"""Starting a dask cluster on this machine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from gpuflow.data.device import resolve_device
+from gpuflow.errors import GpuflowError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@contextmanager
+def cluster(*, device: str | None = None, **options: Any) -> Iterator[Client]:
+    """Within the `with` block, batches run on a dask-cuda worker for each GPU, or on CPU workers. Gives the `Client`.
+
+    It listens on loopback only. `options` go to `LocalCUDACluster` or `LocalCluster`. Workers import the main script
+    again, so a script needs an `if __name__ == "__main__":` guard.
+    """
+    from distributed import Client, LocalCluster
+
+    from gpuflow.engine.batch import THREADS_PER_GPU
+
+    # The dashboard's default address means every interface.
+    defaults: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    defaults["scheduler_kwargs"] = {"dashboard": False}
+    if resolve_device(device) == "cuda":
+        try:
+            from dask_cuda import LocalCUDACluster as start
+        except ImportError as error:
+            raise GpuflowError(f"a GPU cluster needs dask-cuda ({error}): install the extra cuda13 or cuda12") from None
+        defaults["threads_per_worker"] = THREADS_PER_GPU
+    else:
+        start = LocalCluster
+        defaults["env"] = {"GPUFLOW_DEVICE": "cpu"}
+    with start(**defaults | options) as workers, Client(workers) as client:
+        yield client

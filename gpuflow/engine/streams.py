@@ -1,0 +1,45 @@
+"""Lending CUDA streams to the work that dask runs."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gpuflow.data.device import gpu_obstacle, resolve_device
+
+# CuPy's pool keeps freed memory apart for each stream, so streams are reused, the last returned first. There are never
+# more of them than the most items that have run at once.
+_idle: defaultdict[int, list[Any]] = defaultdict(list)
+
+
+def gpu_in_use() -> bool:
+    return gpu_obstacle() is None if "cupy" in sys.modules else resolve_device() == "cuda"
+
+
+def finish_pending_work() -> None:
+    """Wait for the current stream, so that other streams may read what it has written."""
+    if "cupy" in sys.modules and gpu_in_use():
+        sys.modules["cupy"].cuda.get_current_stream().synchronize()
+
+
+@contextmanager
+def own_stream() -> Iterator[None]:
+    """Make current a non-blocking stream that nothing else uses. Its work is complete on exit, also after an error."""
+    if not gpu_in_use():
+        yield
+        return
+    import cupy
+
+    finish_pending_work()  # dask unpickles inputs onto the default stream.
+    idle = _idle[cupy.cuda.runtime.getDevice()]
+    try:
+        stream = idle.pop()
+    except IndexError:
+        stream = cupy.cuda.Stream(non_blocking=True)
+    try:
+        with stream:
+            yield
+    finally:
+        stream.synchronize()
+        idle.append(stream)

@@ -1,0 +1,133 @@
+"""Recording the stage calls of a pipeline instead of running them."""
+
+import functools
+import inspect
+import operator
+import typing
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+from gpuflow.data.value import Value
+from gpuflow.engine.plan import Plan, Ref, Step, map_leaves
+from gpuflow.engine.signature import Promise, Promised, classes_of, hints_of, name_of
+from gpuflow.errors import WiringError
+
+_plan: ContextVar[Plan | None] = ContextVar("plan", default=None)
+
+
+def is_tracing() -> bool:
+    return _plan.get() is not None
+
+
+def trace(wiring: Callable[[], Any]) -> Plan:
+    """The plan of the stages that `wiring` calls. None of them runs."""
+    plan = Plan()
+    token = _plan.set(plan)
+    try:
+        plan.output, plan.output_needs = _with_refs(wiring(), plan)
+    finally:
+        _plan.reset(token)
+    return plan
+
+
+def record(
+    name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], promise: Promise
+) -> Any:
+    """Add a step to the plan that is being traced, and return the placeholder of its result."""
+    plan = _plan.get()
+    if plan is None:
+        raise WiringError(f"{promise.origin} is used outside the pipeline that it belongs to")
+    (args, kwargs), needs = _with_refs((args, kwargs), plan)
+    plan.steps.append(Step(name, function, args, kwargs, needs))
+    return Pending(plan, Ref(len(plan.steps) - 1), promise)
+
+
+def _with_refs(structure: Any, plan: Plan) -> tuple[Any, tuple[int, ...]]:
+    needs: set[int] = set()
+
+    def to_ref(leaf: Any) -> Any:
+        if not isinstance(leaf, Pending):
+            return leaf
+        if leaf._plan is not plan:
+            raise WiringError(f"the result of {leaf._promise.origin} belongs to another run of a pipeline")
+        needs.add(leaf._ref.index)
+        return leaf._ref
+
+    return map_leaves(structure, to_ref), tuple(sorted(needs))
+
+
+class Pending(Promised):
+    """A result that is not yet computed. Reading a field, calling a method or indexing it is a further step."""
+
+    def __init__(self, plan: Plan, ref: Ref, promise: Promise) -> None:
+        self._plan = plan
+        self._ref = ref
+        self._promise = promise
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        origin = f"{self._promise.origin}.{name}"
+        owner, *others = classes_of(self._promise.annotation)
+        member = None if others else inspect.getattr_static(owner, name, None)
+        if inspect.isfunction(member):
+            promise = Promise(_result_of(member, owner), f"{origin}()")
+            return lambda *args, **kwargs: record(name, _call_method, (self, name, *args), kwargs, promise)
+        return record(name, getattr, (self, name), {}, Promise(Any if others else self._field(owner, name), origin))
+
+    def _field(self, owner: type, name: str) -> Any:
+        member = inspect.getattr_static(owner, name, None)
+        if isinstance(member, property | functools.cached_property):
+            return _result_of(member.fget if isinstance(member, property) else member.func, owner)
+        for base in owner.__mro__:
+            if name in inspect.get_annotations(base):
+                return hints_of(base).get(name, Any)
+        # Other classes may set attributes that they do not declare.
+        if member is None and issubclass(owner, Value):
+            raise WiringError(f"{self._promise.origin} returns {name_of(owner)}, which has no field {name!r}")
+        return Any
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return record("call", operator.call, (self, *args), kwargs, Promise(Any, f"{self._promise.origin}()"))
+
+    def __getitem__(self, key: Any) -> Any:
+        return record("getitem", operator.getitem, (self, key), {}, Promise(Any, f"{self._promise.origin}[...]"))
+
+    def __repr__(self) -> str:
+        return f"<{name_of(self._promise.annotation)} from {self._promise.origin}, not yet computed>"
+
+    __hash__ = object.__hash__
+
+
+def _result_of(method: Any, owner: type) -> Any:
+    result = hints_of(method).get("return", Any)
+    return owner if result is typing.Self else result
+
+
+def _call_method(value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(value, name)(*args, **kwargs)
+
+
+def _refusal(use: str) -> Callable[..., NoReturn]:
+    def refuse(self: Pending, *args: Any, **kwargs: Any) -> NoReturn:
+        caller = inspect.stack(0)[1]
+        raise WiringError(
+            f"{caller.function}() tries {use} on the result of {self._promise.origin}, which is not yet computed "
+            f"(line {caller.lineno}). A pipeline only wires stages together: move this into a stage."
+        )
+
+    return refuse
+
+
+_BINARY = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift")
+_REFUSED = {
+    "a truth test": ("bool",),
+    "a comparison": ("eq", "ne", "lt", "le", "gt", "ge", "contains"),
+    "iteration": ("iter", "len"),
+    "arithmetic": (*_BINARY, *(f"r{name}" for name in _BINARY), "neg", "pos", "abs", "invert", "round"),
+    "a conversion": ("int", "float", "index", "str", "format", "fspath", "array"),
+}
+for _use, _names in _REFUSED.items():
+    for _name in _names:
+        setattr(Pending, f"__{_name}__", _refusal(_use))

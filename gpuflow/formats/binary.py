@@ -1,0 +1,73 @@
+"""Reading and writing the arrays of a binary file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+from gpuflow.data.device import Device, to_device, to_host
+from gpuflow.errors import InputError
+from gpuflow.formats.files import PathLike, reading
+from gpuflow.kernels.arrays import Array
+
+_WRITE_CHUNK = 1 << 24
+
+
+@dataclass(frozen=True)
+class BinaryFile:
+    """Random access to a file: by descriptor if it is local and plain, else in memory."""
+
+    size: int
+    source: int | bytes
+
+    def head(self, count: int) -> bytes:
+        return self.array(0, min(count, self.size), "u1", "cpu").tobytes()  # type: ignore[no-any-return]
+
+    def array(self, offset: int, count: int, dtype: Any, device: Device) -> Array:
+        """`count` items from byte `offset` on, in native byte order. The caller has checked that they exist."""
+        dtype = np.dtype(dtype)
+        if device == "cuda" and dtype.isnative:
+            from gpuflow.kernels.transfer import upload
+
+            return upload(count, dtype, lambda chunk, start: self._fill(chunk, offset + start))
+        host = np.empty(count, dtype)
+        self._fill(host.view(np.uint8), offset)
+        return to_device(host.astype(dtype.newbyteorder("="), copy=False), device)
+
+    def _fill(self, chunk: Array, offset: int) -> None:
+        if isinstance(self.source, bytes):
+            chunk[:] = np.frombuffer(self.source, np.uint8, len(chunk), offset)
+            return
+        while len(chunk):
+            done = os.preadv(self.source, [chunk], offset)
+            if done == 0:
+                raise InputError(f"the file was cut to {offset:,} bytes while it was read")
+            chunk, offset = chunk[done:], offset + done
+
+
+@contextmanager
+def reading_binary(path: PathLike) -> Iterator[BinaryFile]:
+    from fsspec.implementations.local import LocalFileOpener
+
+    with reading(path) as file:
+        if isinstance(file, LocalFileOpener) and hasattr(os, "preadv") and file.seekable():
+            yield BinaryFile(os.fstat(file.fileno()).st_size, file.fileno())
+        else:
+            content = file.read()
+            yield BinaryFile(len(content), content)
+
+
+def check_size(size: int, allowed: tuple[int, ...], promise: str) -> None:
+    """Refuse a file whose `size` is none of those that its header's `promise` allows."""
+    if size not in allowed:
+        fault = "truncated" if size < max(allowed) else "too long"
+        expected = " or ".join(f"{bytes_:,}" for bytes_ in sorted(set(allowed)))
+        raise InputError(f"the file is {fault}: {promise} take {expected} bytes, but it has {size:,}")
+
+
+def write_array(file: IO[bytes], array: Array, dtype: Any) -> None:
+    for start in range(0, len(array), _WRITE_CHUNK):
+        file.write(to_host(array[start : start + _WRITE_CHUNK]).astype(dtype, copy=False).view(np.uint8).data)

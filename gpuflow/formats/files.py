@@ -1,0 +1,69 @@
+"""Opening files and URLs for every format."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
+from typing import IO, Any, TypeAlias
+
+from gpuflow.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def compression_of(path: PathLike) -> str | None:
+    from fsspec.utils import infer_compression
+
+    compression: str | None = infer_compression(os.fspath(path))
+    return compression
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix that names the format, in lower case: `.gr` for `Road.GR.gz`."""
+    name = PurePosixPath(os.fspath(path).lower())
+    return (name.with_suffix("") if compression_of(path) else name).suffix
+
+
+def locate(path: PathLike) -> tuple[Any, str]:
+    """The file system of `path`, and the path within it. Unlike `fsspec.open`, it takes `*` and `[` literally."""
+    from fsspec.core import url_to_fs
+
+    system, inner = url_to_fs(os.fspath(path))
+    return system, inner
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[IO[bytes]]:
+    """The decompressed bytes of `path`. A fault that is found while it is open becomes an error that names it."""
+    import lzma
+    import zipfile
+    import zlib
+
+    try:
+        system, inner = locate(path)
+        with system.open(inner, "rb", compression=compression_of(path)) as file:
+            yield file
+    except (InputError, OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+        reason = "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or error
+        raise InputError(f"{os.fspath(path)}: {reason}") from None
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file, compressed by its suffix, that appears at `path` whole or not at all. Missing folders are made."""
+    system, inner = locate(path)
+    folder, _, name = inner.rpartition("/")
+    partial = f"{folder}/.{uuid.uuid4().hex}.partial"
+    try:
+        system.makedirs(folder or "/", exist_ok=True)
+        if system.isdir(inner):
+            raise IsADirectoryError(f"{name} is a folder")
+        with system.open(partial, "wb", compression=compression_of(path)) as file:
+            yield file
+        system.mv(partial, inner)
+    except (InputError, OSError) as error:
+        raise InputError(f"cannot write {os.fspath(path)}: {getattr(error, 'strerror', None) or error}") from None
+    finally:
+        with suppress(OSError):
+            system.rm_file(partial)

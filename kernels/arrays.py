@@ -1,0 +1,35 @@
+"""Telling NumPy arrays from CuPy arrays, without importing CuPy."""
+
+import importlib
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or a CuPy array."""
+
+INT32_MAX = 2**31 - 1
+
+
+def is_cuda(array: object) -> bool:
+    return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) or is_cuda(value)
+
+
+def namespace(array: Array) -> Any:
+    """`cupy` or `numpy`, whichever `array` belongs to."""
+    return sys.modules["cupy"] if is_cuda(array) else np
+
+
+def backend(problem: str, array: Array) -> Any:
+    """The kernels of `problem` that run where `array` lives."""
+    return importlib.import_module(f"gpuflow.kernels.{problem}.{'cuda' if is_cuda(array) else 'cpu'}")
+
+
+def offset_dtype(entries: int) -> np.dtype[Any]:
+    """The narrowest type for the offsets of so many entries."""
+    return np.dtype(np.int32 if entries <= INT32_MAX else np.int64)

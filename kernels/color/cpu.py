@@ -1,0 +1,77 @@
+"""Greedy coloring on the CPU."""
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.color.order import HUB_DEGREE, LANE_BITS, RUN_BITS, id_bits
+from gpuflow.kernels.jit import jit
+
+
+def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
+    """The first-fit colors of a simple symmetric graph in the order of order.py, and how many there are."""
+    bits = id_bits(len(indptr) - 1)
+    order, hub_count = _by_degree(indptr, bits, salt % 2**bits)
+    hubs = order[:hub_count]
+    hubs[:] = hubs[np.argsort(_hub_keys(indptr, hubs, salt))]
+    return first_fit(indptr, indices, order)
+
+
+@jit
+def _reverse(field: int, bits: int) -> int:
+    reverse = 0
+    for bit in range(bits):
+        reverse |= (field >> bit & 1) << (bits - 1 - bit)
+    return reverse
+
+
+@jit
+def _by_degree(indptr: Array, bits: int, salt: int) -> tuple[Array, int]:
+    """The vertices in their final order but for the hubs, which come first, and the number of hubs."""
+    vertices = len(indptr) - 1
+    cursors = np.zeros(HUB_DEGREE + 2, np.int64)
+    for vertex in range(vertices):
+        cursors[1 + max(HUB_DEGREE - (indptr[vertex + 1] - indptr[vertex]), 0)] += 1
+    cursors = np.cumsum(cursors)
+    hub_count = cursors[1]
+
+    within_run = np.empty(1 << RUN_BITS, np.int64)
+    for place in range(len(within_run)):
+        within_run[place] = _reverse(place >> LANE_BITS, RUN_BITS - LANE_BITS) << LANE_BITS | _reverse(place, LANE_BITS)
+    order = np.empty(vertices, np.int32)
+    for run in range(1 << (bits - RUN_BITS)):
+        high = _reverse(run, bits - RUN_BITS) << RUN_BITS
+        for place in range(len(within_run)):
+            vertex = (high | within_run[place]) ^ salt
+            if vertex < vertices:
+                group = max(HUB_DEGREE - (indptr[vertex + 1] - indptr[vertex]), 0)
+                order[cursors[group]] = vertex
+                cursors[group] += 1
+    return order, hub_count
+
+
+@jit
+def _hub_keys(indptr: Array, hubs: Array, salt: int) -> Array:
+    keys = np.empty(len(hubs), np.int64)
+    for i, hub in enumerate(hubs):
+        mixed = (np.int64(hub) ^ salt) * 0x2C1B3C6D & 0xFFFFFFFF
+        mixed = (mixed ^ mixed >> 15) * 0x297A2D39 & 0xFFFFFFFF
+        keys[i] = (np.int64(indptr[hub] - indptr[hub + 1]) << 32) + (mixed ^ mixed >> 15)
+    return keys
+
+
+@jit
+def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
+    """Give each vertex in turn the lowest color that no neighbor has. Returns the colors and their number."""
+    colors = np.full(len(order), -1, np.int32)
+    # Slot c + 1 names the last vertex that saw color c, and slot 0 takes the uncolored neighbors without a branch.
+    seen_by = np.full(len(order) + 2, -1, np.int32)
+    count = 0
+    for vertex in order:
+        for neighbor in indices[indptr[vertex] : indptr[vertex + 1]]:
+            seen_by[colors[neighbor] + 1] = vertex
+        color = 0
+        while seen_by[color + 1] == vertex:
+            color += 1
+        colors[vertex] = color
+        count = max(count, color + 1)
+    return colors, count

@@ -1,0 +1,67 @@
+// Types and thread arithmetic for every kernel.
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using i64 = long long;
+using u64 = unsigned long long;
+
+// The type of a graph's row offsets. Launchers pass OFFSET=indptr.dtype.
+#ifndef OFFSET
+#define OFFSET int
+#endif
+using Offset = OFFSET;
+
+constexpr int WARP = 32;
+constexpr u32 ALL_LANES = 0xffffffffu;
+
+__device__ inline i64 thread_rank() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
+__device__ inline i64 thread_count() { return i64(gridDim.x) * blockDim.x; }
+__device__ inline i64 warp_rank() { return thread_rank() / WARP; }
+__device__ inline i64 warp_count() { return thread_count() / WARP; }
+__device__ inline int lane() { return threadIdx.x % WARP; }
+__device__ inline u32 lower_lanes() { return (1u << lane()) - 1; }
+
+// Loads and stores that other blocks see while the kernel runs. They order nothing else.
+template <class T>
+__device__ inline T load_fresh(const T* address) {
+    return *static_cast<const volatile T*>(address);
+}
+
+template <class T, class V>
+__device__ inline void publish(T* address, V value) {
+    *static_cast<volatile T*>(address) = value;
+}
+
+// Every lane of the warp must call these, and every lane gets the result.
+template <class T, class Combine>
+__device__ inline T warp_reduce(T value, Combine combine) {
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}
+
+template <class T>
+__device__ inline T warp_sum(T value) {
+    return warp_reduce(value, [](T a, T b) { return a + b; });
+}
+
+template <class T>
+__device__ inline T warp_min(T value) {
+    return warp_reduce(value, [](T a, T b) { return a < b ? a : b; });
+}
+
+template <class T>
+__device__ inline T warp_max(T value) {
+    return warp_reduce(value, [](T a, T b) { return a < b ? b : a; });
+}
+
+// The sum over this lane and the lower ones.
+template <class T>
+__device__ inline T warp_prefix_sum(T value) {
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        const T below = __shfl_up_sync(ALL_LANES, value, distance);
+        if (lane() >= distance) value += below;
+    }
+    return value;
+}

@@ -1,0 +1,1 @@
+"""Building and inspecting compressed sparse rows."""

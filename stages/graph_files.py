@@ -1,0 +1,37 @@
+"""Reading and writing graph files."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpuflow.data.device import resolve_device
+from gpuflow.data.graph import Graph, GraphLike, as_graph
+from gpuflow.engine.stage import stage
+from gpuflow.errors import InputError
+from gpuflow.formats import graphs
+from gpuflow.formats.files import PathLike
+
+PathT = TypeVar("PathT", bound=PathLike)
+
+
+@stage
+def read_graph(
+    path: PathLike, *, format: str | None = None, device: str | None = None, weight_dtype: Any = None
+) -> Graph:
+    """Read a graph file, keeping every stored entry: duplicates, loops, zeros and one-way edges.
+
+    The content decides the format unless `format` names it. A Galois file records only the size of its weights, which
+    are read as unsigned integers unless `weight_dtype` says otherwise (`"float32"`, or `">u4"` for big-endian).
+    """
+    try:
+        dtype = None if weight_dtype is None else np.dtype(weight_dtype)
+    except TypeError as error:
+        raise InputError(f"weight_dtype: {error}") from None
+    return graphs.read(path, format, resolve_device(device), dtype)
+
+
+@stage
+def write_graph(graph: GraphLike, path: PathT, *, format: str | None = None) -> PathT:
+    """Write a graph in the format that `format`, or else the suffix, names. Returns `path`."""
+    graphs.write(as_graph(graph), path, format)
+    return path

@@ -1,0 +1,40 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gpuflow.data.device import gpu_obstacle
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and gpu_obstacle():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request, monkeypatch):
+    """Each back end in turn, which is also the default of readers and constructors."""
+    monkeypatch.setenv("GPUFLOW_DEVICE", request.param)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data."""
+    if not os.environ.get("GPUFLOW_SHARED"):
+        pytest.skip("GPUFLOW_SHARED is not set")
+    return Path(os.environ["GPUFLOW_SHARED"])
+
+
+@pytest.fixture(scope="session")
+def real_graphs(shared):
+    """The manifest's entry for each real graph file, by its path."""
+    folder = shared / "data/graphs"
+    return {folder / entry["file"]: entry for entry in json.loads((folder / "manifest.json").read_text())}
