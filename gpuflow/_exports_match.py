@@ -1,1 +1,4 @@
-__all__: list[str] = []
+from gpuflow.data.matching import Matching
+from gpuflow.stages.match import match
+
+__all__ = ["Matching", "match"]

@@ -1,0 +1,134 @@
+"""Maximum bipartite matching on the CPU: Karp-Sipser, then push-relabel.
+
+The second step follows Kaya, Langguth, Manne and Uçar, "Push-relabel based algorithms for the maximum transversal
+problem" (2013). Each function takes the pattern by rows and by columns, and a mate of -1 means unmatched.
+"""
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.jit import jit
+
+Pattern = tuple[Array, Array]
+"""Offsets and indices."""
+
+_UNREACHABLE = np.int32(2**31 - 1)
+
+
+def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, int]:
+    """The column of each row, the row of each column, and the number of pairs."""
+    row_to_col, col_to_row = (np.full(len(indptr) - 1, -1, np.int32) for indptr, _ in (by_row, by_col))
+    _karp_sipser(*by_row, *by_col, row_to_col, col_to_row)
+    _push_relabel(*by_row, *by_col, row_to_col, col_to_row)
+    return row_to_col, col_to_row, int(np.count_nonzero(row_to_col >= 0))
+
+
+@jit
+def _karp_sipser(
+    row_ptr: Array, row_cols: Array, col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array
+) -> None:
+    """Match each vertex that has one choice left, which costs nothing. Failing that, match the next row."""
+    row_choices, col_choices = np.diff(row_ptr), np.diff(col_ptr)
+    forced = np.empty(len(row_to_col) + len(col_to_row), np.int32)  # A stack of rows, and of columns as ~col.
+    top = 0
+    for leaf in np.concatenate((np.flatnonzero(row_choices == 1), ~np.flatnonzero(col_choices == 1))):
+        forced[top] = leaf
+        top += 1
+
+    next_row = 0
+    while top or next_row < len(row_to_col):
+        if top:
+            top -= 1
+            vertex = forced[top]
+        else:
+            vertex = next_row
+            next_row += 1
+        if vertex >= 0:
+            if row_choices[vertex] <= 0:
+                continue
+            row, col = vertex, _neediest(row_cols[row_ptr[vertex] : row_ptr[vertex + 1]], col_choices)
+        else:
+            if col_choices[~vertex] <= 0:
+                continue
+            row, col = _neediest(col_rows[col_ptr[~vertex] : col_ptr[~vertex + 1]], row_choices), ~vertex
+        row_to_col[row], col_to_row[col] = col, row
+        row_choices[row] = col_choices[col] = 0
+        for other in row_cols[row_ptr[row] : row_ptr[row + 1]]:
+            col_choices[other] -= 1
+            if col_choices[other] == 1:
+                forced[top] = ~other
+                top += 1
+        for other in col_rows[col_ptr[col] : col_ptr[col + 1]]:
+            row_choices[other] -= 1
+            if row_choices[other] == 1:
+                forced[top] = other
+                top += 1
+
+
+@jit
+def _neediest(neighbors: Array, choices: Array) -> int:
+    """The unmatched neighbor with the fewest choices. A matched vertex has none."""
+    best, fewest = -1, 2**63 - 1
+    for neighbor in neighbors:
+        if 0 < choices[neighbor] < fewest:
+            best, fewest = neighbor, choices[neighbor]
+    return best
+
+
+@jit
+def _push_relabel(
+    row_ptr: Array, row_cols: Array, col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array
+) -> None:
+    """Each unmatched row in turn takes the column that seems nearest to a free one, evicting the row that had it."""
+    waiting = np.flatnonzero((row_to_col < 0) & (np.diff(row_ptr) > 0)).astype(np.int32)
+    distance = np.empty(len(col_to_row), np.int32)  # Never more than the true number of evictions to a free column.
+    queue = np.empty(len(col_to_row), np.int32)
+    credit = 0
+    while len(waiting):
+        evicted = 0
+        for row in waiting:
+            if credit <= 0:
+                credit = _measure_distances(col_ptr, col_rows, row_to_col, col_to_row, distance, queue)
+            credit -= row_ptr[row + 1] - row_ptr[row]
+            best, nearest, second = -1, _UNREACHABLE, _UNREACHABLE
+            for col in row_cols[row_ptr[row] : row_ptr[row + 1]]:
+                if distance[col] < nearest:
+                    best, nearest, second = col, distance[col], nearest
+                elif distance[col] < second:
+                    second = distance[col]
+            if best < 0:
+                continue
+            loser = col_to_row[best]
+            row_to_col[row], col_to_row[best] = best, row
+            distance[best] = second + 1 if second < len(col_to_row) else _UNREACHABLE
+            if loser >= 0:
+                row_to_col[loser] = -1
+                waiting[evicted] = loser
+                evicted += 1
+        waiting = waiting[:evicted]
+
+
+@jit
+def _measure_distances(
+    col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array, distance: Array, queue: Array
+) -> int:
+    """Make the distances exact. Returns how many entries pushes may read until that pays again."""
+    head = tail = 0
+    for col in range(len(col_to_row)):
+        distance[col] = _UNREACHABLE
+        if col_to_row[col] < 0:
+            distance[col] = 0
+            queue[tail] = col
+            tail += 1
+    work = len(col_to_row)
+    while head < tail:
+        col = queue[head]
+        head += 1
+        work += col_ptr[col + 1] - col_ptr[col]
+        for row in col_rows[col_ptr[col] : col_ptr[col + 1]]:
+            mate = row_to_col[row]
+            if mate >= 0 and distance[mate] == _UNREACHABLE:
+                distance[mate] = distance[col] + 1
+                queue[tail] = mate
+                tail += 1
+    return work // 2
