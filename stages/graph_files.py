@@ -23,11 +23,19 @@ def read_graph(
     The content decides the format unless `format` names it. A Galois file records only the size of its weights, which
     are read as unsigned integers unless `weight_dtype` says otherwise (`"float32"`, or `">u4"` for big-endian).
     """
+    return graphs.read(path, format, resolve_device(device), _checked_dtype(weight_dtype))
+
+
+def _checked_dtype(weight_dtype: Any) -> np.dtype[Any] | None:
+    if weight_dtype is None:
+        return None
     try:
-        dtype = None if weight_dtype is None else np.dtype(weight_dtype)
-    except TypeError as error:
+        dtype: np.dtype[Any] = np.dtype(weight_dtype)
+    except (TypeError, ValueError) as error:
         raise InputError(f"weight_dtype: {error}") from None
-    return graphs.read(path, format, resolve_device(device), dtype)
+    if dtype.kind not in "biufc":
+        raise InputError(f"weight_dtype must be a type of number, not {dtype}")
+    return dtype
 
 
 @stage

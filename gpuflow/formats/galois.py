@@ -9,8 +9,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from gpuflow.data.checks import check_integer
 from gpuflow.data.device import Device
-from gpuflow.data.graph import Graph
+from gpuflow.data.graph import MAX_VERTICES, Graph
 from gpuflow.errors import InputError
 from gpuflow.formats.binary import BinaryFile, check_size, write_array
 
@@ -27,6 +28,7 @@ def read(file: BinaryFile, device: Device, weight_dtype: np.dtype[Any] | None) -
     version, width, vertices, edges = _HEADER.unpack(file.head(_HEADER.size))
     if version not in (1, 2):
         raise InputError(f"the Galois version must be 1 or 2, but is {version}")
+    check_integer("the number of vertices", vertices, 0, MAX_VERTICES)
     targets_at = _HEADER.size + 8 * vertices
     unpadded = targets_at + (4 * version + width) * edges
     # Galois itself sometimes pads version 2, and sometimes leaves out padding that nothing follows.
