@@ -35,6 +35,7 @@ def cluster(*, device: str | None = None, **options: Any) -> Iterator[Client]:
         defaults["threads_per_worker"] = THREADS_PER_GPU
     else:
         start = LocalCluster
-        defaults["env"] = {"GPUFLOW_DEVICE": "cpu"}
+        if options.get("processes", True):
+            defaults["env"] = {"GPUFLOW_DEVICE": "cpu"}
     with start(**defaults | options) as workers, Client(workers) as client:
         yield client

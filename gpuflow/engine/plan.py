@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import functools
+import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -66,27 +68,28 @@ def fill(structure: Any, results: dict[int, Any]) -> Any:
 
 def map_leaves(structure: Any, change: Callable[[Any], Any]) -> Any:
     """Apply `change` inside tuples, lists, dicts and users' dataclasses. What does not change is not copied."""
-    kind = type(structure)
-    parts: dict[Any, Any]
-    if kind in (tuple, list) or (isinstance(structure, tuple) and hasattr(kind, "_make")):
-        parts = dict(enumerate(structure))
-    elif kind is dict:
-        parts = structure
-    elif dataclasses.is_dataclass(kind) and not isinstance(structure, Value | Ref):
+    kind: Any = type(structure)
+    if kind is tuple or kind is list or (isinstance(structure, tuple) and hasattr(kind, "_make")):
+        items = [map_leaves(part, change) for part in structure]
+        return getattr(kind, "_make", kind)(items) if any(map(operator.is_not, items, structure)) else structure
+    if isinstance(structure, dict):
+        parts, assign = structure, kind.__setitem__
+    elif _is_record(kind):
         parts = {each.name: getattr(structure, each.name, None) for each in dataclasses.fields(structure)}
+        assign = object.__setattr__
     else:
         return change(structure)
-    changed = {key: map_leaves(part, change) for key, part in parts.items()}
-    if all(changed[key] is part for key, part in parts.items()):
-        return structure
-    if kind is dict:
-        return changed
-    if isinstance(structure, tuple | list):
-        return getattr(kind, "_make", kind)(changed.values())
-    rebuilt = copy.copy(structure)
-    for name, part in changed.items():
-        object.__setattr__(rebuilt, name, part)
+    rebuilt = structure
+    for key, part in parts.items():
+        if (changed := map_leaves(part, change)) is not part:
+            rebuilt = copy.copy(structure) if rebuilt is structure else rebuilt
+            assign(rebuilt, key, changed)
     return rebuilt
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_record(kind: type) -> bool:
+    return dataclasses.is_dataclass(kind) and not issubclass(kind, Value | Ref)
 
 
 def describe_item(args: tuple[Any, ...]) -> str:

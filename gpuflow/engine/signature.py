@@ -38,6 +38,9 @@ class Promised:
 
     _promise: Promise
 
+    def _check_in_use(self) -> None:
+        """Raises `WiringError` unless the pipeline that made this placeholder is being traced."""
+
 
 class Signature:
     """A function's parameters and types. An annotation that cannot be checked at run time accepts anything."""
@@ -46,6 +49,8 @@ class Signature:
         self.name = name
         self._function = function
         self._signature = inspect.signature(function)
+        # Binding takes longer than a kernel launch, so it is done once for each way of writing the call.
+        self._forms: dict[tuple[Any, ...], list[str]] = {}
 
     @functools.cached_property
     def _hints(self) -> dict[str, Any]:
@@ -59,14 +64,16 @@ class Signature:
     def check(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """The annotation of the result of this call. Raises `WiringError` if the call does not fit."""
         result = self._hints.get("return", Any)
+        generic = isinstance(result, typing.TypeVar)
         for name, value in self._bind(args, kwargs):
             if isinstance(value, Promised):
+                value._check_in_use()
                 fits = _may_be(value._promise.annotation, self._classes[name])
             else:
                 fits = isinstance(value, self._classes[name]) or value is self._signature.parameters[name].default
             if not fits:
                 raise WiringError(f"{self.name}({name}=...) needs {name_of(self._hints[name])}, but {_describe(value)}")
-            if isinstance(result, typing.TypeVar) and self._hints.get(name) is result:
+            if generic and self._hints.get(name) is result:
                 result = annotation_of(value)
         return result
 
@@ -82,22 +89,29 @@ class Signature:
         return ", ".join(name_of(self._hints.get(p.name, Any)) for p in parameters if p.kind != p.KEYWORD_ONLY)
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+        """Each argument with the name of its parameter."""
+        form = (len(args), *kwargs)
+        if form not in self._forms:
+            self._forms[form] = self._parameters_for(len(args), list(kwargs))
+        return zip(self._forms[form], (*args, *kwargs.values()), strict=True)
+
+    def _parameters_for(self, positional: int, keywords: list[str]) -> list[str]:
         parameters = self._signature.parameters
+        args, kwargs = range(positional), {name: positional + index for index, name in enumerate(keywords)}
         try:
             self._signature.bind_partial(*args, **kwargs)  # Names a misspelled argument before the missing one.
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
             plain = [parameter.replace(annotation=parameter.empty) for parameter in parameters.values()]
             raise WiringError(f"{self.name}(): {error}; it takes {inspect.Signature(plain)}") from None
-        for name, value in bound.arguments.items():
-            if parameters[name].kind == inspect.Parameter.VAR_POSITIONAL:
-                yield from ((name, each) for each in value)
-            elif parameters[name].kind == inspect.Parameter.VAR_KEYWORD:
-                yield from ((name, each) for each in value.values())
-            else:
-                yield name, value
+        names = [""] * (positional + len(keywords))
+        for name, taken in bound.arguments.items():
+            for index in [taken] if isinstance(taken, int) else taken.values() if isinstance(taken, dict) else taken:
+                names[index] = name
+        return names
 
 
+@functools.lru_cache(maxsize=1024)
 def hints_of(owner: Any) -> dict[str, Any]:
     """The annotations of a function or a class, less those that name something which was not imported."""
     owner = inspect.unwrap(owner)

@@ -60,7 +60,7 @@ class Runnable(ABC, Generic[P, R]):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         # Being a descriptor also makes help() and inspect treat this as the function that it wraps.
-        return self if instance is None else types.MethodType(self, instance)
+        return self if instance is None else type(self)(types.MethodType(self._function, instance))
 
     def __reduce__(self) -> Any:
         importable = getattr(sys.modules.get(self.__module__), self.__qualname__, None) is self

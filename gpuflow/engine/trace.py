@@ -25,7 +25,7 @@ def trace(wiring: Callable[[], Any]) -> Plan:
     plan = Plan()
     token = _plan.set(plan)
     try:
-        plan.output, plan.output_needs = _with_refs(wiring(), plan)
+        plan.output, plan.output_needs = _with_refs(wiring())
     finally:
         _plan.reset(token)
     return plan
@@ -38,19 +38,18 @@ def record(
     plan = _plan.get()
     if plan is None:
         raise WiringError(f"{promise.origin} is used outside the pipeline that it belongs to")
-    (args, kwargs), needs = _with_refs((args, kwargs), plan)
+    (args, kwargs), needs = _with_refs((args, kwargs))
     plan.steps.append(Step(name, function, args, kwargs, needs))
     return Pending(plan, Ref(len(plan.steps) - 1), promise)
 
 
-def _with_refs(structure: Any, plan: Plan) -> tuple[Any, tuple[int, ...]]:
+def _with_refs(structure: Any) -> tuple[Any, tuple[int, ...]]:
     needs: set[int] = set()
 
     def to_ref(leaf: Any) -> Any:
         if not isinstance(leaf, Pending):
             return leaf
-        if leaf._plan is not plan:
-            raise WiringError(f"the result of {leaf._promise.origin} belongs to another run of a pipeline")
+        leaf._check_in_use()
         needs.add(leaf._ref.index)
         return leaf._ref
 
@@ -64,6 +63,14 @@ class Pending(Promised):
         self._plan = plan
         self._ref = ref
         self._promise = promise
+
+    def _check_in_use(self) -> None:
+        if (plan := _plan.get()) is not self._plan:
+            where = "outside the pipeline that it belongs to" if plan is None else "in another run of a pipeline"
+            raise WiringError(
+                f"the result of {self._promise.origin} is used {where}. "
+                "Pass results on as arguments, or inside tuples, lists, dicts or dataclasses."
+            )
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
