@@ -13,7 +13,7 @@ using u64 = unsigned long long;
 using Offset = OFFSET;
 
 constexpr int WARP = 32;
-constexpr u32 ALL_LANES = 0xffffffffu;
+[[maybe_unused]] constexpr u32 ALL_LANES = 0xffffffffu;
 
 __device__ inline i64 thread_rank() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline i64 thread_count() { return i64(gridDim.x) * blockDim.x; }

@@ -12,8 +12,15 @@ def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]
     bits = id_bits(len(indptr) - 1)
     order, hub_count = _by_degree(indptr, bits, salt % 2**bits)
     hubs = order[:hub_count]
-    hubs[:] = hubs[np.argsort(_hub_keys(indptr, hubs, salt))]
+    hubs[:] = falling_order(hubs, (indptr[hubs + 1] - indptr[hubs]).astype(np.int32), salt)
     return first_fit(indptr, indices, order)
+
+
+def falling_order(vertices: Array, keys: Array, salt: int) -> Array:
+    """`vertices` by falling int32 `keys`. A hash breaks ties, which keeps chains of dependent vertices short."""
+    scrambled = (vertices.view(np.uint32) ^ np.uint32(salt)) * np.uint32(0x2C1B3C6D)
+    scrambled = (scrambled ^ scrambled >> 16) * np.uint32(0x297A2D39)
+    return vertices[np.argsort((scrambled ^ scrambled >> 16) - (keys.astype(np.int64) << 32))]
 
 
 @jit
@@ -47,16 +54,6 @@ def _by_degree(indptr: Array, bits: int, salt: int) -> tuple[Array, int]:
                 order[cursors[group]] = vertex
                 cursors[group] += 1
     return order, hub_count
-
-
-@jit
-def _hub_keys(indptr: Array, hubs: Array, salt: int) -> Array:
-    keys = np.empty(len(hubs), np.int64)
-    for i, hub in enumerate(hubs):
-        mixed = (np.int64(hub) ^ salt) * 0x2C1B3C6D & 0xFFFFFFFF
-        mixed = (mixed ^ mixed >> 15) * 0x297A2D39 & 0xFFFFFFFF
-        keys[i] = (np.int64(indptr[hub] - indptr[hub + 1]) << 32) + (mixed ^ mixed >> 15)
-    return keys
 
 
 @jit
