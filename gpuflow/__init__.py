@@ -13,6 +13,7 @@ from gpuflow.engine.stage import Pipeline, Stage, pipeline, stage
 from gpuflow.errors import GpuflowError, InputError, VerificationError, WiringError
 from gpuflow.stages import verify_color as _verify_color  # noqa: F401 (registers its proof)
 from gpuflow.stages.color import color
+from gpuflow.stages.color_columns import color_columns, recover_jacobian
 from gpuflow.stages.graph_files import read_graph, write_graph
 from gpuflow.stages.report import summarize, write_parquet
 from gpuflow.stages.simplify import simplify, transpose
@@ -30,8 +31,10 @@ __all__ = [
     "WiringError",
     "cluster",
     "color",
+    "color_columns",
     "pipeline",
     "read_graph",
+    "recover_jacobian",
     "simplify",
     "stage",
     "summarize",

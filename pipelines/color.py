@@ -5,7 +5,7 @@ from gpuflow.formats.files import PathLike
 
 
 @pipeline
-def color_file(path: PathLike, *, effort: int = 0, seed: int = 0, device: str | None = None) -> pa.Table:
+def color_file(path: PathLike, *, effort: int = 1, seed: int = 0, device: str | None = None) -> pa.Table:
     """Read a graph, color it, verify the colors, and return a row of figures."""
     graph = read_graph(path, device=device)
     coloring = verify(graph, color(graph, effort=effort, seed=seed))

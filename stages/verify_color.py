@@ -1,4 +1,6 @@
-"""The proof of a coloring."""
+"""The proofs of colorings. They share no code with the coloring kernels."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -6,34 +8,63 @@ from gpuflow.data.checks import first_true
 from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.errors import VerificationError
-from gpuflow.kernels.arrays import namespace
+from gpuflow.kernels.arrays import Array, backend, namespace
 from gpuflow.stages.verify import proves
+
+# Bounds the temporary arrays, which take several times the memory of the entries that they check.
+_PART_ENTRIES = 1 << 26
 
 
 @proves(Coloring)
 def _prove_coloring(graph: GraphLike, coloring: Coloring) -> None:
-    graph = as_graph(graph)
-    if graph.shape != (len(coloring.colors),) * 2:
-        raise VerificationError(f"{len(coloring.colors):,} colors do not fit a graph of shape {graph.shape}")
-    _check_count(coloring)
-    _check_edges(graph, coloring)
-
-
-def _check_count(coloring: Coloring) -> None:
-    colors, count = coloring.colors, coloring.count
-    if len(colors) and not 0 <= int(colors.min()) <= int(colors.max()) < count:
-        vertex = first_true((colors < 0) | (colors >= count))
-        raise VerificationError(f"vertex {vertex} has color {int(colors[vertex])}, but the count is {count}")
-    used = namespace(colors).zeros(min(count, len(colors) + 1), np.bool_)
-    used[colors[colors < len(used)]] = True
+    (check_columns if coloring.kind == "columns" else _check_vertices)(as_graph(graph), coloring)
+    used = namespace(coloring.colors).zeros(min(coloring.count, len(coloring.colors) + 1), np.bool_)
+    used[coloring.colors[coloring.colors < len(used)]] = True
     if not used.all():
-        raise VerificationError(f"the count is {count}, but no vertex has color {first_true(~used)}")
+        raise VerificationError(f"the count is {coloring.count}, but color {first_true(~used)} is not used")
 
 
-def _check_edges(graph: Graph, coloring: Coloring) -> None:
-    rows, colors = graph._entry_rows(), coloring.colors
-    clashes = (colors[rows] == colors[graph.indices]) & (rows != graph.indices)
-    if clashes.any():
-        entry = first_true(clashes)
-        row, column = int(rows[entry]), int(graph.indices[entry])
-        raise VerificationError(f"vertices {row} and {column} are neighbors, but both have color {int(colors[row])}")
+def _check_vertices(graph: Graph, coloring: Coloring) -> None:
+    colors = _checked_colors(coloring, graph, fits=graph.shape == (len(coloring.colors),) * 2)
+    for rows, cols in _parts(graph):
+        clashes = (colors[rows] == colors[cols]) & (rows != cols)
+        if clashes.any():
+            row, col = (int(ends[first_true(clashes)]) for ends in (rows, cols))
+            raise VerificationError(f"vertices {row} and {col} are neighbors, but both have color {int(colors[row])}")
+
+
+def check_columns(graph: Graph, coloring: Coloring) -> None:
+    """Raise unless columns that share a row differ."""
+    colors = _checked_colors(coloring, graph, fits=graph.shape[1] == len(coloring.colors))
+    for rows, cols in _parts(graph):
+        keys = rows.astype(np.int64) * coloring.count + colors[cols]
+        order = namespace(keys).argsort(keys)
+        keys, cols = keys[order], cols[order]
+        clashes = (keys[1:] == keys[:-1]) & (cols[1:] != cols[:-1])
+        if clashes.any():
+            place = first_true(clashes)
+            row, color = divmod(int(keys[place]), coloring.count)
+            first, second = sorted(cols[place : place + 2].tolist())
+            raise VerificationError(f"columns {first} and {second} share row {row}, but both have color {color}")
+
+
+def _checked_colors(coloring: Coloring, graph: Graph, *, fits: bool) -> Array:
+    colors = coloring.colors
+    if not fits:
+        raise VerificationError(f"colors for {len(colors):,} {coloring.kind} do not fit a graph of shape {graph.shape}")
+    outside = (colors < 0) | (colors >= coloring.count)
+    if outside.any():
+        place = first_true(outside)
+        raise VerificationError(f"colors[{place}] is {int(colors[place])}, but the count is {coloring.count}")
+    return colors
+
+
+def _parts(graph: Graph) -> Iterator[tuple[Array, Array]]:
+    """The row and the column of each entry, for a bounded run of whole rows at a time."""
+    xp = namespace(graph.indptr)
+    marks = xp.arange(0, graph.nnz, _PART_ENTRIES, dtype=graph.indptr.dtype)
+    firsts = sorted({*(xp.searchsorted(graph.indptr, marks, side="right") - 1).tolist()})
+    for first, last in zip(firsts, [*firsts[1:], graph.shape[0]], strict=False):
+        indptr = graph.indptr[first : last + 1]
+        cols = graph.indices[int(indptr[0]) : int(indptr[-1])]
+        yield backend("csr", indptr).entry_rows(indptr - indptr[0], len(cols)) + first, cols

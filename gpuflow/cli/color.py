@@ -11,7 +11,7 @@ app = typer.Typer()
 @app.command()
 def color(
     files: Files,
-    effort: Annotated[int, typer.Option(min=0, max=0, help="More effort gives fewer colors.")] = 0,
+    effort: Annotated[int, typer.Option(min=0, max=2, help="More effort gives fewer colors.")] = 1,
     seed: Annotated[int, typer.Option(min=0, help="Varies how ties are broken.")] = 0,
     device: DeviceOption = None,
     as_json: JsonOption = False,

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
-from gpuflow.data.checks import as_array, check_integer, index_vector
+from gpuflow.data.checks import as_array, check_choice, check_integer, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.ids import Ids, as_ids, id_column
 from gpuflow.data.permutation import Permutation
@@ -16,19 +16,23 @@ from gpuflow.data.value import Value, read_only
 from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace
 
 _VERSION = 1
+_ID_COLUMN = {"vertices": "vertex", "columns": "column"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Coloring(Value):
-    """A color for each vertex of a graph."""
+    """A color for each vertex of a graph, or for each column of a matrix."""
 
     colors: Array
     """The int32 color of each vertex, from 0 to `count - 1`."""
     count: int
     ids: Ids = None
-    """The graph's ids for the vertices."""
+    """The graph's ids for the vertices or columns."""
+    kind: str = "vertices"
+    """`"vertices"` if neighbors differ, `"columns"` if columns that share a row do."""
 
     def __post_init__(self) -> None:
+        check_choice("kind", self.kind, _ID_COLUMN)
         colors = as_array(self.colors, "colors")
         count = check_integer("count", self.count, 0, INT32_MAX)
         colors = index_vector(colors, "colors", count, device_of(colors))
@@ -51,21 +55,29 @@ class Coloring(Value):
         offsets, order = backend("csr", vertices).group_by_row(self.colors, self.count, vertices)
         return read_only(offsets), Permutation._assemble(order=order)
 
+    def seed_matrix(self, dtype: Any = np.float64) -> Array:
+        """A dense matrix with a row for each column of a Jacobian, which has a 1 at its color.
+
+        The Jacobian times this matrix is what `recover_jacobian` takes.
+        """
+        return (self.colors[:, None] == namespace(self.colors).arange(self.count)).astype(dtype)
+
     def to_arrow(self) -> pa.Table:
-        """One row for each vertex: `vertex`, its id, and `color`."""
-        columns = {"vertex": id_column(self.ids, len(self.colors)), "color": self.colors}
+        """One row for each vertex: its id in `vertex` (or `column`), and `color`."""
+        columns = {_ID_COLUMN[self.kind]: id_column(self.ids, len(self.colors)), "color": self.colors}
         return stamped_table(columns, "Coloring", _VERSION, has_ids=self.ids is not None)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         stamp = read_stamp(table, "Coloring", _VERSION)
-        vertices = required_column(table, "vertex")
+        kind = "columns" if _ID_COLUMN["columns"] in table.column_names else "vertices"
+        vertices = required_column(table, _ID_COLUMN[kind])
         colors = index_vector(from_column(required_column(table, "color"), "color"), "color", INT32_MAX, "cpu")
         has_ids = stamp.get("has_ids", not pa.types.is_integer(vertices.type))
         if not has_ids:  # The rows may have been sorted since.
-            colors = colors[Permutation(from_column(vertices, "vertex")).inverse]
+            colors = colors[Permutation(from_column(vertices, _ID_COLUMN[kind])).inverse]
         count = int(colors.max(initial=-1)) + 1
-        return cls(to_device(colors, resolve_device(device)), count, vertices if has_ids else None)
+        return cls(to_device(colors, resolve_device(device)), count, vertices if has_ids else None, kind)
 
     def _summary(self) -> dict[str, Any]:
-        return {"colors": self.count}
+        return {"colors" if self.kind == "vertices" else "column_colors": self.count}

@@ -72,3 +72,35 @@ def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
         colors[vertex] = color
         count = max(count, color + 1)
     return colors, count
+
+
+@jit
+def first_fit_columns(
+    indptr: Array, indices: Array, column_indptr: Array, column_rows: Array, order: Array, colors: Array
+) -> None:
+    """Give each column of `order` in turn the lowest color that its rows lack. `colors` is -1 for exactly these."""
+    seen_by = np.full(len(colors) + 2, -1, np.int32)
+    for column in order:
+        for row in column_rows[column_indptr[column] : column_indptr[column + 1]]:
+            for other in indices[indptr[row] : indptr[row + 1]]:
+                seen_by[colors[other] + 1] = column
+        color = 0
+        while seen_by[color + 1] == column:
+            color += 1
+        colors[column] = color
+
+
+@jit
+def clashing_periods(indptr: Array, indices: Array, periods: int) -> int:
+    """Those of `periods` modulo which two columns of one row are equal. Bit p stands for the period p, up to 62."""
+    clashing = 0
+    for row in range(len(indptr) - 1):
+        for period in range(1, 63):
+            if (periods & ~clashing) >> period == 0:
+                break
+            if (periods & ~clashing) >> period & 1:
+                residues = 0
+                for column in indices[indptr[row] : indptr[row + 1]]:
+                    clashing |= (residues >> column % period & 1) << period
+                    residues |= 1 << column % period
+    return clashing

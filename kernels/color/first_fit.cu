@@ -1,0 +1,187 @@
+// First-fit coloring in any given order, with a warp or a block for each vertex.
+//
+// The teams take the vertices in order. A team notes the colors that its vertex sees, and lists the earlier vertices
+// that are still uncolored. While it waits for those it publishes the lowest color that it may yet take. That allows
+// the shortcut of Alabandi, Powers and Burtscher: a vertex need not wait for one whose color will be higher than its
+// own lowest free one. The colors are those of the sequential algorithm all the same.
+//
+// Waiting cannot deadlock: all teams are resident, so the first uncolored vertex is always being worked on.
+#include "color/state.cuh"
+
+#ifndef WIDE_TEAM
+#define WIDE_TEAM 512
+#endif
+#ifndef SHORTCUTS
+#define SHORTCUTS 1
+#endif
+#ifndef BACKOFF
+#define BACKOFF 0
+#endif
+
+constexpr int NARROW_BLOCK = 256;
+
+struct Coloring {
+    const int* __restrict__ order;
+    // By vertex: its color; else ~rank if it is in the order; else INT_MIN.
+    int* colors;
+    // By rank: its color; else ~bound, where the color will be at least `bound`.
+    int* progress;
+    // By vertex, for sweep.cu. May be null.
+    u8* state;
+};
+
+// A team looks for a free color in one window of colors at a time. The first window nearly always has one.
+template <int TEAM>
+struct Notes {
+    static constexpr int WORDS = TEAM == WARP ? WARP : 4 * WARP;
+    static constexpr int WINDOW = 32 * WORDS;
+    static constexpr int MOST_AWAITED = TEAM == WARP ? 128 : 2048;
+
+    u32 taken[WORDS];
+    int awaited[MOST_AWAITED];
+    int awaited_count;
+    bool done;
+
+    __device__ void take(u32 color) {
+        // Looking first spares most of the atomics, which serialize on the few words of the common colors.
+        if (color < WINDOW && !(load_fresh(taken + color / 32) >> color % 32 & 1)) atomicOr(taken + color / 32, 1u << color % 32);
+    }
+
+    // By one whole warp. WINDOW if there is none.
+    __device__ int first_free() const {
+        for (int first = 0; first < WORDS; first += WARP) {
+            const u32 word = taken[first + lane()];
+            const int open = __ffs(__ballot_sync(ALL_LANES, word != ~0u)) - 1;
+            if (open >= 0) return 32 * (first + open) + __ffs(~__shfl_sync(ALL_LANES, word, open)) - 1;
+        }
+        return WINDOW;
+    }
+};
+
+template <int TEAM>
+__device__ inline void team_sync() {
+    if (TEAM == WARP) __syncwarp();
+    else __syncthreads();
+}
+
+// One warp polls the awaited vertices until the color is certain. Returns -1 if the window at `base` fills up.
+template <int TEAM>
+__device__ inline int await_color(Notes<TEAM>& notes, int* progress, int rank, int base) {
+    int count = min(notes.awaited_count, notes.MOST_AWAITED), published = -1;
+    while (true) {
+        int kept = 0, lowest_bound = 0x7fffffff;
+        for (int first = 0; first < count; first += WARP) {
+            const bool listed = first + lane() < count;
+            const int other = listed ? notes.awaited[first + lane()] : 0;
+            const int news = listed ? load_fresh(progress + other) : 0;
+            if (news < 0) lowest_bound = min(lowest_bound, ~news);
+            else if (listed) notes.take(news - base);
+            const u32 waiting = __ballot_sync(ALL_LANES, news < 0);
+            if (news < 0) notes.awaited[kept + __popc(waiting & lower_lanes())] = other;
+            kept += __popc(waiting);
+        }
+        count = kept;
+        __syncwarp();
+        const int free = notes.first_free();
+        if (free == notes.WINDOW) return -1;
+        if (SHORTCUTS ? __all_sync(ALL_LANES, base + free < lowest_bound) : count == 0) return base + free;
+        if (SHORTCUTS && free != published && lane() == 0) publish(progress + rank, ~(base + free));
+        published = free;
+        if (BACKOFF && count > 4) __nanosleep(count * BACKOFF);
+    }
+}
+
+// Colors the ranks first..last-1. neighbors(vertex, member, see) shows see() the entry in `colors` of each neighbor.
+template <int TEAM, class Neighbors>
+__device__ inline void first_fit(Notes<TEAM>& notes, const Coloring& coloring, i64 first, i64 last, Neighbors neighbors) {
+    const int member = threadIdx.x % TEAM;
+    for (i64 rank = first + thread_rank() / TEAM; rank < last; rank += thread_count() / TEAM) {
+        const int vertex = coloring.order[rank];
+        for (int base = 0;; base += notes.WINDOW) {
+            if (member < notes.WORDS) notes.taken[member] = 0;
+            if (member == 0) notes.awaited_count = 0;
+            team_sync<TEAM>();
+            // A later neighbor that took a shortcut has a color that this vertex had ruled out already. And a stale
+            // line in L1 only shows a rank in place of a color, which the polls then find.
+            neighbors(vertex, member, [&](int seen) {
+                if (seen < 0) {
+                    const int other = ~seen;
+                    if (other >= rank) return;
+                    const int slot = atomicAdd(&notes.awaited_count, 1);
+                    if (slot < notes.MOST_AWAITED) notes.awaited[slot] = other;
+                    else while ((seen = load_fresh(coloring.progress + other)) < 0) __nanosleep(100);
+                }
+                if (seen >= 0) notes.take(seen - base);
+            });
+            team_sync<TEAM>();
+            if (member < WARP) {
+                const int color = await_color(notes, coloring.progress, rank, base);
+                if (member == 0) notes.done = color >= 0;
+                if (member == 0 && color >= 0) {
+                    publish(coloring.progress + rank, color);
+                    publish(coloring.colors + vertex, color);
+                    if (coloring.state) coloring.state[vertex] = min(color, HIGH_COLOR);
+                }
+            }
+            team_sync<TEAM>();
+            if (notes.done) break;
+        }
+    }
+}
+
+// Shows see() the colors of one row's columns, with several loads in flight.
+template <int TEAM, class See>
+__device__ inline void scan_row(const Offset* __restrict__ indptr, const int* __restrict__ indices, const int* colors,
+                                int row, int member, See see) {
+    constexpr int LOADS = 4, NOTHING = ~0x7fffffff;
+    const int* const columns = indices + indptr[row];
+    const u32 length = indptr[row + 1] - indptr[row];
+    for (u32 first = member; first < length; first += LOADS * TEAM) {
+        int seen[LOADS];
+#pragma unroll
+        for (int i = 0; i < LOADS; i++) seen[i] = first + i * TEAM < length ? __ldcs(columns + first + i * TEAM) : -1;
+#pragma unroll
+        for (int i = 0; i < LOADS; i++) seen[i] = seen[i] >= 0 ? colors[seen[i]] : NOTHING;
+#pragma unroll
+        for (int i = 0; i < LOADS; i++) see(seen[i]);
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(WIDE_TEAM)
+    by_block(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 first, i64 last,
+             const int* __restrict__ order, int* colors, int* progress, u8* state) {
+    __shared__ Notes<WIDE_TEAM> notes;
+    first_fit(notes, {order, colors, progress, state}, first, last, [&](int vertex, int member, auto see) {
+        scan_row<WIDE_TEAM>(indptr, indices, colors, vertex, member, see);
+    });
+}
+
+extern "C" __global__ void __launch_bounds__(NARROW_BLOCK)
+    by_warp(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 first, i64 last,
+            const int* __restrict__ order, int* colors, int* progress, u8* state) {
+    __shared__ Notes<WARP> notes[NARROW_BLOCK / WARP];
+    first_fit(notes[threadIdx.x / WARP], {order, colors, progress, state}, first, last, [&](int vertex, int member, auto see) {
+        scan_row<WARP>(indptr, indices, colors, vertex, member, see);
+    });
+}
+
+// The vertices are a matrix's columns, and those that share a row are neighbors. A warp reads eight rows at a time.
+extern "C" __global__ void __launch_bounds__(NARROW_BLOCK)
+    columns_by_warp(const Offset* __restrict__ indptr, const int* __restrict__ indices,
+                    const Offset* __restrict__ column_indptr, const int* __restrict__ column_rows, i64 count,
+                    const int* __restrict__ order, int* colors, int* progress) {
+    constexpr int LANES_PER_ROW = 4;
+    __shared__ Notes<WARP> notes[NARROW_BLOCK / WARP];
+    first_fit(notes[threadIdx.x / WARP], {order, colors, progress, nullptr}, 0, count, [&](int column, int member, auto see) {
+        const i64 end = column_indptr[column + 1];
+        for (i64 entry = column_indptr[column] + i64(member / LANES_PER_ROW); entry < end; entry += WARP / LANES_PER_ROW)
+            scan_row<LANES_PER_ROW>(indptr, indices, colors, column_rows[entry], member % LANES_PER_ROW, see);
+    });
+}
+
+extern "C" __global__ void assign_ranks(const int* __restrict__ order, i64 count, int* colors, int* progress) {
+    for (i64 rank = thread_rank(); rank < count; rank += thread_count()) {
+        colors[order[rank]] = ~int(rank);
+        progress[rank] = ~0;
+    }
+}

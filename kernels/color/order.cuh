@@ -1,0 +1,26 @@
+// The order of equal degrees that order.py describes. Its constants arrive as macros.
+#include "common.cuh"
+
+#ifndef RUN_BITS
+#define RUN_BITS 8
+#endif
+
+constexpr int HUB_DEGREE = WARP;
+constexpr u32 LANE_FIELD = WARP - 1;
+constexpr u32 RUN_FIELD = (1u << RUN_BITS) - WARP;
+constexpr u32 HIGH_FIELD = ~0u << RUN_BITS;
+
+// The id, of so many bits, that comes at `place`.
+__device__ inline u32 id_at(u32 place, int bits, u32 salt) {
+    const u32 low = __brev(place & LANE_FIELD) >> 27;
+    const u32 run = __brev(place & RUN_FIELD) >> (27 - RUN_BITS);
+    const u32 high = u64(__brev(place & HIGH_FIELD)) << RUN_BITS >> (32 - bits);
+    return (high | run | low) ^ (salt & ((1u << bits) - 1));
+}
+
+// Reversal makes a field's lowest bit its most significant one.
+__device__ inline bool comes_before(u32 a, u32 b, u32 salt) {
+    const u32 differing = a ^ b;
+    const u32 field = differing & (differing & HIGH_FIELD ? HIGH_FIELD : differing & RUN_FIELD ? RUN_FIELD : LANE_FIELD);
+    return ((a ^ salt) & field & -field) == 0;
+}

@@ -1,0 +1,232 @@
+// Largest-degree-first coloring of the vertices below HUB_DEGREE, a thread each.
+//
+// This is Jones-Plassmann coloring: a vertex takes the lowest free color once its earlier neighbors have theirs. But
+// instead of trying all vertices round after round, a counting sort queues them in the order of their priority, and
+// the grid sweeps the queue once. Nearly every earlier neighbor is then done already, and a row is read only once.
+//
+// Waiting cannot deadlock: all warps are resident and take their tiles in queue order, so the first uncolored vertex
+// of the queue is always being worked on, and it waits for nothing.
+#include <cooperative_groups.h>
+
+#include "color/order.cuh"
+#include "color/state.cuh"
+
+#ifndef BLOCK
+#define BLOCK 1024
+#endif
+#ifndef MIN_BLOCKS
+#define MIN_BLOCKS 2
+#endif
+#ifndef LOADS
+#define LOADS 4
+#endif
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define BOUNDS __launch_bounds__(BLOCK, MIN_BLOCKS)
+#else
+#define BOUNDS __launch_bounds__(BLOCK)
+#endif
+
+constexpr int WARPS = BLOCK / WARP;
+
+// The queue has a group for each lane of a warp: the hubs, then degree 31 down to 1. Isolated vertices stay out.
+constexpr int GROUPS = WARP;
+constexpr int NO_GROUP = GROUPS;
+
+struct __align__(2 * sizeof(Offset)) Queued {
+    Offset begin;
+    int vertex;
+};
+
+struct Totals {
+    int group_size[GROUPS];
+    int wide_hubs;
+    int top_color;
+};
+
+struct Problem {
+    const Offset* __restrict__ indptr;
+    const int* __restrict__ indices;
+    int vertices;
+    u32 salt;
+    Queued* queue;
+    u8* state;
+    Totals* totals;
+};
+
+// Calls visit(vertex, begin, degree, group) with all lanes, over this warp's share of the order.
+template <class Visit>
+__device__ inline void walk_order(const Problem& problem, int bits, Visit visit) {
+    constexpr int AHEAD = 4;
+    const u32 steps = 1u << bits >> 5;
+    const u32 share = (steps + u32(warp_count()) - 1) / u32(warp_count());
+    const u32 first = u32(warp_rank()) * share, last = min(first + share, steps);
+    for (u32 step = first; step < last; step += AHEAD) {
+        u32 vertex[AHEAD];
+        Offset begin[AHEAD], end[AHEAD];
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) {
+            vertex[i] = step + i < last ? id_at((step + i) * WARP + lane(), bits, problem.salt) : ~0u;
+            const bool exists = vertex[i] < problem.vertices;
+            begin[i] = exists ? __ldg(problem.indptr + vertex[i]) : 0;
+            end[i] = exists ? __ldg(problem.indptr + vertex[i] + 1) : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) {
+            const int degree = end[i] - begin[i];
+            visit(vertex[i], begin[i], degree, max(HUB_DEGREE - degree, 0));
+        }
+    }
+}
+
+// A stable counting sort. `block_sizes` has GROUPS counters for each block.
+__device__ inline void fill_queue(const Problem& problem, int bits, int wide_degree, int* block_sizes) {
+    __shared__ int cursors[WARPS][GROUPS + 1];
+    __shared__ int group_size[GROUPS], before_block[GROUPS];
+    const int warp = threadIdx.x / WARP;
+    int* const cursor = cursors[warp];
+
+    cursor[lane()] = 0;
+    if (thread_rank() == 0) problem.totals->wide_hubs = problem.totals->top_color = 0;
+    __syncwarp();
+    walk_order(problem, bits, [&](u32, Offset, int, int group) { atomicAdd(&cursor[group], 1); });
+    __syncthreads();
+    for (int group = warp; group < GROUPS; group += WARPS) {
+        const int size = lane() < WARPS ? cursors[lane()][group] : 0;
+        const int up_to_here = warp_prefix_sum(size);
+        if (lane() < WARPS) cursors[lane()][group] = up_to_here - size;
+        if (lane() == WARP - 1) block_sizes[group * gridDim.x + blockIdx.x] = up_to_here;
+    }
+    cooperative_groups::this_grid().sync();
+
+    for (int group = warp; group < GROUPS; group += WARPS) {
+        int all = 0, before = 0;
+        for (int block = lane(); block < gridDim.x; block += WARP) {
+            const int size = block_sizes[group * gridDim.x + block];
+            all += size;
+            before += block < blockIdx.x ? size : 0;
+        }
+        all = warp_sum(all), before = warp_sum(before);
+        if (lane() == 0) group_size[group] = all, before_block[group] = before;
+    }
+    __syncthreads();
+    const int size = group_size[lane()];
+    cursor[lane()] += warp_prefix_sum(size) - size + before_block[lane()];
+    if (warp_rank() == 0) problem.totals->group_size[lane()] = size;
+    __syncwarp();
+
+    walk_order(problem, bits, [&](u32 vertex, Offset begin, int degree, int group) {
+        const u32 peers = __match_any_sync(ALL_LANES, group);
+        const int slot = group == NO_GROUP ? 0 : cursor[group] + __popc(peers & lower_lanes());
+        __syncwarp();
+        if (peers >> lane() == 1) cursor[group] = slot + 1;
+        __syncwarp();
+        if (group != NO_GROUP) problem.queue[slot] = {begin, int(vertex)};
+        if (vertex < problem.vertices) problem.state[vertex] = degree == 0 ? 0 : UNCOLORED | min(degree, HUB_DEGREE);
+        if (degree >= wide_degree) atomicAdd(&problem.totals->wide_hubs, 1);
+    });
+}
+
+// Colors 32 vertices of one degree. A lane without a vertex passes -1.
+__device__ inline void color_tile(const Problem& problem, Queued mine, int degree) {
+    const int* const row = problem.indices + mine.begin;
+    const u32 same_degree = UNCOLORED | degree;
+    u32 taken = 0, awaited = 0;
+    bool uncolored = mine.vertex >= 0;
+    if (uncolored) {
+        for (int first = 0; first < degree; first += LOADS) {
+            int neighbor[LOADS];
+            u32 seen[LOADS];
+#pragma unroll
+            for (int i = 0; i < LOADS; i++) neighbor[i] = first + i < degree ? __ldg(row + first + i) : -1;
+            // A stale line in L1 is harmless here: it can only make a colored vertex look uncolored.
+#pragma unroll
+            for (int i = 0; i < LOADS; i++) seen[i] = neighbor[i] >= 0 ? problem.state[neighbor[i]] : UNCOLORED;
+#pragma unroll
+            for (int i = 0; i < LOADS; i++) {
+                taken |= color_bit(seen[i]);
+                if (seen[i] > same_degree || (seen[i] == same_degree && comes_before(neighbor[i], mine.vertex, problem.salt)))
+                    awaited |= 1u << (first + i);
+            }
+        }
+    }
+    // Lanes may wait for each other, so each publishes inside the loop that all of them leave together.
+    while (true) {
+        if (uncolored && awaited == 0) {
+            publish(problem.state + mine.vertex, __ffs(~taken) - 1);
+            uncolored = false;
+        }
+        if (!__any_sync(ALL_LANES, uncolored)) return;
+        for (u32 rest = awaited; rest != 0;) {
+            // Two polls in flight; they are the same one when only one is left.
+            const int low = __ffs(rest) - 1, high = 31 - __clz(rest);
+            const int low_neighbor = __ldg(row + low), high_neighbor = __ldg(row + high);
+            const u32 low_seen = load_fresh(problem.state + low_neighbor);
+            const u32 high_seen = low == high ? low_seen : load_fresh(problem.state + high_neighbor);
+            rest &= ~(1u << low | 1u << high);
+            taken |= color_bit(low_seen) | color_bit(high_seen);
+            awaited &= ~(u32(low_seen < UNCOLORED) << low | u32(high_seen < UNCOLORED) << high);
+        }
+    }
+}
+
+// Cuts each group into tiles of 32, so that the loops of a warp have one length. Lane g keeps the books of group g.
+__device__ inline void sweep_queue(const Problem& problem) {
+    const int size = problem.totals->group_size[lane()];
+    const int queue_end = warp_prefix_sum(size);
+    const int tiles = lane() == 0 ? 0 : (size - 1 + i64(WARP)) / WARP;
+    const int tiles_end = warp_prefix_sum(tiles);
+    const u32 slot_shift = u32(queue_end - size) - u32(tiles_end - tiles) * WARP;
+
+    const auto fetch = [&](int tile, int& group) {
+        group = __popc(__ballot_sync(ALL_LANES, tiles_end <= tile));
+        const u32 slot = __shfl_sync(ALL_LANES, slot_shift, group) + u32(tile) * WARP + lane();
+        const u32 end = __shfl_sync(ALL_LANES, queue_end, group);
+        return group < GROUPS && slot < end ? problem.queue[slot] : Queued{0, -1};
+    };
+    int tile = warp_rank(), group;
+    Queued next = fetch(tile, group);
+    while (group < GROUPS) {
+        const Queued mine = next;
+        const int degree = HUB_DEGREE - group;
+        next = fetch(tile += int(warp_count()), group);
+        color_tile(problem, mine, degree);
+    }
+}
+
+// Hubs with colors that a state cannot hold have written them already.
+__device__ inline void widen_colors(const Problem& problem, int* colors) {
+    int top = 0;
+    const auto color_of = [&](i64 vertex, int state) {
+        const int color = state == HIGH_COLOR ? colors[vertex] : state;
+        top = max(top, color);
+        return color;
+    };
+    const int quads = problem.vertices / 4;
+    for (i64 quad = thread_rank(); quad < quads; quad += thread_count()) {
+        const uchar4 states = __ldcg(reinterpret_cast<const uchar4*>(problem.state) + quad);
+        reinterpret_cast<int4*>(colors)[quad] = make_int4(color_of(4 * quad, states.x), color_of(4 * quad + 1, states.y),
+                                                          color_of(4 * quad + 2, states.z), color_of(4 * quad + 3, states.w));
+    }
+    const i64 leftover = 4 * i64(quads) + thread_rank();
+    if (leftover < problem.vertices) colors[leftover] = color_of(leftover, load_fresh(problem.state + leftover));
+    top = warp_max(top);
+    if (lane() == 0 && top > load_fresh(&problem.totals->top_color)) atomicMax(&problem.totals->top_color, top);
+}
+
+// With `bits` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without `bits` goes on.
+extern "C" __global__ void BOUNDS sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices,
+                                        i64 salt, i64 bits, i64 wide_degree, Queued* queue, u8* state, Totals* totals,
+                                        int* colors) {
+    const Problem problem{indptr, indices, int(vertices), u32(salt), queue, state, totals};
+    if (bits != 0) {
+        fill_queue(problem, bits, wide_degree, reinterpret_cast<int*>(totals + 1));
+        cooperative_groups::this_grid().sync();
+#ifdef SORT_ONLY
+        return;
+#endif
+        if (totals->group_size[0] != 0) return;
+    }
+    sweep_queue(problem);
+    cooperative_groups::this_grid().sync();
+    widen_colors(problem, colors);
+}

@@ -1,0 +1,1 @@
+"""The structure of a graph that tells a good order to color it in."""

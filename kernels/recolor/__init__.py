@@ -1,0 +1,1 @@
+"""Improving a coloring by local moves."""

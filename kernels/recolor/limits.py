@@ -1,0 +1,15 @@
+"""Limits on the moves that are tried. Both back ends keep to them, so their colors are identical."""
+
+PAIR_SPAN = 1024
+"""A pair is sought among so many colors below the top one. After first-fit, moves succeed only at the high end."""
+
+GROUP_SPAN = 32
+"""Groups move among so many of the lowest colors: the bits of one word."""
+
+OPEN_COLORS = 32
+"""Balancing fills so many classes at a time."""
+
+
+def most_tops(vertices: int) -> int:
+    """A top color with more vertices than this is left alone: their neighborhoods merge, and no move frees it."""
+    return min(vertices, max(vertices // 32, 1024))
