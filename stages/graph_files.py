@@ -1,5 +1,6 @@
 """Reading and writing graph files."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,7 +9,6 @@ from gpuflow.data.device import resolve_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.engine.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.formats import graphs
 from gpuflow.formats.files import PathLike
 
 PathT = TypeVar("PathT", bound=PathLike)
@@ -16,14 +16,41 @@ PathT = TypeVar("PathT", bound=PathLike)
 
 @stage
 def read_graph(
-    path: PathLike, *, format: str | None = None, device: str | None = None, weight_dtype: Any = None
+    path: PathLike,
+    *,
+    format: str | None = None,
+    device: str | None = None,
+    weight_dtype: Any = None,
+    relabel: bool | None = None,
+    columns: Sequence[str | int] | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    comments: str | None = None,
+    decimal: str = ".",
 ) -> Graph:
-    """Read a graph file, keeping every stored entry: duplicates, loops, zeros and one-way edges.
+    """Read a graph file or URL, keeping every stored entry: duplicates, loops, zeros and one-way edges.
 
-    The content decides the format unless `format` names it. A Galois file records only the size of its weights, which
-    are read as unsigned integers unless `weight_dtype` says otherwise (`"float32"`, or `">u4"` for big-endian).
+    The content decides the format, else the suffix, unless `format` names it: galois, ecl, dimacs, col, pace, metis,
+    mtx, snap, csv, tsv, edges, smat or parquet. An undirected edge gives an entry in each direction.
+
+    `weight_dtype` is the type of the weights. A Galois file records only their size, so there it says what the bytes
+    mean (`"float32"`, or `">u4"` for big-endian), and the default is unsigned integers.
+
+    The other options are for edge lists, and settle what a file leaves open. Non-negative integer ids are taken as
+    they are. Text labels, or any with `relabel=True`, are numbered in ascending order and kept as the graph's ids.
+    `columns` has the names or positions of the source, the target and perhaps the weight. `header` says whether the
+    first row holds names, `delimiter` what parts the fields (`" "` is any run of blanks), `comments` which characters
+    start a comment line, and `decimal` whether weights have a point or a comma.
     """
-    return graphs.read(path, format, resolve_device(device), _checked_dtype(weight_dtype))
+    # The parsers load late, for they would add a sixth to the time of `import gpuflow`.
+    from gpuflow.formats import graphs
+    from gpuflow.formats.delimited import check_dialect_options
+    from gpuflow.formats.edges import ReadOptions
+
+    check_dialect_options(delimiter, comments, decimal)
+    dtype = _checked_dtype(weight_dtype)
+    options = ReadOptions(resolve_device(device), dtype, relabel, columns, header, delimiter, comments, decimal)
+    return graphs.read(path, format, options)[0]
 
 
 def _checked_dtype(weight_dtype: Any) -> np.dtype[Any] | None:
@@ -40,6 +67,12 @@ def _checked_dtype(weight_dtype: Any) -> np.dtype[Any] | None:
 
 @stage
 def write_graph(graph: GraphLike, path: PathT, *, format: str | None = None) -> PathT:
-    """Write a graph in the format that `format`, or else the suffix, names. Returns `path`."""
+    """Write a graph in the format that `format`, or else the suffix, names. Returns `path`.
+
+    `.gr` stands for Galois. What the format has no place for, such as ids or weights, is left out; what it would
+    change, such as a one-way edge or a fraction, is refused. Parquet holds everything.
+    """
+    from gpuflow.formats import graphs
+
     graphs.write(as_graph(graph), path, format)
     return path

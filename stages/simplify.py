@@ -1,13 +1,8 @@
 """Bringing a graph into canonical form, and transposing it."""
 
-from typing import NamedTuple, Self
-
-import numpy as np
-
-from gpuflow.data.graph import Graph, GraphLike, Structure, as_graph
+from gpuflow.data.canonical import simplified, transposed
+from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.engine.stage import stage
-from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, backend, namespace
 
 
 @stage
@@ -16,23 +11,7 @@ def transpose(graph: GraphLike) -> Graph:
 
     Vertex weights belong to the rows, so those of a rectangular graph are left out.
     """
-    graph = as_graph(graph)
-    rows, cols = graph.shape
-    if graph.weights is None:
-        indptr, indices = graph._columns()
-        weights = None
-    else:
-        grouped = backend("csr", graph.indptr).group_by_row(graph.indices, cols, graph._entry_rows(), graph.weights)
-        indptr, indices, weights = grouped
-    return graph._with(
-        shape=(cols, rows),
-        indptr=indptr,
-        indices=indices,
-        weights=weights,
-        vertex_weights=graph.vertex_weights if rows == cols else None,
-        row_ids=graph.col_ids,
-        col_ids=graph.row_ids,
-    )
+    return transposed(as_graph(graph))
 
 
 @stage
@@ -42,78 +21,4 @@ def simplify(graph: GraphLike, *, symmetric: bool = False, drop_loops: bool = Fa
     `drop_loops` removes the diagonal, and `drop_zeros` the entries whose merged weight is zero. Then `symmetric` adds
     the reverse of each edge that lacks one, with the same weight. Integer weights widen to 64 bits if a sum needs it.
     """
-    graph = as_graph(graph)
-    if symmetric and graph.shape[0] != graph.shape[1]:
-        raise InputError(f"only a square graph can be made symmetric, but the shape is {graph.shape}")
-    known = graph._structure()
-    drop_loops = drop_loops and not known.loop_free
-    drop_zeros = drop_zeros and graph.weights is not None
-    if (known.self_transpose if symmetric else known.canonical) and not drop_loops and not drop_zeros:
-        return graph
-
-    entries = _Entries(graph._entry_rows(), graph.indices, graph.weights)
-    if drop_loops:
-        entries = entries.take(entries.rows != entries.cols)
-    # Without weights there is nothing to add up, so the sort that follows mirroring merges as well.
-    if not known.canonical and not (symmetric and graph.weights is None):
-        entries = entries.sorted(graph.shape).merged()
-    if drop_zeros:
-        entries = entries.take(entries.weights != 0)
-    if symmetric and (drop_zeros or not known.self_transpose):
-        entries = entries.with_mirror_images().sorted(graph.shape)
-        entries = entries.take(entries.run_starts())  # The sort is stable, so an entry comes before any image.
-
-    indptr = backend("csr", graph.indptr).offsets_of_sorted(entries.rows, graph.shape[0])
-    facts = {"_known_structure": Structure(True, drop_loops or known.loop_free, True)} if symmetric else {}
-    return graph._with(indptr=indptr, indices=entries.cols, weights=entries.weights, **facts)
-
-
-class _Entries(NamedTuple):
-    rows: Array
-    cols: Array
-    weights: Array
-
-    def take(self, which: Array) -> Self:
-        return type(self)(*(None if part is None else part[which] for part in self))
-
-    def sorted(self, shape: tuple[int, int]) -> "_Entries":
-        """In a stable order by row and then column."""
-        csr = backend("csr", self.rows)
-        weights = [] if self.weights is None else [self.weights]
-        offsets, rows, *weights = csr.group_by_row(self.cols, shape[1], self.rows, *weights)
-        offsets, cols, *weights = csr.group_by_row(rows, shape[0], csr.entry_rows(offsets, len(rows)), *weights)
-        return _Entries(csr.entry_rows(offsets, len(cols)), cols, weights[0] if weights else None)
-
-    def run_starts(self) -> Array:
-        """Where each run of equal positions begins."""
-        xp = namespace(self.rows)
-        differs = xp.ones(len(self.rows), bool)
-        differs[1:] = (self.rows[1:] != self.rows[:-1]) | (self.cols[1:] != self.cols[:-1])
-        return xp.flatnonzero(differs)
-
-    def merged(self) -> "_Entries":
-        starts = self.run_starts()
-        if len(starts) == len(self.rows):
-            return self
-        weights = None if self.weights is None else _sum_runs(self.weights, starts)
-        return _Entries(self.rows[starts], self.cols[starts], weights)
-
-    def with_mirror_images(self) -> "_Entries":
-        join = namespace(self.rows).concatenate
-        weights = None if self.weights is None else join([self.weights, self.weights])
-        return _Entries(join([self.rows, self.cols]), join([self.cols, self.rows]), weights)
-
-
-def _sum_runs(weights: Array, starts: Array) -> Array:
-    xp, add_up = namespace(weights), backend("csr", weights).sum_runs
-    if weights.dtype.kind == "f":
-        return add_up(weights, starts)
-    if weights.dtype.kind == "c":
-        parts = [add_up(xp.ascontiguousarray(part), starts) for part in (weights.real, weights.imag)]
-        return xp.stack(parts, axis=1).view(weights.dtype).reshape(-1)
-    sums = add_up(weights.astype(np.uint64 if weights.dtype.kind == "u" else np.int64), starts)
-    # A sum that wrapped is off by a multiple of 2**64, far more than the same sum in floats is.
-    if weights.itemsize == 8 and (abs(add_up(weights.astype(np.float64), starts) - sums) > 2.0**63).any():
-        raise InputError("the weights of duplicate entries add up to more than 64 bits hold; use float weights")
-    narrow = sums.astype(weights.dtype)
-    return narrow if weights.dtype.kind == "b" or (narrow == sums).all() else sums
+    return simplified(as_graph(graph), symmetric=symmetric, drop_loops=drop_loops, drop_zeros=drop_zeros)

@@ -8,16 +8,14 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data import edge_table
+from gpuflow.data import edge_table, interop
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
-from gpuflow.data.device import Device, device_of, resolve_device, to_device, to_host
+from gpuflow.data.device import Device, device_of, resolve_device, to_device
+from gpuflow.data.ids import MAX_VERTICES as MAX_VERTICES
 from gpuflow.data.ids import Ids, as_ids
 from gpuflow.data.value import Value, read_only
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, offset_dtype
-
-# One less than an int32 holds, so that `vertex + 1` cannot overflow in a kernel.
-MAX_VERTICES = INT32_MAX - 1
+from gpuflow.kernels.arrays import Array, backend, namespace, offset_dtype
 
 
 class Structure(NamedTuple):
@@ -112,9 +110,11 @@ class Graph(Value):
     ) -> Self:
         """A graph with one entry for each directed edge, in the given order within each row.
 
-        Without `shape` it is square, and just large enough for the largest vertex.
+        Without `shape` it has as many vertices as ids, or else it is square and just large enough.
         """
         target = resolve_device(device)
+        if shape is None and row_ids is not None:
+            shape = len(row_ids), len(row_ids if col_ids is None else col_ids)
         limits = (MAX_VERTICES, MAX_VERTICES) if shape is None else _checked_shape(shape)
         sources = index_vector(sources, "sources", limits[0], target)
         targets = index_vector(targets, "targets", limits[1], target)
@@ -136,27 +136,72 @@ class Graph(Value):
 
     @classmethod
     def from_scipy(cls, matrix: Any, *, device: str | None = None) -> Self:
-        """A graph with the stored entries of a SciPy sparse matrix or array, zeros and duplicates included."""
+        """A graph with the stored entries of a sparse matrix of SciPy or CuPy, zeros and duplicates included.
+
+        It shares the arrays of a CSR matrix in canonical format, which must then not be changed.
+        """
         if not hasattr(matrix, "tocoo") or len(matrix.shape) != 2:
             raise InputError(f"from_scipy needs a sparse matrix with two dimensions, not {type(matrix).__name__}")
         if matrix.format != "csr":
             edges = matrix.tocoo()
             return cls.from_edges(edges.row, edges.col, edges.data, shape=matrix.shape, device=device)
-        if not matrix.has_canonical_format:  # SciPy would sort and merge the shared arrays in place.
-            matrix = matrix.copy()
-        return cls.from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape, device=device)
+        graph = cls.from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape, device=device)
+        # The library may sort and merge its arrays in place at any time. It is asked only now that they are checked.
+        if graph.device == device_of(matrix.data) and not matrix.has_canonical_format:
+            return graph._with(**{name: getattr(graph, name).copy() for name in ("indptr", "indices", "weights")})
+        return graph
 
-    def to_scipy(self) -> Any:
-        """A `scipy.sparse.csr_array` of the same entries. Those of a graph without weights are 1."""
-        from scipy.sparse import csr_array
+    from_cupy = from_scipy
 
-        values = np.ones(self.nnz, np.int32) if self.weights is None else to_host(self.weights)
-        return csr_array((values, to_host(self.indices), to_host(self.indptr)), shape=self.shape, copy=True)
+    def to_scipy(self, *, copy: bool = False) -> Any:
+        """A `scipy.sparse.csr_array` of the same entries. Those of a graph without weights are 1.
+
+        It shares the read-only arrays of a host graph whose rows strictly ascend. With `copy` it may be changed.
+        """
+        return interop.to_scipy(self, copy)
+
+    def to_cupy(self, *, copy: bool = False) -> Any:
+        """A `cupyx.scipy.sparse.csr_matrix` of the same entries. CuPy needs integer weights to become float64.
+
+        It shares the arrays of a GPU graph whose rows strictly ascend. Only with `copy` may it be changed.
+        """
+        return interop.to_cupy(self, copy)
 
     @classmethod
-    def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        """The inverse of `to_arrow`. Any other table of edges serves too."""
-        return cls.from_edges(**edge_table.read(table), device=device)
+    def from_torch(cls, tensor: Any, *, device: str | None = None) -> Self:
+        """A graph with the entries of a sparse tensor. It shares a CSR tensor's values and int32 indices."""
+        return cls.from_csr(**interop.from_torch(tensor), device=device)
+
+    def to_torch(self, *, copy: bool = False) -> Any:
+        """A sparse CSR tensor on the graph's device. torch needs the entries to be merged as `simplify` does.
+
+        It shares the arrays of a graph whose rows strictly ascend. Only with `copy` may it be changed.
+        """
+        return interop.to_torch(self, copy)
+
+    @classmethod
+    def from_networkx(cls, graph: Any, *, weight: str | None = "weight", device: str | None = None) -> Self:
+        """A graph with the nodes as ids, and the attribute `weight` of edges and of nodes as weights.
+
+        An undirected edge gives an entry in each direction. Nodes that are not all integers become text.
+        """
+        return cls.from_edges(**interop.from_networkx(graph, weight), device=device)
+
+    def to_networkx(self, *, directed: bool = True) -> Any:
+        """A `DiGraph`, or a `MultiDiGraph` if entries repeat. Unless `directed`, a `Graph` with repeats merged."""
+        return interop.to_networkx(self, directed)
+
+    @classmethod
+    def from_arrow(
+        cls,
+        table: pa.Table,
+        *,
+        columns: edge_table.Columns | None = None,
+        relabel: bool | None = None,
+        device: str | None = None,
+    ) -> Self:
+        """The inverse of `to_arrow`. Any other table of edges serves too, with the options of `read_graph`."""
+        return cls.from_edges(**edge_table.read(table, columns, relabel), device=device)
 
     def to_arrow(self) -> pa.Table:
         """One row for each entry: `source`, `target` and, if there are weights, `weight`."""

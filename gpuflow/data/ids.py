@@ -8,7 +8,11 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, to_column
 from gpuflow.data.device import Device, device_of, to_device, to_host
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, is_array
+from gpuflow.kernels.arrays import INT32_MAX, Array, is_array
+
+# One less than an int32 holds, so that `vertex + 1` cannot overflow in a kernel.
+MAX_VERTICES = INT32_MAX - 1
+RELABEL_ADVICE = "relabel=True takes ids of any kind, and numbers the vertices densely"
 
 Ids: TypeAlias = Any
 """A distinct id for each position: an integer array on the owner's device, an Arrow array of other labels on the
@@ -29,9 +33,33 @@ def as_ids(values: Any, name: str, count: int, device: Device) -> Ids:
         labels = labels.dictionary_decode()
     if len(labels) != count:
         raise InputError(f"{name} has {len(labels):,} values, but {count:,} are needed")
-    if labels.null_count or len(labels.unique()) != count:
+    if pa.types.is_nested(labels.type):
+        raise InputError(f"{name} must be integers or text, not {labels.type}")
+    if labels.null_count or not _distinct(labels):
         raise InputError(f"{name} must be distinct, with none missing")
     return to_device(from_column(labels, name), device) if pa.types.is_integer(labels.type) else labels
+
+
+def _distinct(labels: pa.Array) -> bool:
+    import pyarrow.compute as pc
+
+    # Readers give ascending ids, for which there is no need of a hash table.
+    ordered = pa.types.is_integer(labels.type) or pa.types.is_large_string(labels.type)
+    return (ordered and pc.all(pc.less(labels[:-1], labels[1:])).as_py()) or len(labels.unique()) == len(labels)
+
+
+def vertex_count(sources: Array, targets: Array, relabel: bool | None, declared: int = 0) -> int:
+    """How many vertices a list of edges has whose ids are taken as they are.
+
+    Unless `relabel` is False, ids are refused that would spend over 1 GiB on a graph of hardly any edges.
+    """
+    needed = int(max(sources.max(initial=-1), targets.max(initial=-1))) + 1
+    if relabel is None and needed > max(declared, 1 << 28, 100 * len(sources)):
+        raise InputError(
+            f"the id {needed - 1} would make {needed:,} vertices for only {len(sources):,} edges; {RELABEL_ADVICE}; "
+            "relabel=False makes them all"
+        )
+    return max(needed, declared)
 
 
 def take_ids(ids: Ids, positions: Array) -> Ids:
@@ -46,14 +74,17 @@ def id_column(ids: Ids, count: int) -> pa.Array:
     return to_column(np.arange(count, dtype=np.int32) if ids is None else ids)
 
 
-def positions_of(column: pa.ChunkedArray, name: str, ids: Ids) -> Array:
+def positions_of(column: pa.ChunkedArray, name: str, ids: Ids, rows_before: int = 0) -> Array:
     """The inverse of `take_ids`: the position of each id in a table's column, on the host."""
     if ids is None:
         return from_column(column, name)
     import pyarrow.compute as pc
 
-    positions = pc.index_in(column, value_set=to_column(ids))
+    try:
+        positions = pc.index_in(column, value_set=to_column(ids))
+    except pa.ArrowException:
+        raise InputError(f"column {name!r} holds {column.type}, but the ids are {to_column(ids).type}") from None
     if positions.null_count:
         row = positions.is_null().index(True).as_py()
-        raise InputError(f"column {name!r} has the unknown id {column[row].as_py()!r} in row {row}")
+        raise InputError(f"column {name!r} has the unknown id {column[row].as_py()!r} in row {rows_before + row}")
     return from_column(positions, name)

@@ -1,19 +1,17 @@
 """Reading and writing the arrays of a binary file."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from gpuflow.data.device import Device, to_device, to_host
 from gpuflow.errors import InputError
-from gpuflow.formats.files import PathLike, reading
 from gpuflow.kernels.arrays import Array
 
-_WRITE_CHUNK = 1 << 24
+_CHUNK = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,23 @@ class BinaryFile:
     """Random access to a file: by descriptor if it is local and plain, else in memory."""
 
     size: int
-    source: int | bytes
+    source: int | bytearray
+
+    @classmethod
+    def of(cls, file: IO[bytes], head: bytes = b"") -> Self:
+        """Access to an open file, of which `head` has been read already."""
+        from fsspec.implementations.local import LocalFileOpener
+
+        if isinstance(file, LocalFileOpener) and hasattr(os, "preadv") and file.seekable():
+            return cls(os.fstat(file.fileno()).st_size, file.fileno())
+        content = bytearray(head)
+        while chunk := file.read(_CHUNK):
+            content += chunk
+        return cls(len(content), content)
+
+    def seekable(self) -> Any:
+        """The whole file, for pyarrow."""
+        return open(self.source, "rb", closefd=False) if isinstance(self.source, int) else pa.BufferReader(self.source)
 
     def head(self, count: int) -> bytes:
         return self.array(0, min(count, self.size), "u1", "cpu").tobytes()  # type: ignore[no-any-return]
@@ -38,7 +52,7 @@ class BinaryFile:
         return to_device(host.astype(dtype.newbyteorder("="), copy=False), device)
 
     def _fill(self, chunk: Array, offset: int) -> None:
-        if isinstance(self.source, bytes):
+        if isinstance(self.source, bytearray):
             chunk[:] = np.frombuffer(self.source, np.uint8, len(chunk), offset)
             return
         while len(chunk):
@@ -46,18 +60,6 @@ class BinaryFile:
             if done == 0:
                 raise InputError(f"the file was cut to {offset:,} bytes while it was read")
             chunk, offset = chunk[done:], offset + done
-
-
-@contextmanager
-def reading_binary(path: PathLike) -> Iterator[BinaryFile]:
-    from fsspec.implementations.local import LocalFileOpener
-
-    with reading(path) as file:
-        if isinstance(file, LocalFileOpener) and hasattr(os, "preadv") and file.seekable():
-            yield BinaryFile(os.fstat(file.fileno()).st_size, file.fileno())
-        else:
-            content = file.read()
-            yield BinaryFile(len(content), content)
 
 
 def check_size(size: int, allowed: tuple[int, ...], promise: str) -> None:
@@ -69,5 +71,5 @@ def check_size(size: int, allowed: tuple[int, ...], promise: str) -> None:
 
 
 def write_array(file: IO[bytes], array: Array, dtype: Any) -> None:
-    for start in range(0, len(array), _WRITE_CHUNK):
-        file.write(to_host(array[start : start + _WRITE_CHUNK]).astype(dtype, copy=False).view(np.uint8).data)
+    for start in range(0, len(array), _CHUNK):
+        file.write(to_host(array[start : start + _CHUNK]).astype(dtype, copy=False).view(np.uint8).data)

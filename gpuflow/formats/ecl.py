@@ -4,15 +4,14 @@ Little-endian int32 throughout: vertices, edges, the offsets, the targets and, i
 """
 
 import struct
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
-from gpuflow.data.checks import first_true
-from gpuflow.data.device import Device
 from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
 from gpuflow.formats.binary import BinaryFile, check_size, write_array
+from gpuflow.formats.edges import ReadOptions, exactly
 from gpuflow.kernels.arrays import INT32_MAX
 
 _HEADER = struct.Struct("<2i")
@@ -28,14 +27,13 @@ def _sizes(vertices: int, edges: int) -> tuple[int, int]:
     return plain, plain + 4 * edges
 
 
-def read(file: BinaryFile, device: Device, weight_dtype: np.dtype[Any] | None) -> Graph:
+def read(file: BinaryFile, options: ReadOptions) -> Graph:
+    device = options.device
     if file.size < _HEADER.size:
         raise InputError(f"the file is truncated: an ECL header takes {_HEADER.size} bytes, but it has {file.size}")
     vertices, edges = _HEADER.unpack(file.head(_HEADER.size))
     if vertices < 0 or edges < 0:
         raise InputError(f"the ECL header gives a negative count: {vertices:,} vertices and {edges:,} edges")
-    if weight_dtype not in (None, np.dtype("<i4")):
-        raise InputError(f"the weights of an ECL file are int32, so weight_dtype cannot be {weight_dtype}")
     plain, weighted = _sizes(vertices, edges)
     check_size(file.size, (plain, weighted), f"{vertices:,} vertices and {edges:,} edges")
     indptr = file.array(_HEADER.size, vertices + 1, "<i4", device)
@@ -47,14 +45,8 @@ def read(file: BinaryFile, device: Device, weight_dtype: np.dtype[Any] | None) -
 def write(file: IO[bytes], graph: Graph) -> None:
     if graph.nnz > INT32_MAX:
         raise InputError(f"an ECL file holds at most {INT32_MAX:,} edges, not {graph.nnz:,}; use Galois .gr")
-    weights = graph.weights
-    if weights is not None and weights.dtype != np.int32:
-        with np.errstate(invalid="ignore"):
-            changed = weights.real.astype(np.int32) != weights
-        if changed.any():
-            entry = first_true(changed)
-            raise InputError(f"an ECL file holds int32 weights, but weight {entry} is {weights[entry]}; use Galois .gr")
-        weights = weights.real
+    demand = "an ECL file holds int32 weights (Galois files hold any)"
+    weights = None if graph.weights is None else exactly(graph.weights, np.int32, demand)
     file.write(_HEADER.pack(graph.shape[0], graph.nnz))
     for array in (graph.indptr, graph.indices) if weights is None else (graph.indptr, graph.indices, weights):
         write_array(file, array, "<i4")

@@ -29,7 +29,10 @@ def locate(path: PathLike) -> tuple[Any, str]:
     """The file system of `path`, and the path within it. Unlike `fsspec.open`, it takes `*` and `[` literally."""
     from fsspec.core import url_to_fs
 
-    system, inner = url_to_fs(os.fspath(path))
+    try:
+        system, inner = url_to_fs(os.fspath(path))
+    except (ImportError, ValueError) as error:  # An unknown protocol, or one whose package is missing.
+        raise InputError(str(error)) from None
     return system, inner
 
 
@@ -41,8 +44,7 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
     import zlib
 
     try:
-        system, inner = locate(path)
-        with system.open(inner, "rb", compression=compression_of(path)) as file:
+        with _opened(*locate(path), "rb", compression_of(path)) as file:
             yield file
     except (InputError, OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         reason = "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or error
@@ -52,18 +54,26 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
 @contextmanager
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
     """A file, compressed by its suffix, that appears at `path` whole or not at all. Missing folders are made."""
-    system, inner = locate(path)
-    folder, _, name = inner.rpartition("/")
-    partial = f"{folder}/.{uuid.uuid4().hex}.partial"
     try:
+        system, inner = locate(path)
+        folder, _, name = inner.rpartition("/")
+        partial = f"{folder}/.{uuid.uuid4().hex}.partial"
         system.makedirs(folder or "/", exist_ok=True)
         if system.isdir(inner):
             raise IsADirectoryError(f"{name} is a folder")
-        with system.open(partial, "wb", compression=compression_of(path)) as file:
-            yield file
-        system.mv(partial, inner)
+        try:
+            with _opened(system, partial, "wb", compression_of(path)) as file:
+                yield file
+            system.mv(partial, inner)
+        finally:
+            with suppress(OSError):
+                system.rm_file(partial)
     except (InputError, OSError) as error:
         raise InputError(f"cannot write {os.fspath(path)}: {getattr(error, 'strerror', None) or error}") from None
-    finally:
-        with suppress(OSError):
-            system.rm_file(partial)
+
+
+def _opened(system: Any, inner: str, mode: str, compression: str | None) -> Any:
+    """Unlike `system.open`, this closes the file beneath a compressed one too, which is when a remote one is stored."""
+    from fsspec.core import OpenFile
+
+    return OpenFile(system, inner, mode, compression)

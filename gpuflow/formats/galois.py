@@ -10,10 +10,10 @@ from typing import IO, Any
 import numpy as np
 
 from gpuflow.data.checks import check_integer
-from gpuflow.data.device import Device
 from gpuflow.data.graph import MAX_VERTICES, Graph
 from gpuflow.errors import InputError
 from gpuflow.formats.binary import BinaryFile, check_size, write_array
+from gpuflow.formats.edges import ReadOptions
 
 _HEADER = struct.Struct("<4Q")
 
@@ -22,7 +22,8 @@ def recognizes(head: bytes) -> bool:
     return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[0] in (1, 2)
 
 
-def read(file: BinaryFile, device: Device, weight_dtype: np.dtype[Any] | None) -> Graph:
+def read(file: BinaryFile, options: ReadOptions) -> Graph:
+    device = options.device
     if file.size < _HEADER.size:
         raise InputError(f"the file is truncated: a Galois header takes {_HEADER.size} bytes, but it has {file.size}")
     version, width, vertices, edges = _HEADER.unpack(file.head(_HEADER.size))
@@ -38,7 +39,7 @@ def read(file: BinaryFile, device: Device, weight_dtype: np.dtype[Any] | None) -
 
     weights = None
     if width:
-        weights = file.array(file.size - width * edges, edges, _weight_dtype(width, weight_dtype), device)
+        weights = file.array(file.size - width * edges, edges, _weight_dtype(width, options.weight_dtype), device)
     # The header's last word comes along as the place for the leading zero.
     indptr = file.array(_HEADER.size - 8, vertices + 1, "<u8", device)
     indptr[:1] = 0

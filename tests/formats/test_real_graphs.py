@@ -5,7 +5,7 @@ import gpuflow as gf
 from tests.graphs import entries_of
 
 
-@pytest.mark.parametrize("folder", ["galois", "ecl"])
+@pytest.mark.parametrize("folder", ["galois", "ecl", "dimacs-sp", "dimacs-col", "pace", "mtx", "metis", "edgelist"])
 def test_files_agree_with_the_manifest(device, real_graphs, folder):
     files = {path: entry for path, entry in real_graphs.items() if path.parent.name == folder}
     assert files

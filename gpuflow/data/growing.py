@@ -1,0 +1,90 @@
+"""Collecting columns whose length is not known beforehand, in little more memory than they end up taking."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuflow.kernels.arrays import Array
+
+_LEAST_BATCH = 1 << 20
+
+
+class GrowingArray:
+    """A host vector that grows in place, and whose type widens to hold what it is given."""
+
+    def __init__(self, dtype: Any) -> None:
+        self._dtype = np.dtype(dtype)
+        self._bytes = bytearray()
+
+    def extend(self, values: Array) -> None:
+        wider = np.result_type(self._dtype, values.dtype)
+        if wider != self._dtype:
+            self._bytes, self._dtype = bytearray(self.finish().astype(wider).data), wider
+        self._bytes += np.ascontiguousarray(values, wider).data
+
+    def finish(self) -> Array:
+        """The vector, which this object then lets go of."""
+        array, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
+        return array
+
+
+class LabelNumbering:
+    """Numbers the labels of the two ends of edges densely, in ascending order."""
+
+    def __init__(self, label_type: pa.DataType) -> None:
+        self._labels = pa.nulls(0, label_type)
+        self._numbers = GrowingArray(np.int32), GrowingArray(np.int32)
+        self._waiting: tuple[list[pa.Array], list[pa.Array]] = [], []
+        self._waiting_count = 0
+
+    def extend(self, sources: pa.Array, targets: pa.Array) -> None:
+        for waiting, labels in zip(self._waiting, (sources, targets), strict=True):
+            waiting.append(labels.cast(self._labels.type))
+            self._waiting_count += len(labels)
+        # Each batch hashes the known labels again, so it must outgrow them for the time to stay linear.
+        if self._waiting_count > max(_LEAST_BATCH, 2 * len(self._labels)):
+            self._number_waiting()
+
+    def _number_waiting(self) -> None:
+        import pyarrow.compute as pc
+
+        known, batch = len(self._labels), self._waiting_count // 2
+        if batch:
+            # Codes follow first appearance, so the known labels keep theirs.
+            encoded = pc.dictionary_encode(pa.chunked_array([self._labels, *self._waiting[0], *self._waiting[1]]))
+            codes = np.concatenate([chunk.indices for chunk in encoded.chunks])
+            self._labels = encoded.chunks[-1].dictionary
+            self._numbers[0].extend(codes[known : known + batch])
+            self._numbers[1].extend(codes[known + batch :])
+        self._waiting, self._waiting_count = ([], []), 0
+
+    def finish(self, *, spelled_integers: bool = False) -> tuple[Array, Array, pa.Array]:
+        """The numbers of the sources and of the targets, and the label of each number.
+
+        With `spelled_integers`, text labels become integers if that loses nothing, as it would for `007`.
+        """
+        import pyarrow.compute as pc
+
+        self._number_waiting()
+        labels = _as_integers(self._labels) if spelled_integers else self._labels
+        order = pc.sort_indices(labels).to_numpy()
+        rank = np.empty(len(order), np.int32)
+        rank[order] = np.arange(len(order), dtype=np.int32)
+        sources, targets = (numbers.finish() for numbers in self._numbers)
+        for numbers in (sources, targets):
+            for start in range(0, len(numbers), _LEAST_BATCH):
+                numbers[start : start + _LEAST_BATCH] = rank[numbers[start : start + _LEAST_BATCH]]
+        return sources, targets, labels.take(order)
+
+
+def _as_integers(labels: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    if pc.all(pc.match_substring_regex(labels, "^(0|-?[1-9][0-9]{0,19})$"), min_count=0).as_py():
+        for integer_type in (pa.int64(), pa.uint64()):
+            try:
+                return labels.cast(integer_type)
+            except pa.ArrowInvalid:
+                continue
+    return labels

@@ -1,0 +1,194 @@
+"""Tables of delimited text, for every format that has one.
+
+A block of lines is brought into strict form, and pyarrow parses that. A reader typically goes::
+
+    with reading(path) as file:
+        text = Text(file)
+        dialect, rows = sample_rows(text)
+        if not any(map(is_number, rows[0].cells)):
+            text.skip_through(rows[0].line)
+        x, y = read_columns(text, dialect, len(rows[0].cells), {0: Reals("x"), 1: Reals("y")})
+"""
+
+import csv
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gpuflow.data.checks import first_true
+from gpuflow.data.growing import GrowingArray
+from gpuflow.errors import InputError
+from gpuflow.formats.fields import REAL, BadCell, Field, Reals
+from gpuflow.formats.text import BlockFault, Line, Text, shown
+from gpuflow.kernels.arrays import Array
+
+_SAMPLE_LINES = 100
+_DELIMITERS = ("\t", ";", ",", "|", None)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str | None = None
+    """None stands for runs of blanks and tabs."""
+    comments: str = "#%"
+    """The characters that start a comment line."""
+    quoted: bool = False
+    decimal: str = "."
+
+    def split(self, line: str) -> list[str]:
+        """The cells of one line."""
+        if not (self.quoted and '"' in line):
+            return [cell.strip() for cell in line.split(self.delimiter)]
+        line = line if self.delimiter else " ".join(line.split())
+        try:
+            cells = next(csv.reader([line], delimiter=self.delimiter or " ", skipinitialspace=True))
+        except csv.Error:
+            cells = line.split(self.delimiter)
+        return [cell.strip() for cell in cells]
+
+
+class Row(NamedTuple):
+    line: Line
+    cells: list[str]
+
+
+def is_number(cell: str) -> bool:
+    """Whether `cell` is a number, with a decimal point or a decimal comma."""
+    return re.fullmatch(REAL, cell.replace(",", "."), re.ASCII) is not None
+
+
+def sample_rows(
+    text: Text, *, delimiter: str | None = None, comments: str = "#%", decimal: str = "."
+) -> tuple[Dialect, list[Row]]:
+    """The dialect of the coming table and its first rows, which stay unread. A `delimiter` of `" "` means blanks."""
+    lines = list(islice((line for line in text.peek(comments) if line.text.strip(' \t,;|"')), _SAMPLE_LINES))
+    dialect = Dialect(None if delimiter == " " else delimiter, comments, True, decimal)
+    # Where blanks part nothing but numbers, tabs and spaces may be mixed at will.
+    if delimiter is None and not all(re.fullmatch(REAL, cell) for line in lines for cell in line.text.split()):
+        dialect = max((replace(dialect, delimiter=each) for each in _DELIMITERS), key=lambda d: _agreement(d, lines))
+    rows = (Row(line, dialect.split(line.text)) for line in lines)
+    return dialect, [row for row in rows if any(row.cells)]
+
+
+def _agreement(dialect: Dialect, lines: list[Line]) -> int:
+    """The most lines that `dialect` splits into the same number of cells."""
+    widths = Counter(len(dialect.split(line.text)) for line in lines)
+    return max((count for width, count in widths.items() if width > 1), default=0)
+
+
+def read_columns(text: Text, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Array]:
+    """Read the rest of `text` as rows of `width` cells. Gives an array for each of `fields`, by its cell's position."""
+    return gather(
+        text.map_blocks(functools.partial(parse_block, dialect, width, fields), quoted=dialect.quoted), fields
+    )
+
+
+def gather(blocks: Iterable[list[Array]], fields: Mapping[int, Field]) -> list[Array]:
+    """The columns of all `blocks`, each in one array."""
+    columns = [GrowingArray(empty.dtype) for empty in _no_rows(fields)]
+    for block in blocks:
+        for column, values in zip(columns, block, strict=True):
+            column.extend(values)
+    return [column.finish() for column in columns]
+
+
+def parse_block(dialect: Dialect, width: int, fields: Mapping[int, Field], block: bytes) -> tuple[list[Any], int]:
+    """The values of `fields` in a block of rows of `width` cells, and the block's number of lines."""
+    from gpuflow.kernels.text.cpu import OPEN_QUOTE, tidy
+
+    strict, counts = tidy(block, dialect.delimiter, dialect.comments, dialect.quoted, dialect.delimiter or " ")
+    if counts[-1] == OPEN_QUOTE:
+        raise BlockFault(len(counts) - 1, "a quote is opened, but not closed")
+    ragged = (counts != width) & (counts > 0)
+    if ragged.any():
+        line = first_true(ragged)
+        found = shown(block.splitlines()[line].decode(errors="replace"))
+        raise BlockFault(line, f"expected {width} fields, but found {counts[line]}: {found}")
+    return _parse_strict(strict, dialect, width, fields, np.minimum(counts, 1)), len(counts)
+
+
+def parse_ragged_block(dialect: Dialect, field: Field, block: bytes) -> tuple[tuple[Array, Array], int]:
+    """All values in a block with how many each line has (-1 for a comment), and the block's number of lines."""
+    from gpuflow.kernels.text.cpu import tidy
+
+    strict, counts = tidy(block, dialect.delimiter, dialect.comments, False, "\n")
+    return (_parse_strict(strict, dialect, 1, {0: field}, counts)[0], counts), len(counts)
+
+
+def _no_rows(fields: Mapping[int, Field]) -> list[Any]:
+    columns = (field.accept(pa.nulls(0, field.arrow_type)) for field in fields.values())
+    return [column for column in columns if column is not None]
+
+
+def _parse_strict(
+    strict: Array, dialect: Dialect, width: int, fields: Mapping[int, Field], rows_per_line: Array
+) -> list[Any]:
+    if not len(strict):
+        return _no_rows(fields)
+    try:
+        typed = _read_csv(strict, dialect, width, {at: field.arrow_type for at, field in fields.items()})
+        columns = [field.accept(values) for field, values in zip(fields.values(), typed, strict=True)]
+    except (pa.ArrowInvalid, BadCell):
+        columns = []
+        untyped = _read_csv(strict, dialect, width, dict.fromkeys(fields, pa.binary()))
+        for field, cells in zip(fields.values(), untyped, strict=True):
+            try:
+                columns.append(field.parse(_with_points(cells, dialect) if isinstance(field, Reals) else cells))
+            except BadCell as bad:
+                line = np.searchsorted(np.cumsum(np.maximum(rows_per_line, 0)), bad.row, "right")
+                found = shown(cells[bad.row].as_py().decode(errors="replace"))
+                advice = f"; {bad.advice}" if bad.advice else ""
+                raise BlockFault(int(line), f"expected {bad.expected}, but found {found}{advice}") from None
+    return [column for column in columns if column is not None]
+
+
+def _with_points(cells: pa.Array, dialect: Dialect) -> pa.Array:
+    """Numbers with decimal points. Where the decimal sign is another, a point makes a cell invalid."""
+    if dialect.decimal == ".":
+        return cells
+    return pc.replace_substring(pc.replace_substring(cells, ".", "?"), dialect.decimal, ".")
+
+
+def _read_csv(strict: Array, dialect: Dialect, width: int, types: Mapping[int, pa.DataType]) -> list[pa.Array]:
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(strict)),
+        pyarrow.csv.ReadOptions(column_names=[*map(str, range(width))], use_threads=False, block_size=len(strict) + 8),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.delimiter or " ", quote_char=dialect.quoted and '"', newlines_in_values=dialect.quoted
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types={str(at): arrow_type for at, arrow_type in types.items()},
+            include_columns=[*map(str, types)],
+            null_values=[],
+            decimal_point=dialect.decimal,
+        ),
+    )
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+
+def check_dialect_options(delimiter: str | None, comments: str | None, decimal: str) -> None:
+    """Refuse what a user cannot have meant."""
+    if delimiter is not None and not re.fullmatch(r'(?!["\w.+-])[\t -~]', delimiter):
+        raise InputError(f"delimiter is {delimiter!r}; it must be a blank, a tab or one ASCII punctuation mark")
+    if comments is not None and not re.fullmatch(r"[!-~]*", comments):
+        raise InputError(f"comments is {comments!r}; it must list the ASCII characters that start a comment line")
+    if decimal not in (".", ","):
+        raise InputError(f"decimal is {decimal!r}; use '.' or ','")
+
+
+def write_rows(file: IO[bytes], columns: list[Any], delimiter: str = " ", *, quoted: bool = False) -> None:
+    """Write host arrays side by side. If `quoted`, all text is."""
+    style = "needed" if quoted else "none"
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=style)
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table(columns, names=[*map(str, range(len(columns)))]), sink, options)
+    file.write(sink.getvalue())

@@ -1,0 +1,170 @@
+"""Text files: their first lines one at a time, and the rest in blocks that threads work on."""
+
+import codecs
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import IO, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from gpuflow.errors import InputError
+
+T = TypeVar("T")
+
+BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 29
+# Each thread holds several times its block, and beyond this many the steps that are serial set the pace.
+_MOST_THREADS = 8
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+def shown(text: str) -> str:
+    """A piece of a file, short enough for a message."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...") if text else "nothing"
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    """Without the blanks around it."""
+    end: int
+    """Where the next line starts in the unread part of the file."""
+
+    def fault(self, message: str) -> InputError:
+        return InputError(f"line {self.number}: {message}")
+
+    def unexpected(self, expected: str) -> InputError:
+        return self.fault(f"expected {expected}, but found {shown(self.text)}")
+
+    def read_count(self, token: str, name: str, limit: int = 2**63 - 1) -> int:
+        """`token` as the count that this line of a header gives for `name`."""
+        if not re.fullmatch(r"\+?[0-9]{1,100}", token):
+            raise self.fault(f"expected the number of {name}, but found {shown(token)}")
+        if int(token) > limit:
+            raise self.fault(f"{int(token):,} {name} are beyond the limit of {limit:,}")
+        return int(token)
+
+    def check_count(self, promised: int, found: int, name: str) -> None:
+        if found != promised:
+            raise self.fault(f"the header promises {promised:,} {name}, but the file has {found:,}")
+
+
+class BlockFault(Exception):
+    """A fault on a line of a block, counted from 0. Only `Text.map_blocks` knows which line of the file that is."""
+
+    def __init__(self, line: int, message: str) -> None:
+        self.line, self.message = line, message
+
+
+class Text:
+    """A UTF-8 file that is read once, from start to end. `head` is what has been read from it already."""
+
+    def __init__(self, file: IO[bytes], head: bytes = b"") -> None:
+        self._file = file
+        self._unread = (head + file.read(1 << 12)).removeprefix(codecs.BOM_UTF8)
+        self.lines_read = 0
+        if b"\0" in self._unread[:64]:
+            raise InputError("expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16")
+
+    def peek(self, comments: str = "") -> Iterator[Line]:
+        """The coming lines that are not blank and start with none of the characters `comments`. They stay unread."""
+        start, number = 0, self.lines_read
+        while True:
+            end = _LINE_END.search(self._unread, start)
+            if (end is None or end.end() == len(self._unread)) and self._read_more(1 << 12):
+                continue
+            stop = end.end() if end else len(self._unread)
+            if stop == start:
+                return
+            number += 1
+            text = self._unread[start:stop].decode(errors="replace").strip(" \f\v\r\n")
+            if text.strip() and text.lstrip()[0] not in comments:
+                yield Line(number, text, stop)
+            start = stop
+
+    def skip_through(self, line: Line) -> None:
+        """Go on after `line`, which the latest `peek` gave."""
+        self._unread, self.lines_read = self._unread[line.end :], line.number
+
+    def take(self, expected: str, comments: str = "") -> Line:
+        """Read the next line that `peek` gives. The error for a file without one says what was `expected`."""
+        line = next(self.peek(comments), None)
+        if line is None:
+            raise InputError(f"expected {expected}, but the file is empty or has only comments")
+        self.skip_through(line)
+        return line
+
+    def map_blocks(
+        self, work: Callable[[bytes], tuple[T, int]], *, quoted: bool = False, scale: int = 1
+    ) -> Iterator[T]:
+        """Read the rest in blocks of whole lines, and yield in order what `work` makes of each.
+
+        `work` also returns the block's number of lines. If `quoted`, no block ends within quotes. A `scale` above 1
+        gives larger blocks to fewer threads.
+        """
+        try:
+            for result, lines in _map_ahead(work, self._blocks(BLOCK_BYTES * scale, quoted), thread_count() // scale):
+                self.lines_read += lines
+                yield result
+        except BlockFault as fault:
+            raise InputError(f"line {self.lines_read + fault.line + 1}: {fault.message}") from None
+
+    def _read_more(self, least: int) -> bool:
+        if len(self._unread) > MAX_LINE_BYTES:
+            raise InputError(f"a line, or the header, is beyond the limit of {MAX_LINE_BYTES:,} bytes")
+        more = self._file.read(max(least, len(self._unread) // 2))
+        self._unread += more
+        return bool(more)
+
+    def _blocks(self, size: int, quoted: bool) -> Iterator[bytes]:
+        while self._read_more(size):
+            end = _last_line_end(self._unread, len(self._unread))
+            if quoted and b'"' in self._unread:
+                end = _outside_quotes(self._unread, end)
+            if end:
+                block, self._unread = self._unread[:end], self._unread[end:]
+                yield block if block.endswith(b"\n") else block + b"\n"
+        block, self._unread = self._unread, b""
+        if block:
+            yield block if block.endswith(b"\n") else block + b"\n"
+
+
+def thread_count() -> int:
+    return int(min(pa.cpu_count(), _MOST_THREADS))
+
+
+def _last_line_end(text: bytes, stop: int) -> int:
+    """Where the last whole line before `stop` ends, or 0. A carriage return at the very end may be half a CRLF."""
+    return text.rfind(b"\n", 0, stop) + 1 or text.rfind(b"\r", 0, max(stop - 1, 0)) + 1
+
+
+def _outside_quotes(text: bytes, end: int) -> int:
+    """The last line end up to `end` that an even number of quotes precede."""
+    cut, quotes = end, text.count(b'"', 0, end)
+    while quotes % 2:
+        earlier = _last_line_end(text, text.rfind(b'"', 0, cut))
+        cut, quotes = earlier, quotes - text.count(b'"', earlier, cut)
+    # An odd quote that so much text does not close is a stray one, as in 5".
+    return end if cut == 0 and len(text) > 1 << 20 else cut
+
+
+def _map_ahead(work: Callable[[bytes], T], blocks: Iterator[bytes], threads: int) -> Iterator[T]:
+    """Like `Executor.map`, but it reads only as far ahead as keeps the threads busy."""
+    first = list(islice(blocks, 2))
+    alone = threads <= 1 or len(first) < 2
+    blocks = chain(iter(first), blocks)
+    del first
+    if alone:
+        yield from map(work, blocks)
+        return
+    with ThreadPoolExecutor(threads, "gpuflow-text") as pool:
+        running: deque[Future[T]] = deque()
+        for block in blocks:
+            running.append(pool.submit(work, block))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
