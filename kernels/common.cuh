@@ -33,6 +33,11 @@ __device__ inline void publish(T* address, V value) {
     *static_cast<volatile T*>(address) = value;
 }
 
+// An atomic maximum that looks first, since most callers have nothing to add and atomics on one address serialize.
+__device__ inline void raise_to(int* maximum, int value) {
+    if (value > load_fresh(maximum)) atomicMax(maximum, value);
+}
+
 // Every lane of the warp must call these, and every lane gets the result.
 template <class T, class Combine>
 __device__ inline T warp_reduce(T value, Combine combine) {

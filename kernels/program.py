@@ -25,6 +25,7 @@ _C_TYPES = {
     "float32": "float",
     "float64": "double",
 }
+_DEFAULT_OFFSET = ("OFFSET", np.dtype(np.int32))
 
 Macros = tuple[tuple[str, Any], ...]
 
@@ -84,6 +85,7 @@ def _kernel(program: Program, macros: Macros, name: str, block: int, shared: int
     """A compiled kernel, and the most blocks that one launch of it may have."""
     import cupy
 
+    macros = tuple(macro for macro in macros if macro != _DEFAULT_OFFSET)  # Spares compiling the same text twice.
     kernel = _module(program, macros).get_function(name)
     if not program.cooperative:
         return kernel, 2**31 - 1

@@ -6,18 +6,9 @@
 // own lowest free one. The colors are those of the sequential algorithm all the same.
 //
 // Waiting cannot deadlock: all teams are resident, so the first uncolored vertex is always being worked on.
-#include "color/state.cuh"
+#include "color/colors.cuh"
 
-#ifndef WIDE_TEAM
-#define WIDE_TEAM 512
-#endif
-#ifndef SHORTCUTS
-#define SHORTCUTS 1
-#endif
-#ifndef BACKOFF
-#define BACKOFF 0
-#endif
-
+constexpr int WIDE_TEAM = 512;
 constexpr int NARROW_BLOCK = 256;
 
 struct Coloring {
@@ -35,7 +26,7 @@ template <int TEAM>
 struct Notes {
     static constexpr int WORDS = TEAM == WARP ? WARP : 4 * WARP;
     static constexpr int WINDOW = 32 * WORDS;
-    static constexpr int MOST_AWAITED = TEAM == WARP ? 128 : 2048;
+    static constexpr int MOST_AWAITED = TEAM == WARP ? 256 : 2048;
 
     u32 taken[WORDS];
     int awaited[MOST_AWAITED];
@@ -44,17 +35,8 @@ struct Notes {
 
     __device__ void take(u32 color) {
         // Looking first spares most of the atomics, which serialize on the few words of the common colors.
-        if (color < WINDOW && !(load_fresh(taken + color / 32) >> color % 32 & 1)) atomicOr(taken + color / 32, 1u << color % 32);
-    }
-
-    // By one whole warp. WINDOW if there is none.
-    __device__ int first_free() const {
-        for (int first = 0; first < WORDS; first += WARP) {
-            const u32 word = taken[first + lane()];
-            const int open = __ffs(__ballot_sync(ALL_LANES, word != ~0u)) - 1;
-            if (open >= 0) return 32 * (first + open) + __ffs(~__shfl_sync(ALL_LANES, word, open)) - 1;
-        }
-        return WINDOW;
+        const u32 bit = 1u << color % 32;
+        if (color < WINDOW && !(load_fresh(taken + color / 32) & bit)) atomicOr(taken + color / 32, bit);
     }
 };
 
@@ -82,18 +64,21 @@ __device__ inline int await_color(Notes<TEAM>& notes, int* progress, int rank, i
         }
         count = kept;
         __syncwarp();
-        const int free = notes.first_free();
+        const int free = first_clear_bit(notes.taken, notes.WORDS);
         if (free == notes.WINDOW) return -1;
-        if (SHORTCUTS ? __all_sync(ALL_LANES, base + free < lowest_bound) : count == 0) return base + free;
-        if (SHORTCUTS && free != published && lane() == 0) publish(progress + rank, ~(base + free));
+        if (__all_sync(ALL_LANES, base + free < lowest_bound)) return base + free;
+        if (free != published && lane() == 0) publish(progress + rank, ~(base + free));
         published = free;
-        if (BACKOFF && count > 4) __nanosleep(count * BACKOFF);
+        // A vertex far from its turn leaves the polled lines to those that hold up the rest.
+        if (count > 4) __nanosleep(10 * count);
     }
 }
 
 // Colors the ranks first..last-1. neighbors(vertex, member, see) shows see() the entry in `colors` of each neighbor.
 template <int TEAM, class Neighbors>
-__device__ inline void first_fit(Notes<TEAM>& notes, const Coloring& coloring, i64 first, i64 last, Neighbors neighbors) {
+__device__ inline void first_fit(const Coloring& coloring, i64 first, i64 last, Neighbors neighbors) {
+    __shared__ Notes<TEAM> notes_of_team[TEAM == WARP ? NARROW_BLOCK / WARP : 1];
+    Notes<TEAM>& notes = notes_of_team[threadIdx.x / TEAM];
     const int member = threadIdx.x % TEAM;
     for (i64 rank = first + thread_rank() / TEAM; rank < last; rank += thread_count() / TEAM) {
         const int vertex = coloring.order[rank];
@@ -150,8 +135,7 @@ __device__ inline void scan_row(const Offset* __restrict__ indptr, const int* __
 extern "C" __global__ void __launch_bounds__(WIDE_TEAM)
     by_block(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 first, i64 last,
              const int* __restrict__ order, int* colors, int* progress, u8* state) {
-    __shared__ Notes<WIDE_TEAM> notes;
-    first_fit(notes, {order, colors, progress, state}, first, last, [&](int vertex, int member, auto see) {
+    first_fit<WIDE_TEAM>({order, colors, progress, state}, first, last, [&](int vertex, int member, auto see) {
         scan_row<WIDE_TEAM>(indptr, indices, colors, vertex, member, see);
     });
 }
@@ -159,22 +143,20 @@ extern "C" __global__ void __launch_bounds__(WIDE_TEAM)
 extern "C" __global__ void __launch_bounds__(NARROW_BLOCK)
     by_warp(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 first, i64 last,
             const int* __restrict__ order, int* colors, int* progress, u8* state) {
-    __shared__ Notes<WARP> notes[NARROW_BLOCK / WARP];
-    first_fit(notes[threadIdx.x / WARP], {order, colors, progress, state}, first, last, [&](int vertex, int member, auto see) {
+    first_fit<WARP>({order, colors, progress, state}, first, last, [&](int vertex, int member, auto see) {
         scan_row<WARP>(indptr, indices, colors, vertex, member, see);
     });
 }
 
-// The vertices are a matrix's columns, and those that share a row are neighbors. A warp reads eight rows at a time.
+// The vertices are a matrix's columns, and those that share a row are neighbors. A warp reads several rows at once.
 extern "C" __global__ void __launch_bounds__(NARROW_BLOCK)
     columns_by_warp(const Offset* __restrict__ indptr, const int* __restrict__ indices,
                     const Offset* __restrict__ column_indptr, const int* __restrict__ column_rows, i64 count,
                     const int* __restrict__ order, int* colors, int* progress) {
-    constexpr int LANES_PER_ROW = 4;
-    __shared__ Notes<WARP> notes[NARROW_BLOCK / WARP];
-    first_fit(notes[threadIdx.x / WARP], {order, colors, progress, nullptr}, 0, count, [&](int column, int member, auto see) {
+    constexpr int ROWS = 8, LANES_PER_ROW = WARP / ROWS;
+    first_fit<WARP>({order, colors, progress, nullptr}, 0, count, [&](int column, int member, auto see) {
         const i64 end = column_indptr[column + 1];
-        for (i64 entry = column_indptr[column] + i64(member / LANES_PER_ROW); entry < end; entry += WARP / LANES_PER_ROW)
+        for (i64 entry = i64(column_indptr[column]) + member / LANES_PER_ROW; entry < end; entry += ROWS)
             scan_row<LANES_PER_ROW>(indptr, indices, colors, column_rows[entry], member % LANES_PER_ROW, see);
     });
 }

@@ -1,10 +1,7 @@
-// The order of equal degrees that order.py describes. Its constants arrive as macros.
+// The order of equal degrees that order.py describes, with the same constants.
 #include "common.cuh"
 
-#ifndef RUN_BITS
-#define RUN_BITS 8
-#endif
-
+constexpr int RUN_BITS = 8;
 constexpr int HUB_DEGREE = WARP;
 constexpr u32 LANE_FIELD = WARP - 1;
 constexpr u32 RUN_FIELD = (1u << RUN_BITS) - WARP;
@@ -20,7 +17,7 @@ __device__ inline u32 id_at(u32 place, int bits, u32 salt) {
 
 // Reversal makes a field's lowest bit its most significant one.
 __device__ inline bool comes_before(u32 a, u32 b, u32 salt) {
-    const u32 differing = a ^ b;
-    const u32 field = differing & (differing & HIGH_FIELD ? HIGH_FIELD : differing & RUN_FIELD ? RUN_FIELD : LANE_FIELD);
+    const u32 differ = a ^ b;
+    const u32 field = differ & (differ & HIGH_FIELD ? HIGH_FIELD : differ & RUN_FIELD ? RUN_FIELD : LANE_FIELD);
     return ((a ^ salt) & field & -field) == 0;
 }

@@ -9,23 +9,14 @@
 #include <cooperative_groups.h>
 
 #include "color/order.cuh"
-#include "color/state.cuh"
+#include "color/colors.cuh"
 
-#ifndef BLOCK
-#define BLOCK 1024
+#ifndef PREFETCH
+#define PREFETCH 0
 #endif
-#ifndef MIN_BLOCKS
-#define MIN_BLOCKS 2
-#endif
-#ifndef LOADS
-#define LOADS 4
-#endif
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-#define BOUNDS __launch_bounds__(BLOCK, MIN_BLOCKS)
-#else
-#define BOUNDS __launch_bounds__(BLOCK)
-#endif
-
+// Three blocks a processor leave 40 registers a thread; at 32 the kernel spills, and is 5% slower on an H100.
+constexpr int BLOCK = 512;
+constexpr int BLOCKS_PER_PROCESSOR = __CUDA_ARCH__ >= 800 ? 3 : 2;
 constexpr int WARPS = BLOCK / WARP;
 
 // The queue has a group for each lane of a warp: the hubs, then degree 31 down to 1. Isolated vertices stay out.
@@ -127,7 +118,8 @@ __device__ inline void fill_queue(const Problem& problem, int bits, int wide_deg
 }
 
 // Colors 32 vertices of one degree. A lane without a vertex passes -1.
-__device__ inline void color_tile(const Problem& problem, Queued mine, int degree) {
+__device__ inline void color_tile(const Problem& problem, Queued mine, int degree, int first_neighbor) {
+    constexpr int LOADS = 4;
     const int* const row = problem.indices + mine.begin;
     const u32 same_degree = UNCOLORED | degree;
     u32 taken = 0, awaited = 0;
@@ -137,15 +129,16 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
             int neighbor[LOADS];
             u32 seen[LOADS];
 #pragma unroll
-            for (int i = 0; i < LOADS; i++) neighbor[i] = first + i < degree ? __ldg(row + first + i) : -1;
+            for (int i = 0; i < LOADS; i++) 
+                neighbor[i] = PREFETCH && first + i == 0 ? first_neighbor : first + i < degree ? __ldg(row + first + i) : -1;
             // A stale line in L1 is harmless here: it can only make a colored vertex look uncolored.
 #pragma unroll
             for (int i = 0; i < LOADS; i++) seen[i] = neighbor[i] >= 0 ? problem.state[neighbor[i]] : UNCOLORED;
 #pragma unroll
             for (int i = 0; i < LOADS; i++) {
                 taken |= color_bit(seen[i]);
-                if (seen[i] > same_degree || (seen[i] == same_degree && comes_before(neighbor[i], mine.vertex, problem.salt)))
-                    awaited |= 1u << (first + i);
+                const bool wins_tie = seen[i] == same_degree && comes_before(neighbor[i], mine.vertex, problem.salt);
+                if (seen[i] > same_degree || wins_tie) awaited |= 1u << (first + i);
             }
         }
     }
@@ -184,13 +177,27 @@ __device__ inline void sweep_queue(const Problem& problem) {
         return group < GROUPS && slot < end ? problem.queue[slot] : Queued{0, -1};
     };
     int tile = warp_rank(), group;
+#if PREFETCH
+    int later_group;
+    Queued next = fetch(tile, group), later = fetch(tile += int(warp_count()), later_group);
+    int next_neighbor = next.vertex >= 0 ? __ldg(problem.indices + next.begin) : -1;
+    while (group < GROUPS) {
+        const Queued mine = next;
+        const int degree = HUB_DEGREE - group, first_neighbor = next_neighbor;
+        next = later, group = later_group;
+        later = fetch(tile += int(warp_count()), later_group);
+        next_neighbor = next.vertex >= 0 ? __ldg(problem.indices + next.begin) : -1;
+        color_tile(problem, mine, degree, first_neighbor);
+    }
+#else
     Queued next = fetch(tile, group);
     while (group < GROUPS) {
         const Queued mine = next;
         const int degree = HUB_DEGREE - group;
         next = fetch(tile += int(warp_count()), group);
-        color_tile(problem, mine, degree);
+        color_tile(problem, mine, degree, 0);
     }
+#endif
 }
 
 // Hubs with colors that a state cannot hold have written them already.
@@ -204,26 +211,24 @@ __device__ inline void widen_colors(const Problem& problem, int* colors) {
     const int quads = problem.vertices / 4;
     for (i64 quad = thread_rank(); quad < quads; quad += thread_count()) {
         const uchar4 states = __ldcg(reinterpret_cast<const uchar4*>(problem.state) + quad);
-        reinterpret_cast<int4*>(colors)[quad] = make_int4(color_of(4 * quad, states.x), color_of(4 * quad + 1, states.y),
-                                                          color_of(4 * quad + 2, states.z), color_of(4 * quad + 3, states.w));
+        const i64 first = 4 * quad;
+        reinterpret_cast<int4*>(colors)[quad] = make_int4(color_of(first, states.x), color_of(first + 1, states.y),
+                                                          color_of(first + 2, states.z), color_of(first + 3, states.w));
     }
     const i64 leftover = 4 * i64(quads) + thread_rank();
     if (leftover < problem.vertices) colors[leftover] = color_of(leftover, load_fresh(problem.state + leftover));
     top = warp_max(top);
-    if (lane() == 0 && top > load_fresh(&problem.totals->top_color)) atomicMax(&problem.totals->top_color, top);
+    if (lane() == 0) raise_to(&problem.totals->top_color, top);
 }
 
 // With `bits` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without `bits` goes on.
-extern "C" __global__ void BOUNDS sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices,
-                                        i64 salt, i64 bits, i64 wide_degree, Queued* queue, u8* state, Totals* totals,
-                                        int* colors) {
+extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
+    sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, i64 salt, i64 bits,
+          i64 wide_degree, Queued* queue, u8* state, Totals* totals, int* colors) {
     const Problem problem{indptr, indices, int(vertices), u32(salt), queue, state, totals};
     if (bits != 0) {
         fill_queue(problem, bits, wide_degree, reinterpret_cast<int*>(totals + 1));
         cooperative_groups::this_grid().sync();
-#ifdef SORT_ONLY
-        return;
-#endif
         if (totals->group_size[0] != 0) return;
     }
     sweep_queue(problem);

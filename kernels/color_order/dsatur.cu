@@ -1,5 +1,5 @@
 // Brélaz's DSATUR on up to 8,192 vertices. The method is sequential, so one block shares the work of each step.
-#include "common.cuh"
+#include "color/colors.cuh"
 
 constexpr int BLOCK = 1024;
 constexpr int PLACE_BITS = 13;
@@ -27,12 +27,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         const int vertex = members[place];
         if (threadIdx.x == 0) order[step] = vertex, keys[place] = COLORED;
 
-        int color = -1;
-        for (int first = 0; color < 0; first += WARP) {
-            const u32 word = seen[place * words + first + lane()];
-            const int open = __ffs(__ballot_sync(ALL_LANES, word != ~0u)) - 1;
-            if (open >= 0) color = 32 * (first + open) + __ffs(~__shfl_sync(ALL_LANES, word, open)) - 1;
-        }
+        const int color = first_clear_bit(seen + place * words, words);
         // A simple graph names each neighbor once, so no two threads update the same one.
         for (i64 entry = indptr[vertex] + i64(threadIdx.x); entry < indptr[vertex + 1]; entry += BLOCK) {
             const int other = places[indices[entry]];

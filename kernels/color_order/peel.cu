@@ -37,9 +37,17 @@ extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __
             enqueue(vertex, degree <= limit);
             least = min(least, degree);
         }
-        least = UNBOUNDED - warp_min(least);
-        if (lane() == 0 && least > load_fresh(&tallies[turn].least_degree)) atomicMax(&tallies[turn].least_degree, least);
+        least = warp_min(least);
+        if (lane() == 0) raise_to(&tallies[turn].least_degree, UNBOUNDED - least);
         finish_step();
+    };
+
+    // A degree passes through each value once, and that of a queued vertex is past the limit already.
+    const auto remove = [&](i64 entry, i64 row_end, int stride) {
+        for (; __any_sync(ALL_LANES, entry < row_end); entry += stride) {
+            const int neighbor = entry < row_end ? indices[entry] : -1;
+            enqueue(neighbor, neighbor >= 0 && atomicSub(degrees + neighbor, 1) == limit + 1);
+        }
     };
 
     while (end < vertices) {
@@ -52,14 +60,10 @@ extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __
             }
         }
         round++;
-        // A degree passes through each value once, and that of a queued vertex is past the limit already.
-        for (i64 place = begin + warp_rank(); place < end; place += warp_count()) {
-            const int vertex = queue[place];
-            const i64 row_end = indptr[vertex + 1];
-            for (i64 first = indptr[vertex]; first < row_end; first += WARP) {
-                const int neighbor = first + lane() < row_end ? indices[first + lane()] : -1;
-                enqueue(neighbor, neighbor >= 0 && atomicSub(degrees + neighbor, 1) == limit + 1);
-            }
+        const int team = end - begin <= 2 * warp_count() ? WARP : 4, teams = int(thread_count()) / team;
+        for (i64 place = i64(begin) + int(thread_rank()) / team; __any_sync(ALL_LANES, place < end); place += teams) {
+            const int vertex = place < end ? queue[place] : 0;
+            remove(indptr[vertex] + i64(lane() % team), place < end ? indptr[vertex + 1] : 0, team);
         }
         begin = end;
         finish_step();

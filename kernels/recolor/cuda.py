@@ -24,10 +24,10 @@ def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) ->
 def _reduce(kernel: str, indptr: Array, indices: Array, colors: Array, top_color: int, *scratch: Array) -> bool:
     vertices, most = len(colors), most_tops(len(colors))
     tops, ring, owner = (cp.empty(length, cp.int32) for length in (most, vertices, vertices))
-    counters = cp.zeros(4, cp.int32)
+    counters = cp.zeros(5, cp.int32)
     arguments = indptr, indices, vertices, colors, top_color, most, tops, ring, owner, counters, *scratch
     _REDUCE.launch(kernel, max(vertices, len(indices) // 16), *arguments, block=512, OFFSET=indptr.dtype)
-    _, _, failed, _ = counters.tolist()
+    *_, failed, _ = counters.tolist()
     return not failed
 
 

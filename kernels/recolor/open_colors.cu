@@ -1,5 +1,5 @@
 // Finds an emptier class for each of some vertices, a warp each. See pick_open_colors in cpu.py.
-#include "color/state.cuh"
+#include "color/colors.cuh"
 
 extern "C" __global__ void pick_open_colors(const Offset* __restrict__ indptr, const int* __restrict__ indices,
                                             const int* __restrict__ colors, const int* __restrict__ movers, i64 count,
