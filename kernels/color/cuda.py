@@ -11,7 +11,6 @@ _FIRST_FIT = Program("color/first_fit.cu", cooperative=True)
 _PERIODS = Program("color/periods.cu")
 _SHUFFLE = Program("color/shuffle.cu")
 
-TUNE = {"PREFETCH": 0}
 _SWEEP_BLOCK, _MOST_SWEEP_BLOCKS = 512, 1024
 # `Totals` in sweep.cu. The counters of its blocks follow.
 _TOTALS = WARP + 2
@@ -34,7 +33,7 @@ def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]
     def sweep(bits: int) -> list[int]:
         arguments = indptr, indices, vertices, salt, bits, _WIDE_DEGREE, queue, state, totals, colors
         threads = min(vertices, _MOST_SWEEP_BLOCKS * _SWEEP_BLOCK)
-        _SWEEP.launch("sweep", threads, *arguments, block=_SWEEP_BLOCK, OFFSET=indptr.dtype, **TUNE)
+        _SWEEP.launch("sweep", threads, *arguments, block=_SWEEP_BLOCK, OFFSET=indptr.dtype)
         found: list[int] = totals[:_TOTALS].tolist()
         return found
 

@@ -11,10 +11,7 @@
 #include "color/order.cuh"
 #include "color/colors.cuh"
 
-#ifndef PREFETCH
-#define PREFETCH 0
-#endif
-// Three blocks a processor leave 40 registers a thread; at 32 the kernel spills, and is 5% slower on an H100.
+// Three blocks a processor leave 40 registers a thread; at 32 the kernel spills, and is up to 8% slower on an H100.
 constexpr int BLOCK = 512;
 constexpr int BLOCKS_PER_PROCESSOR = __CUDA_ARCH__ >= 800 ? 3 : 2;
 constexpr int WARPS = BLOCK / WARP;
@@ -118,7 +115,7 @@ __device__ inline void fill_queue(const Problem& problem, int bits, int wide_deg
 }
 
 // Colors 32 vertices of one degree. A lane without a vertex passes -1.
-__device__ inline void color_tile(const Problem& problem, Queued mine, int degree, int first_neighbor) {
+__device__ inline void color_tile(const Problem& problem, Queued mine, int degree) {
     constexpr int LOADS = 4;
     const int* const row = problem.indices + mine.begin;
     const u32 same_degree = UNCOLORED | degree;
@@ -129,8 +126,7 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
             int neighbor[LOADS];
             u32 seen[LOADS];
 #pragma unroll
-            for (int i = 0; i < LOADS; i++) 
-                neighbor[i] = PREFETCH && first + i == 0 ? first_neighbor : first + i < degree ? __ldg(row + first + i) : -1;
+            for (int i = 0; i < LOADS; i++) neighbor[i] = first + i < degree ? __ldg(row + first + i) : -1;
             // A stale line in L1 is harmless here: it can only make a colored vertex look uncolored.
 #pragma unroll
             for (int i = 0; i < LOADS; i++) seen[i] = neighbor[i] >= 0 ? problem.state[neighbor[i]] : UNCOLORED;
@@ -177,27 +173,13 @@ __device__ inline void sweep_queue(const Problem& problem) {
         return group < GROUPS && slot < end ? problem.queue[slot] : Queued{0, -1};
     };
     int tile = warp_rank(), group;
-#if PREFETCH
-    int later_group;
-    Queued next = fetch(tile, group), later = fetch(tile += int(warp_count()), later_group);
-    int next_neighbor = next.vertex >= 0 ? __ldg(problem.indices + next.begin) : -1;
-    while (group < GROUPS) {
-        const Queued mine = next;
-        const int degree = HUB_DEGREE - group, first_neighbor = next_neighbor;
-        next = later, group = later_group;
-        later = fetch(tile += int(warp_count()), later_group);
-        next_neighbor = next.vertex >= 0 ? __ldg(problem.indices + next.begin) : -1;
-        color_tile(problem, mine, degree, first_neighbor);
-    }
-#else
     Queued next = fetch(tile, group);
     while (group < GROUPS) {
         const Queued mine = next;
         const int degree = HUB_DEGREE - group;
         next = fetch(tile += int(warp_count()), group);
-        color_tile(problem, mine, degree, 0);
+        color_tile(problem, mine, degree);
     }
-#endif
 }
 
 // Hubs with colors that a state cannot hold have written them already.

@@ -25,8 +25,12 @@ extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __
         const int next = (turn + 1) % 3;
         if (thread_rank() == 0) tallies[next] = {0, 0};
         cooperative_groups::this_grid().sync();
-        end += load_fresh(&tallies[turn].queued);
-        least_degree = UNBOUNDED - load_fresh(&tallies[turn].least_degree);
+        // One thread reads for its block, as loads of one address from the whole grid would queue up.
+        __shared__ Tally found;
+        if (threadIdx.x == 0) found = tallies[turn];
+        __syncthreads();
+        end += found.queued;
+        least_degree = UNBOUNDED - found.least_degree;
         turn = next;
     };
     const auto enqueue_all_within_limit = [&] {
