@@ -1,12 +1,18 @@
 """What the commands print."""
 
 import json
+import re
 import sys
+from typing import Any
 
 import pyarrow as pa
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from gpuflow.engine.plan import describe_item
+from gpuflow.engine.results import Failure
+from gpuflow.errors import GpuflowError
 
 
 def print_table(table: pa.Table, *, as_json: bool = False) -> None:
@@ -32,3 +38,14 @@ def _spell(cell: object) -> str:
 
 def report_error(error: object) -> None:
     print("gpuflow:", *str(error).splitlines(), file=sys.stderr)
+
+
+def report_failure(item: Any, failure: Failure) -> None:
+    """One line that names the item once. An error that is not gpuflow's own also gets its stage and its type."""
+    parts = item if isinstance(item, tuple) else (item,)
+    message = str(failure.error)
+    if not isinstance(failure.error, GpuflowError):
+        message = f"{failure.stage}() raised {type(failure.error).__name__}" + (message and f": {message}")
+    names = [describe_item((part,)) for part in parts]
+    named = any(re.search(rf"(^|[\s']){re.escape(name)}[:']", message) for name in names)
+    report_error(message if named else f"{describe_item(parts)}: {message}")

@@ -1,72 +1,113 @@
 """Running one call for each item of a batch."""
 
+import itertools
 import os
-import uuid
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+import sys
+from collections.abc import Iterator, Sized
+from contextlib import closing
 from typing import Any, Generic, TypeVar
 
-import pyarrow as pa
-from dask.base import compute
-from dask.delayed import Delayed
-from dask.task_spec import Task
+import dask.config
 
 from gpuflow.data.checks import check_choice
-from gpuflow.data.value import Value
-from gpuflow.engine.plan import Plan, describe_item, map_leaves
-from gpuflow.engine.streams import finish_pending_work, gpu_in_use, own_stream
-from gpuflow.engine.trace import trace
-from gpuflow.errors import WiringError
+from gpuflow.engine.dispatch import Dispatcher, Runner
+from gpuflow.engine.items import Item, bytes_in_memory, entries_of, plan_item
+from gpuflow.engine.plan import describe_item, name_failure
+from gpuflow.engine.progress import ProgressBar
+from gpuflow.engine.results import Results
+from gpuflow.engine.stage import Runnable
+from gpuflow.engine.task import Job, Outcome
+from gpuflow.engine.threads import ThreadRunner
+from gpuflow.errors import GpuflowError
+from gpuflow.formats.files import PathLike
 
 R = TypeVar("R")
 
-THREADS_PER_GPU = 4
-
-
-class Results(list[R]):
-    """The result of each item, in input order. That of a failed item is None."""
-
-    failures: dict[int, Exception]
-
-    def to_arrow(self) -> pa.Table:
-        tables = [each.to_arrow() if isinstance(each, Value) else each for each in self if each is not None]
-        return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
+# A generator is read ahead until its items hold this much memory. The rest is drawn as the window moves on.
+READ_AHEAD_BYTES = 256 << 20
 
 
 class Batch(Generic[R]):
     """The calls of `.map`, checked and ready to run."""
 
     def __init__(
-        self, runnable: Callable[..., R], items: Iterable[Any], shared: Sequence[Any], options: dict[str, Any]
+        self, runnable: Runnable[..., R], batch: Any, shared: tuple[Any, ...], options: dict[str, Any]
     ) -> None:
-        if isinstance(items, str | os.PathLike) or not isinstance(items, Iterable):
-            raise WiringError(f"{runnable.__name__}.map() needs a collection of items, but got {items!r}")
-        calls = [(*(item if isinstance(item, tuple) else (item,)), *shared) for item in items]
         self._name = runnable.__name__
-        self._labels = [f"item {index} ({describe_item(args)})" for index, args in enumerate(calls)]
-        self._plans = [trace(partial(runnable, *args, **options)) for args in calls]
+        self._shared = (*shared, *options.values())
+        self._device_option = options.get("device")
+        entries = entries_of(batch, self._name)
+        items = (plan_item(runnable, position, entry, shared, options) for position, entry in enumerate(entries))
+        self._items = list(items) if isinstance(entries, Sized) else _read_ahead(items)
+        following = next(items, None)
+        self._unread = None if following is None else itertools.chain([following], items)
+        self._spent = False
 
-    def compute(self, *, on_error: str = "raise") -> Results[R]:
-        """Run every item on the active dask client, or else on threads, and bring the results to the host."""
+    def compute(
+        self,
+        *,
+        on_error: str = "raise",
+        resume: PathLike | None = None,
+        keep_on_device: bool = False,
+        progress: bool | None = None,
+    ) -> Results[R]:
+        """Run every item on the active dask client, or else on threads, and return the results in input order.
+
+        `on_error="raise"` stops at the first failure; `"record"` goes on, and lists them in `failures`. `resume` names
+        a folder where finished items are kept, so that a later run does only the others. Results come to the host
+        unless `keep_on_device` is set. `progress` forces or hides the bar that shows on a terminal or in a notebook.
+        """
         check_choice("on_error", on_error, ("raise", "record"))
-        finish_pending_work()
-        name = f"{self._name}-{uuid.uuid4().hex}"
-        tasks = [
-            Task((name, index), partial(_run_item, plan, label, on_error))
-            for index, (plan, label) in enumerate(zip(self._plans, self._labels, strict=True))
-        ]
-        threads = THREADS_PER_GPU if gpu_in_use() else None
-        outcomes = compute(*(Delayed(task.key, {task.key: task}) for task in tasks), num_workers=threads)
-        results = Results(result for result, _ in outcomes)
-        results.failures = {index: error for index, (_, error) in enumerate(outcomes) if error}
-        return results
+        if self._spent:
+            raise GpuflowError(f"the generator of this batch is used up; call {self._name}.map() again")
+        self._spent = self._unread is not None
+        folder = None if resume is None else _absolute(os.fspath(resume))
+        job = Job(self._name, self._common_parts(), on_error == "raise", keep_on_device, folder)
+        total = len(self._items) if self._unread is None else None
+        outcomes: list[Outcome] = []
+        with closing(self._runner(job)) as runner, closing(ProgressBar(self._name, total, progress)) as bar:
+            dispatcher = Dispatcher(runner, self._name, itertools.chain(self._items, self._unread or ()), total)
+            for finished in dispatcher.run():
+                failures = [(item, outcome.failure) for item, outcome in finished if outcome.failure]
+                if failures and job.stops_at_failure:
+                    item, failure = failures[0]
+                    name_failure(failure.error, failure.stage, describe_item(item.args), failure.item)
+                    raise failure.error
+                outcomes += [outcome for _, outcome in finished]
+                bar.advance(len(finished), len(failures))
+        return Results(outcomes)
+
+    def _common_parts(self) -> list[Any]:
+        """The shared arguments, and what the first and the last plan both hold: stages, and a pipeline's constants."""
+        if len(self._items) < 2:
+            return list(self._shared)
+        first, last = (
+            {id(part): part for step in item.plan.steps for part in (step.function, *step.args, *step.kwargs.values())}
+            for item in (self._items[0], self._items[-1])
+        )
+        return [*self._shared, *(part for key, part in first.items() if key in last)]
+
+    def _runner(self, job: Job) -> Runner:
+        if "distributed" in sys.modules or dask.config.get("scheduler-address", None):
+            from gpuflow.engine.remote import ClusterRunner, active_client
+
+            if client := active_client():
+                return ClusterRunner(job, client)
+        return ThreadRunner(job, self._device_option)
+
+    def __repr__(self) -> str:
+        return f"<batch of {'' if self._unread is None else 'over '}{len(self._items):,} calls of {self._name}>"
 
 
-def _run_item(plan: Plan, label: str, on_error: str) -> tuple[Any, Exception | None]:
-    try:
-        with own_stream():
-            return map_leaves(plan.run(label), lambda leaf: leaf.to("cpu") if isinstance(leaf, Value) else leaf), None
-    except Exception as error:
-        if on_error == "raise":
-            raise
-        return None, error
+def _read_ahead(items: Iterator[Item]) -> list[Item]:
+    read, size = [], 0
+    for item in items:
+        read.append(item)
+        size += bytes_in_memory(item)
+        if size > READ_AHEAD_BYTES:
+            break
+    return read
+
+
+def _absolute(folder: str) -> str:
+    return folder if "://" in folder else os.path.abspath(os.path.expanduser(folder))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from gpuflow.data.device import resolve_device
+from gpuflow.engine.streams import THREADS_PER_GPU
 from gpuflow.errors import GpuflowError
 
 if TYPE_CHECKING:
@@ -20,14 +22,18 @@ def cluster(*, device: str | None = None, **options: Any) -> Iterator[Client]:
     It listens on loopback only. `options` go to `LocalCUDACluster` or `LocalCluster`. Workers import the main script
     again, so a script needs an `if __name__ == "__main__":` guard.
     """
-    from distributed import Client, LocalCluster
+    from distributed import Client, LocalCluster, WorkerPlugin
 
-    from gpuflow.engine.batch import THREADS_PER_GPU
+    target = resolve_device(device)
+
+    class DefaultDevice(WorkerPlugin):
+        def setup(self, worker: Any) -> None:
+            os.environ["GPUFLOW_DEVICE"] = target
 
     # The dashboard's default address means every interface.
     defaults: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    defaults["scheduler_kwargs"] = {"dashboard": False}
-    if resolve_device(device) == "cuda":
+    options["scheduler_kwargs"] = {"dashboard": False} | options.get("scheduler_kwargs", {})
+    if target == "cuda":
         try:
             from dask_cuda import LocalCUDACluster as start
         except ImportError as error:
@@ -35,7 +41,7 @@ def cluster(*, device: str | None = None, **options: Any) -> Iterator[Client]:
         defaults["threads_per_worker"] = THREADS_PER_GPU
     else:
         start = LocalCluster
-        if options.get("processes", True):
-            defaults["env"] = {"GPUFLOW_DEVICE": "cpu"}
     with start(**defaults | options) as workers, Client(workers) as client:
+        if options.get("processes", True):
+            client.register_plugin(DefaultDevice())
         yield client

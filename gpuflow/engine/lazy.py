@@ -9,7 +9,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
-from gpuflow.engine.plan import Ref, Step, describe_item, fill, map_leaves
+from gpuflow.engine.plan import Ref, Step, describe_item, fill, map_leaves, run_naming_failure
 from gpuflow.engine.signature import Promise
 from gpuflow.engine.streams import finish_pending_work, own_stream
 from gpuflow.engine.trace import record, trace
@@ -28,16 +28,17 @@ def to_delayed(runnable: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
         traced_args, traced_kwargs = map_leaves((args, kwargs), as_step)
         return runnable(*traced_args, **traced_kwargs)
 
-    plan = trace(wiring)
+    plan = trace(wiring, (), {})
     finish_pending_work()
     # Keys are new for each call: a key made from a path would bring back the old result after the file has changed.
     token = uuid.uuid4().hex
+    item = describe_item(args)
     # The first steps only stand for the Delayed arguments.
     keys: list[Any] = [delayed.key for delayed in inputs]
     tasks: dict[Any, Task] = {}
     for step in plan.steps[len(inputs) :]:
         key = f"{step.name}-{token}{len(keys):x}"
-        run = partial(_run_step, step, describe_item(args))
+        run = partial(_run_step, step, item)
         tasks[key] = Task(key, run, *(TaskRef(keys[index]) for index in step.needs))
         keys.append(key)
 
@@ -53,7 +54,7 @@ def to_delayed(runnable: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
 
 def _run_step(step: Step, item: str, *needed: Any) -> Any:
     with own_stream():
-        return step.run(dict(zip(step.needs, needed, strict=True)), item)
+        return run_naming_failure(item, step, dict(zip(step.needs, needed, strict=True)))
 
 
 def _gather(output: Any, indices: list[int], *results: Any) -> Any:

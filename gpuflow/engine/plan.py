@@ -6,64 +6,71 @@ import functools
 import operator
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from gpuflow.data.value import Value
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ref:
     """The result of the step with this index."""
 
     index: int
 
 
-@dataclass(frozen=True)
-class Step:
+@dataclass(slots=True)
+class Nested:
+    """A container with a `Ref` somewhere inside. No other container needs searching when a plan runs."""
+
+    structure: Any
+
+
+Computed = dict[int, Any]
+"""The results of steps, by index."""
+
+
+class Step(NamedTuple):
     name: str
     function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    needs: tuple[int, ...]
+    needs: tuple[int, ...] = ()
     """The steps that `args` and `kwargs` refer to."""
 
-    def run(self, results: dict[int, Any], item: str) -> Any:
-        """The result of this step, given those that it needs. A failure names the step and `item`."""
-        args, kwargs = fill((self.args, self.kwargs), results) if self.needs else (self.args, self.kwargs)
-        try:
-            return self.function(*args, **kwargs)
-        except Exception as error:
-            add_context(error, f"{self.name}() failed on {item}")
-            raise
+    def run(self, results: Computed) -> Any:
+        if not self.needs:
+            return self.function(*self.args, **self.kwargs)
+        kwargs = {name: fill(part, results) for name, part in self.kwargs.items()}
+        return self.function(*[fill(part, results) for part in self.args], **kwargs)
 
 
-@dataclass
-class Plan:
+class Plan(NamedTuple):
     """Steps, each after those that it needs."""
 
-    steps: list[Step] = field(default_factory=list)
-    output: Any = None
+    steps: list[Step]
+    output: Any
     """What the pipeline returned, with a `Ref` for each result."""
-    output_needs: tuple[int, ...] = ()
+    output_needs: tuple[int, ...]
 
-    def run(self, item: str) -> Any:
+    def run(self, run_step: Callable[[Step, Computed], Any]) -> Any:
         """Run every step on this thread, dropping each result after its last use."""
-        last_use = {index: index for index in range(len(self.steps))}
-        last_use |= {needed: index for index, step in enumerate(self.steps) for needed in step.needs}
+        last_use = {used: index for index, step in enumerate(self.steps) for used in (index, *step.needs)}
         last_use |= dict.fromkeys(self.output_needs, len(self.steps))
-        results: dict[int, Any] = {}
+        results: Computed = {}
         for index, step in enumerate(self.steps):
-            results[index] = step.run(results, item)
+            results[index] = run_step(step, results)
             for used in (*step.needs, index):
                 if last_use[used] == index:
                     del results[used]
         return fill(self.output, results)
 
 
-def fill(structure: Any, results: dict[int, Any]) -> Any:
-    """`structure` with each `Ref` replaced by its result."""
-    return map_leaves(structure, lambda leaf: results[leaf.index] if isinstance(leaf, Ref) else leaf)
+def fill(part: Any, results: Computed) -> Any:
+    """An argument or an output, with each `Ref` replaced by its result."""
+    if type(part) is Nested:
+        return map_leaves(part.structure, lambda leaf: fill(leaf, results))
+    return results[part.index] if type(part) is Ref else part
 
 
 def map_leaves(structure: Any, change: Callable[[Any], Any]) -> Any:
@@ -101,9 +108,18 @@ def describe_item(args: tuple[Any, ...]) -> str:
     return repr(args[0]) if isinstance(args[0], Value | int | float) else f"a {type(args[0]).__name__}"
 
 
-def add_context(error: BaseException, context: str) -> None:
-    """Put `context` before the message, keeping the type; or in a note, where the arguments are not just a message."""
+def run_naming_failure(item: str, step: Step, results: Computed) -> Any:
+    try:
+        return step.run(results)
+    except Exception as error:
+        name_failure(error, step.name, item)
+        raise
+
+
+def name_failure(error: BaseException, stage: str, item: str, index: int | None = None) -> None:
+    """Put stage and item before the message, keeping the type; or in a note, where there is more than a message."""
+    context = f"{stage}() failed on {item if index is None else f'item {index} ({item})'}"
     if type(error).__str__ is BaseException.__str__ and [type(argument) for argument in error.args] == [str]:
-        error.args = (f"{context}: {error}",)
+        error.args = (f"{context}: {str(error).removeprefix(f'{item}: ')}",)
     else:
         error.add_note(context)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
-from gpuflow.engine.plan import describe_item
+from gpuflow.engine.plan import describe_item, run_naming_failure
 from gpuflow.engine.signature import Promise, Signature, annotation_of
 from gpuflow.engine.trace import is_tracing, record, trace
 from gpuflow.errors import WiringError
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dask.delayed import Delayed
 
     from gpuflow.engine.batch import Batch
+    from gpuflow.formats.files import PathLike
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,15 +45,26 @@ class Runnable(ABC, Generic[P, R]):
         self._refuse_in_pipeline("lazy")
         return to_delayed(self, args, kwargs)
 
-    def map(self, batch: Iterable[Any], /, *shared: Any, **options: Any) -> Batch[R]:
+    def map(self, batch: Iterable[Any] | PathLike, /, *shared: Any, **options: Any) -> Batch[R]:
         """One call for each item of `batch`, to be run by `.compute()`.
 
-        A tuple item is spread over the first parameters. `shared` and `options` are the same for every call.
+        `batch` is a collection of items, or one glob such as `"data/*.gr"`. A tuple item is spread over the first
+        parameters. `shared` and `options` are the same for every call.
         """
         from gpuflow.engine.batch import Batch
 
         self._refuse_in_pipeline("map")
         return Batch(self, batch, shared, options)
+
+    def map_partitions(self, frame: Any, /, *shared: Any, meta: Any = None, **options: Any) -> Any:
+        """A dask DataFrame of this call on each partition of `frame`, which it takes and returns as an Arrow table.
+
+        The columns of the result are found by a call on two made-up rows, unless `meta` gives them as dask takes it.
+        """
+        from gpuflow.engine.frames import map_partitions
+
+        self._refuse_in_pipeline("map_partitions")
+        return map_partitions(self, frame, shared, options, meta)
 
     def _refuse_in_pipeline(self, method: str) -> None:
         if is_tracing():
@@ -63,8 +75,12 @@ class Runnable(ABC, Generic[P, R]):
         return self if instance is None else type(self)(types.MethodType(self._function, instance))
 
     def __reduce__(self) -> Any:
+        from cloudpickle import list_registry_pickle_by_value  # type: ignore[import-untyped]
+
         importable = getattr(sys.modules.get(self.__module__), self.__qualname__, None) is self
-        return self.__qualname__ if importable and self.__module__ != "__main__" else (type(self), (self._function,))
+        if importable and self.__module__ not in ("__main__", *list_registry_pickle_by_value()):
+            return self.__qualname__
+        return type(self), (self._function,)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} {self.__name__}>"
@@ -97,7 +113,8 @@ class Pipeline(Runnable[P, R]):
         self._signature.check(args, kwargs)
         if is_tracing():
             return self._function(*args, **kwargs)
-        result: R = trace(lambda: self._function(*args, **kwargs)).run(describe_item(args))
+        plan = trace(self._function, args, kwargs)
+        result: R = plan.run(functools.partial(run_naming_failure, describe_item(args)))
         return result
 
 

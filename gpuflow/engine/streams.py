@@ -8,6 +8,8 @@ from typing import Any
 
 from gpuflow.data.device import gpu_obstacle, resolve_device
 
+THREADS_PER_GPU = 4
+
 # CuPy's pool keeps freed memory apart for each stream, so streams are reused, the last returned first. There are never
 # more of them than the most items that have run at once.
 _idle: defaultdict[int, list[Any]] = defaultdict(list)
@@ -24,10 +26,13 @@ def finish_pending_work() -> None:
 
 
 @contextmanager
-def own_stream() -> Iterator[None]:
-    """Make current a non-blocking stream that nothing else uses. Its work is complete on exit, also after an error."""
+def own_stream() -> Iterator[Any]:
+    """Make current a non-blocking stream that nothing else uses, and give it; None without a GPU.
+
+    Its work is complete on exit, also after an error.
+    """
     if not gpu_in_use():
-        yield
+        yield None
         return
     import cupy
 
@@ -39,7 +44,18 @@ def own_stream() -> Iterator[None]:
         stream = cupy.cuda.Stream(non_blocking=True)
     try:
         with stream:
-            yield
+            yield stream
     finally:
         stream.synchronize()
         idle.append(stream)
+
+
+def context_is_ruined() -> bool:
+    """Whether a fault in a kernel has made every further CUDA call of this process fail."""
+    if "cupy" not in sys.modules or not gpu_in_use():
+        return False
+    try:
+        sys.modules["cupy"].cuda.runtime.deviceSynchronize()
+    except RuntimeError:
+        return True
+    return False

@@ -6,67 +6,82 @@ import operator
 import typing
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from gpuflow.data.value import Value
-from gpuflow.engine.plan import Plan, Ref, Step, map_leaves
+from gpuflow.engine.plan import Nested, Plan, Ref, Step, map_leaves
 from gpuflow.engine.signature import Promise, Promised, classes_of, hints_of, name_of
 from gpuflow.errors import WiringError
 
-_plan: ContextVar[Plan | None] = ContextVar("plan", default=None)
+
+class _Trace(NamedTuple):
+    steps: list[Step]
+    inputs: set[int]
+    """The ids of arguments from before the trace. They hold no placeholder, and may be too long to search."""
+
+
+_trace: ContextVar[_Trace | None] = ContextVar("trace", default=None)
 
 
 def is_tracing() -> bool:
-    return _plan.get() is not None
+    return _trace.get() is not None
 
 
-def trace(wiring: Callable[[], Any]) -> Plan:
-    """The plan of the stages that `wiring` calls. None of them runs."""
-    plan = Plan()
-    token = _plan.set(plan)
+def trace(wiring: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan:
+    """The plan of the stages that `wiring(*args, **kwargs)` calls. None of them runs."""
+    current = _Trace([], {*map(id, args), *map(id, kwargs.values())})
+    token = _trace.set(current)
     try:
-        plan.output, plan.output_needs = _with_refs(wiring())
+        needs: set[int] = set()
+        output = _with_refs(wiring(*args, **kwargs), current, needs)
     finally:
-        _plan.reset(token)
-    return plan
+        _trace.reset(token)
+    return Plan(current.steps, output, tuple(needs))
 
 
 def record(
     name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], promise: Promise
 ) -> Any:
     """Add a step to the plan that is being traced, and return the placeholder of its result."""
-    plan = _plan.get()
-    if plan is None:
+    current = _trace.get()
+    if current is None:
         raise WiringError(f"{promise.origin} is used outside the pipeline that it belongs to")
-    (args, kwargs), needs = _with_refs((args, kwargs))
-    plan.steps.append(Step(name, function, args, kwargs, needs))
-    return Pending(plan, Ref(len(plan.steps) - 1), promise)
-
-
-def _with_refs(structure: Any) -> tuple[Any, tuple[int, ...]]:
     needs: set[int] = set()
+    args = tuple([_with_refs(part, current, needs) for part in args])
+    kwargs = {name: _with_refs(part, current, needs) for name, part in kwargs.items()}
+    current.steps.append(Step(name, function, args, kwargs, tuple(needs)))
+    return Pending(current, Ref(len(current.steps) - 1), promise)
+
+
+def _with_refs(part: Any, current: _Trace, needs: set[int]) -> Any:
+    """`part` as a plan holds it. Adds the steps that it refers to to `needs`."""
 
     def to_ref(leaf: Any) -> Any:
-        if not isinstance(leaf, Pending):
+        if type(leaf) is not Pending:
             return leaf
         leaf._check_in_use()
         needs.add(leaf._ref.index)
         return leaf._ref
 
-    return map_leaves(structure, to_ref), tuple(sorted(needs))
+    if type(part) is Pending:
+        return to_ref(part)
+    if id(part) in current.inputs:
+        return part
+    changed = map_leaves(part, to_ref)
+    return part if changed is part else Nested(changed)
 
 
 class Pending(Promised):
     """A result that is not yet computed. Reading a field, calling a method or indexing it is a further step."""
 
-    def __init__(self, plan: Plan, ref: Ref, promise: Promise) -> None:
-        self._plan = plan
+    def __init__(self, owner: _Trace, ref: Ref, promise: Promise) -> None:
+        self._trace = owner
         self._ref = ref
         self._promise = promise
 
     def _check_in_use(self) -> None:
-        if (plan := _plan.get()) is not self._plan:
-            where = "outside the pipeline that it belongs to" if plan is None else "in another run of a pipeline"
+        if (current := _trace.get()) is not self._trace:
+            where = "outside the pipeline that it belongs to" if current is None else "in another run of a pipeline"
             raise WiringError(
                 f"the result of {self._promise.origin} is used {where}. "
                 "Pass results on as arguments, or inside tuples, lists, dicts or dataclasses."

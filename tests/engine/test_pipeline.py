@@ -1,5 +1,6 @@
 """A pipeline means the same whether it runs now, as a dask graph or over a batch."""
 
+import re
 import weakref
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -161,3 +162,11 @@ def test_lazy_chain_of_thousands():
 
 def test_each_lazy_call_has_its_own_keys():
     assert not set(survey.lazy("a.egr").dask) & set(survey.lazy("a.egr").dask)
+
+
+def test_lazy_is_drawn_under_the_names_of_the_stages():
+    pytest.importorskip("graphviz")
+    from dask.dot import to_graphviz
+
+    labels = re.findall(r"label=(\w+)", to_graphviz(survey.lazy("a.egr").dask).source)
+    assert sorted(labels) == ["color", "read_graph", "summarize"]
