@@ -41,8 +41,8 @@ class PackedGraph(Graph):
         return table.replace_schema_metadata({**table.schema.metadata, _BLOCKS: blocks})
 
     @classmethod
-    def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        graph = Graph.from_arrow(table, device=device)
+    def from_arrow(cls, table: pa.Table, *, device: str | None = None, **options: Any) -> Self:
+        graph = Graph.from_arrow(table, device=device, **options)
         try:
             blocks = json.loads(table.schema.metadata[_BLOCKS])
             if blocks["version"] > _VERSION:
