@@ -26,7 +26,7 @@ def _measure(name: str, graph: gf.Graph, ecl: dict[str, Any] | None, settings: S
     """A row for each effort."""
     rows: Rows = []
     for effort in range(3):
-        repeats = 1 if settings.device == "cpu" else 3 if effort == 2 else 9
+        repeats = 1 if effort == 2 and settings.device == "cpu" else 3 if effort == 2 else 9
         milliseconds, coloring = time_warm(partial(gf.color, graph, effort=effort), repeats)
         gf.verify(graph, coloring)
         row = {"graph": name, "effort": effort, "ms": milliseconds, "colors": coloring.count}
@@ -63,11 +63,9 @@ def _rustworkx(graph: gf.Graph) -> tuple[float, int]:
 
 def _real_graphs(folder: Path, settings: Settings) -> Rows:
     """Total colors over the square files, beside the best of three greedy orders for each file."""
-    files = [
-        file
-        for file in json.loads((folder / "manifest.json").read_text())
-        if _GREEDY_COUNTS[0] in file.get("expected", {})
-    ]
+    manifest = json.loads((folder / "manifest.json").read_text())
+    regular = [file for file in manifest if not file["file"].startswith("irregular/")]
+    files = [file for file in regular if _GREEDY_COUNTS[0] in file["expected"]]
     graphs = [gf.read_graph(folder / file["file"], device=settings.device) for file in files]
     best = sum(min(file["expected"][order] for order in _GREEDY_COUNTS) for file in files)
     rows = []

@@ -2,7 +2,7 @@
 //
 // The teams take the vertices in order. A team notes the colors that its vertex sees, and lists the earlier vertices
 // that are still uncolored. While it waits for those it publishes the lowest color that it may yet take. That allows
-// the shortcut of Alabandi, Powers and Burtscher: a vertex need not wait for one whose color will be higher than its
+// the shortcut of Alabandi and Burtscher: a vertex need not wait for one whose color will be higher than its
 // own lowest free one. The colors are those of the sequential algorithm all the same.
 //
 // Waiting cannot deadlock: all teams are resident, so the first uncolored vertex is always being worked on.
