@@ -1,0 +1,382 @@
+"""Maze search by A*, growing a tree towards the nearest terminal again and again.
+
+Labels and the heap outlive each connection: the new path enters at distance 0, and only what it improves is searched
+again. The estimate rises as terminals are joined, so an old heap entry is a lower bound, and is requeued when it
+surfaces.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.jit import jit
+from gpuflow.kernels.maze.jobs import (
+    FIRST_TERMINAL,
+    JOINED,
+    LAYER,
+    NO_WIRES,
+    PENDING,
+    SEALED,
+    SIDE_BITS,
+    TILE,
+    Grid,
+    Jobs,
+    Sizes,
+    X,
+    Y,
+)
+
+# A label is distance << 4 | _TARGET | origin. Origins from 2 on are 2 + 2 * axis + (whether the step went down).
+_TREE, _SEED, _ORIGIN, _TARGET = 0, 1, 7, 8
+_FAR = 1 << 58
+_UNTOUCHED, _CLOSED = -1, -2
+_NO_ROOM = -5
+_SIDE_MASK = (1 << SIDE_BITS) - 1
+_CELL_BITS = 2 * SIDE_BITS + 5
+# With more terminals left than this, the estimate costs more than it saves.
+_MOST_BOXES = 8
+# Given a literal or an int32, numba would compile the callee once more.
+_int: Any = np.int64
+
+
+class _Window(NamedTuple):
+    x0: int
+    y0: int
+    width: int
+    height: int
+    tiles_y: int
+    layers: int
+
+
+class _Work(NamedTuple):
+    labels: Array
+    homes: Array
+    """Where each tile's labels begin."""
+    heap: Array
+    """Rows of a key and an entry."""
+    boxes: Array
+    """Rows of the lowest and the highest `layer, x, y` of a terminal, within the window."""
+
+
+def search(
+    grid: Grid, jobs: Jobs, sizes: Sizes, chosen: Array, outcomes: Array, costs: Array, wide: bool, scratch_bytes: int
+) -> Array:
+    """Run those of the `chosen` jobs whose outcome is `PENDING`, set their outcomes and costs, and return segments.
+
+    `chosen` is on the host. Unless `wide`, a back end may fail jobs with a path that costs 2**28 or more.
+    """
+    labels = np.empty(sizes.open_tiles[chosen].max(initial=0) * len(grid.axes) * TILE * TILE, np.int64)
+    homes = np.empty(sizes.tiles[chosen].max(initial=0) + 1, np.int64)
+    grid = Grid(_frozen(grid.wire), _frozen(grid.via), _frozen(grid.axes), grid.least_wire, grid.least_via)
+    return _search_all(grid, Jobs(*map(_frozen, jobs)), chosen.astype(np.int64), outcomes, costs, labels, homes)
+
+
+def coarsen(grid: Grid) -> tuple[Array, Array]:
+    """int64 prices between the centers of tiles: midway between the best and the mean open track; the best via."""
+    return _coarsen(_frozen(grid.wire), _frozen(grid.via), _frozen(grid.axes))
+
+
+def _frozen(array: Array) -> Array:
+    """numba would compile once more for each mix of writable and read-only arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@jit
+def _coarsen(wire: Array, via: Array, axes: Array) -> tuple[Array, Array]:
+    layers, width, height = wire.shape
+    shape = (layers, (width + TILE - 1) // TILE, (height + TILE - 1) // TILE)
+    coarse_wire, coarse_via = np.empty(shape, np.int64), np.empty(shape, np.int64)
+    for layer, tile_x, tile_y in np.ndindex(shape):
+        x0, y0 = tile_x * TILE, tile_y * TILE
+        best = _FAR
+        for x in range(x0, min(x0 + TILE, width)):
+            for y in range(y0, min(y0 + TILE, height)):
+                if via[layer, x, y] >= 0:
+                    best = min(best, via[layer, x, y])
+        coarse_via[layer, tile_x, tile_y] = best if best < _FAR else -1
+        along_x = axes[layer] == X
+        start, length, first, breadth = (x0, width, y0, height) if along_x else (y0, height, x0, width)
+        best, summed, tracks = _FAR, 0, 0
+        for track in range(first, min(first + TILE, breadth)):
+            total = 0
+            for at in range(start + TILE // 2, min(start + TILE // 2 + TILE, length - 1)):
+                price = wire[layer, at, track] if along_x else wire[layer, track, at]
+                total += price if price >= 0 else _FAR
+            if total < _FAR:
+                best, summed, tracks = min(best, total), summed + total, tracks + 1
+        coarse_wire[layer, tile_x, tile_y] = (best + summed // tracks) // 2 if tracks else -1
+    return coarse_wire, coarse_via
+
+
+@jit
+def _search_all(
+    grid: Grid, jobs: Jobs, chosen: Array, outcomes: Array, costs: Array, labels: Array, homes: Array
+) -> Array:
+    heap, boxes = np.empty((1 << 14, 2), np.int64), np.empty((_MOST_BOXES, 6), np.int64)
+    segments = np.empty((8 * len(chosen) + 64, 7), np.int32)
+    used = _int(0)
+    for job in chosen:
+        while outcomes[job] == PENDING:
+            outcome, cost, end = _grow_tree(grid, jobs, job, _Work(labels, homes, heap, boxes), segments, used)
+            if outcome != _NO_ROOM:
+                outcomes[job], costs[job], used = outcome, cost, end
+            elif end == len(segments):
+                segments = _doubled(segments)
+            else:
+                heap = np.empty((4 * len(heap), 2), np.int64)
+    return segments[:used]
+
+
+@jit
+def _doubled(rows: Array) -> Array:
+    larger = np.empty((2 * len(rows), rows.shape[1]), rows.dtype)
+    for row, column in np.ndindex(rows.shape):
+        larger[row, column] = rows[row, column]
+    return larger
+
+
+@jit
+def _push(heap: Array, size: int, key: int, entry: int) -> None:
+    while size:
+        parent = (size - 1) >> 1
+        if heap[parent, 0] < key or (heap[parent, 0] == key and heap[parent, 1] <= entry):
+            break
+        heap[size, 0], heap[size, 1] = heap[parent, 0], heap[parent, 1]
+        size = parent
+    heap[size, 0], heap[size, 1] = key, entry
+
+
+@jit
+def _drop_first(heap: Array, last: int) -> None:
+    hole, child = 0, 1
+    while child < last:
+        left, right = heap[child, 0], heap[child + 1, 0]
+        child += (right < left) | ((right == left) & (heap[child + 1, 1] < heap[child, 1]))
+        heap[hole, 0], heap[hole, 1] = heap[child, 0], heap[child, 1]
+        hole, child = child, 2 * child + 1
+    _push(heap, hole, heap[last, 0], heap[last, 1])
+
+
+@jit
+def _locate(labels: Array, homes: Array, window: _Window, layer: int, x: int, y: int) -> int:
+    """Where a cell's label is, or -1 outside the corridors.
+
+    A tile gets its labels at first touch, and `homes[-1]` counts those that are given out.
+    """
+    tile = (x >> 3) * window.tiles_y + (y >> 3)
+    home: int = homes[tile]
+    if home == _UNTOUCHED:
+        home = homes[tile] = homes[-1]
+        homes[-1] += window.layers * TILE * TILE
+        for word in range(home, homes[-1]):
+            labels[word] = _FAR << 4
+    return -1 if home == _CLOSED else home + (layer << 6 | (x & 7) << 3 | y & 7)
+
+
+@jit
+def _estimate(boxes: Array, count: int, least_wire: int, least_via: int, layer: int, x: int, y: int) -> int:
+    least = _FAR if count else 0
+    for box in range(count):
+        steps = max(boxes[box, X] - x, x - boxes[box, X + 3], 0) + max(boxes[box, Y] - y, y - boxes[box, Y + 3], 0)
+        vias = max(boxes[box, LAYER] - layer, layer - boxes[box, LAYER + 3], 0)
+        least = min(least, steps * least_wire + vias * least_via)
+    return least
+
+
+@jit
+def _entry(ahead: int, layer: int, x: int, y: int) -> int:
+    """Among equal keys the cell nearest to a target comes first, so that a plateau is crossed and not flooded."""
+    return min(ahead, (1 << 63 - _CELL_BITS) - 1) << _CELL_BITS | (layer << SIDE_BITS | x) << SIDE_BITS | y
+
+
+@jit
+def _cell(entry: int) -> tuple[int, int, int]:
+    return entry >> 2 * SIDE_BITS & 31, entry >> SIDE_BITS & _SIDE_MASK, entry & _SIDE_MASK
+
+
+@jit
+def _fit_boxes(jobs: Jobs, job: int, window: _Window, joined: Array, boxes: Array) -> int:
+    """Put a box around each terminal that is not yet joined, and return their number."""
+    points, spans, count = jobs.points, jobs.spans[jobs.offsets[job] :], 0
+    for terminal in range(len(joined)):
+        if joined[terminal]:
+            continue
+        for axis in range(3):
+            boxes[count, axis], boxes[count, axis + 3] = _SIDE_MASK, 0
+        for point in range(spans[terminal, 0], spans[terminal, 1]):
+            cell = _int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
+            if 0 <= cell[X] < window.width and 0 <= cell[Y] < window.height:
+                for axis in range(3):
+                    boxes[count, axis] = min(boxes[count, axis], cell[axis])
+                    boxes[count, axis + 3] = max(boxes[count, axis + 3], cell[axis])
+        count += 1
+    return count
+
+
+@jit
+def _terminal_at(jobs: Jobs, job: int, joined: Array, layer: int, x: int, y: int) -> int:
+    """A terminal that is not yet joined and has a point here, or -1."""
+    points, spans, first = jobs.points, jobs.spans, jobs.offsets[job]
+    for terminal in range(len(joined)):
+        if not joined[terminal]:
+            for point in range(spans[first + terminal, 0], spans[first + terminal, 1]):
+                if points[point, X] == x and points[point, Y] == y and points[point, LAYER] == layer:
+                    return terminal
+    return -1
+
+
+@jit
+def _open_window(jobs: Jobs, job: int, layers: int, homes: Array) -> _Window:
+    x0, y0 = _int(jobs.windows[job, 0]), _int(jobs.windows[job, 1])
+    width, height = jobs.windows[job, 2] - x0, jobs.windows[job, 3] - y0
+    tiles_y = (height + TILE - 1) // TILE
+    begin, end = jobs.corridor_offsets[job], jobs.corridor_offsets[job + 1]
+    for tile in range((width + TILE - 1) // TILE * tiles_y):
+        homes[tile] = _CLOSED if begin < end else _UNTOUCHED
+    for corridor in range(begin, end):
+        for tile_x in range(jobs.corridors[corridor, 0], jobs.corridors[corridor, 2]):
+            for tile_y in range(jobs.corridors[corridor, 1], jobs.corridors[corridor, 3]):
+                homes[tile_x * tiles_y + tile_y] = _UNTOUCHED
+    homes[-1] = 0
+    return _Window(x0, y0, width, height, tiles_y, layers)
+
+
+@jit
+def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: int, size: int, as_seeds: int) -> int:
+    """Mark points as targets, or queue them as seeds. Returns the heap's size."""
+    labels, homes, heap, boxes = work
+    for point in range(len(points)):
+        layer, x, y = _int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
+        inside = 0 <= x < window.width and 0 <= y < window.height
+        here = _locate(labels, homes, window, layer, x, y) if inside else -1
+        if here >= 0 and as_seeds:
+            labels[here] = _SEED
+            ahead = _estimate(boxes, box_count, grid.least_wire, grid.least_via, layer, x, y)
+            _push(heap, size, ahead, _entry(ahead, layer, x, y))
+            size += 1
+        elif here >= 0:
+            labels[here] |= _TARGET
+    return size
+
+
+@jit
+def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int) -> tuple[int, int, bool]:
+    """Search until a marked cell is settled. Returns its entry, the heap's size, and whether the rim was met.
+
+    The entry is `SEALED` if there is no such cell, and `_NO_ROOM` if the heap is full.
+    """
+    wire, via, axes, least_wire, least_via = grid
+    labels, homes, heap, boxes = work
+    at_rim = False
+    while size:
+        if size + 4 >= len(heap):
+            return _NO_ROOM, size, at_rim
+        key, entry = heap[0, 0], heap[0, 1]
+        size -= 1
+        _drop_first(heap, size)
+        layer, x, y = _cell(entry)
+        label = labels[_locate(labels, homes, window, layer, x, y)]
+        distance = label >> 4
+        ahead = _estimate(boxes, box_count, least_wire, least_via, layer, x, y)
+        if distance + ahead != key:
+            if distance + ahead > key:
+                _push(heap, size, distance + ahead, _entry(ahead, layer, x, y))
+                size += 1
+            continue
+        if label & _TARGET:
+            return entry, size, at_rim
+        for move in range(2 if axes[layer] == NO_WIRES else 4):
+            axis, down = LAYER if move < 2 else axes[layer], move & 1
+            step = 1 - 2 * down
+            to_layer, to_x, to_y = layer + step * (axis == LAYER), x + step * (axis == X), y + step * (axis == Y)
+            edge = min(layer, to_layer), min(x, to_x) + window.x0, min(y, to_y) + window.y0
+            if not (0 <= to_layer < window.layers and 0 <= to_x < window.width and 0 <= to_y < window.height):
+                in_grid = 0 <= to_x + window.x0 < wire.shape[X] and 0 <= to_y + window.y0 < wire.shape[Y]
+                at_rim |= axis != LAYER and in_grid
+                continue
+            there = _locate(labels, homes, window, to_layer, to_x, to_y)
+            if there < 0 or labels[there] >> 4 <= distance:
+                continue
+            price = via[edge] if axis == LAYER else wire[edge]
+            if price >= 0 and distance + price < labels[there] >> 4:
+                labels[there] = (distance + price) << 4 | labels[there] & _TARGET | 2 + 2 * axis + down
+                ahead = _estimate(boxes, box_count, least_wire, least_via, to_layer, to_x, to_y)
+                _push(heap, size, distance + price + ahead, _entry(ahead, to_layer, to_x, to_y))
+                size += 1
+    return SEALED, size, at_rim
+
+
+@jit
+def _trace_back(
+    window: _Window, work: _Work, entry: int, size: int, job: int, segments: Array, used: int
+) -> tuple[int, int]:
+    """Make the path to `entry` part of the tree. Returns the heap's size, or `_NO_ROOM`, and the number of segments."""
+    labels, homes, heap, _ = work
+    layer, x, y = _cell(entry)
+    last_origin = _TREE
+    while size + 1 < len(heap) and used < len(segments):
+        here = _locate(labels, homes, window, layer, x, y)
+        origin = labels[here] & _ORIGIN
+        labels[here] &= _TARGET
+        _push(heap, size, _int(0), _entry(_int(0), layer, x, y))
+        size += 1
+        if origin <= _SEED:
+            return size, used
+        if origin != last_origin:
+            segments[used, 0] = job
+            for column in (1, 4):
+                segments[used, column + LAYER] = layer
+                segments[used, column + X], segments[used, column + Y] = x + window.x0, y + window.y0
+            used += 1
+        axis, back, last_origin = (origin >> 1) - 1, 2 * (origin & 1) - 1, origin
+        segments[used - 1, (4 if back > 0 else 1) + axis] += back
+        layer, x, y = layer + back * (axis == LAYER), x + back * (axis == X), y + back * (axis == Y)
+    return _NO_ROOM, used
+
+
+@jit
+def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, used: int) -> tuple[int, int, int]:
+    """The outcome and cost of a job, and how many segments there are after it."""
+    labels, homes, heap, boxes = work
+    spans = jobs.spans[jobs.offsets[job] : jobs.offsets[job + 1]]
+    if len(spans) < 2:
+        return JOINED, 0, used
+    window, seed = _open_window(jobs, job, len(grid.axes), homes), jobs.seeds[job]
+    seeds = jobs.points[spans[0, 0] : spans[0, 1]] if seed == FIRST_TERMINAL else jobs.points[seed : seed + 1]
+    if len(seeds) >= len(heap):
+        return _NO_ROOM, 0, used
+    joined = np.zeros(len(spans), np.bool_)
+    joined[0] = seed == FIRST_TERMINAL
+    left, cost, spare_seeds, at_rim = len(spans) - joined[0], 0, len(seeds) > 1, False
+    box_count = _fit_boxes(jobs, job, window, joined, boxes) if left <= _MOST_BOXES else 0
+    size = _mark(grid, seeds, window, work, box_count, _int(0), _int(1))
+    for target in range(len(spans) - left, len(spans)):
+        _mark(grid, jobs.points[spans[target, 0] : spans[target, 1]], window, work, box_count, size, _int(0))
+    while left:
+        entry, size, met_rim = _advance(grid, window, work, box_count, size)
+        at_rim |= met_rim
+        if entry < 0:
+            return _int(joined.argmin()) if entry == SEALED and at_rim else entry, 0, used
+        layer, x, y = _cell(entry)
+        here = _locate(labels, homes, window, layer, x, y)
+        terminal = _terminal_at(jobs, job, joined, layer, x + window.x0, y + window.y0)
+        if terminal < 0:
+            labels[here] &= ~_TARGET
+            _push(heap, size, _int(0), entry)
+            size += 1
+            continue
+        joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 4)
+        size, used = _trace_back(window, work, entry, 0 if spare_seeds else size, job, segments, used)
+        if size == _NO_ROOM:
+            return _NO_ROOM, 0, used
+        if 0 < left <= _MOST_BOXES:
+            box_count = _fit_boxes(jobs, job, window, joined, boxes)
+        if spare_seeds and left:  # The first terminal's other points are no part of the tree.
+            spare_seeds = False
+            for word in range(homes[-1]):
+                if labels[word] & ~_TARGET != _TREE:
+                    labels[word] = _FAR << 4 | labels[word] & _TARGET
+    return JOINED, cost, used

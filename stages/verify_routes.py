@@ -1,0 +1,132 @@
+"""The proof of routes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuflow.data.checks import first_true
+from gpuflow.data.cost_grid import CostGrid
+from gpuflow.data.device import device_of, to_device
+from gpuflow.data.nets import Nets
+from gpuflow.data.routes import Routes
+from gpuflow.errors import VerificationError
+from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.stages.verify import proves
+
+Shape = tuple[int, int, int]
+
+
+class _Steps(NamedTuple):
+    """Routes cut into moves between neighbors. Cells are positions in the flattened grid."""
+
+    net: Array
+    low: Array
+    high: Array
+    is_via: Array
+
+
+@proves(Routes)
+def _prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
+    nets._check_inside(grid.shape)
+    xp = namespace(grid.wire)
+    steps = _legal_steps(routes, len(nets), grid.shape, grid.directions)
+    prices = xp.where(steps.is_via, grid.via.reshape(-1)[steps.low], grid.wire.reshape(-1)[steps.low])
+    _refuse(prices < 0, steps.net, "takes a blocked step")
+    routed = routes.costs >= 0
+    _refuse(~routed[steps.net], steps.net, "is listed as unrouted, but has segments")
+    _check_connected(nets, steps, grid.shape, routed)
+    totals = xp.concatenate([xp.zeros(1, np.int64), prices.cumsum(dtype=np.int64)])
+    costs = xp.diff(totals[xp.searchsorted(steps.net, xp.arange(len(nets) + 1))])
+    if (wrong := routed & (costs != routes.costs)).any():
+        net = first_true(wrong)
+        raise VerificationError(f"net {net} costs {int(costs[net])}, but its cost is given as {int(routes.costs[net])}")
+    if not routed.all():
+        regions = _regions(grid)[_flat(nets.pins, grid.shape)]
+        _refuse(~routed & _has_common_piece(nets, regions), xp.arange(len(nets)), "is unrouted, but can be connected")
+
+
+def _refuse(faulty: Array, nets: Array, fault: str) -> None:
+    if faulty.any():
+        raise VerificationError(f"net {int(nets[first_true(faulty)])} {fault}")
+
+
+def _flat(points: Array, shape: Shape) -> Array:
+    return (points[:, 0].astype(np.int64) * shape[1] + points[:, 1]) * shape[2] + points[:, 2]
+
+
+def _legal_steps(routes: Routes, net_count: int, shape: Shape, directions: str) -> _Steps:
+    if len(routes) != net_count:
+        raise VerificationError(f"there are routes for {len(routes):,} nets, but {net_count:,} nets")
+    xp = namespace(routes.segments)
+    net, low, high = routes.segments[:, 0].astype(np.int64), routes.segments[:, 1:4], routes.segments[:, 4:]
+    if not len(net):
+        return _Steps(net, net, net, net > 0)
+    _refuse(((low < 0) | (high >= xp.asarray(shape))).any(axis=1), net, "leaves the grid")
+    spans = high - low
+    axis, lengths = spans.argmax(axis=1), spans.sum(axis=1)
+    _refuse(((spans != 0).sum(axis=1) != 1) | (lengths < 0), net, "has a segment that is not straight")
+    allowed = xp.asarray(["-xy".index(letter) for letter in directions])
+    _refuse((axis != 0) & (axis != allowed[low[:, 0]]), net, "has a wire that is not in its layer's direction")
+    ends = lengths.cumsum()
+    index = xp.arange(int(ends[-1]))
+    segment = xp.searchsorted(ends, index, side="right")
+    stride = xp.asarray([shape[1] * shape[2], shape[2], 1])[axis[segment]]
+    cell = _flat(low, shape)[segment] + stride * (index - (ends - lengths)[segment])
+    return _Steps(net[segment], cell, cell + stride, axis[segment] == 0)
+
+
+def _components(count: int, one: Array, other: Array) -> Array:
+    """A label for each connected piece of a graph, by hooking roots onto smaller ones and jumping pointers."""
+    labels = namespace(one).arange(count)
+    while len(one):
+        falls = one > other
+        labels[one[falls]], labels[other[~falls]] = other[falls], one[~falls]
+        while ((jumped := labels[labels]) != labels).any():
+            labels = jumped
+        one, other = labels[one], labels[other]
+        one, other = one[one != other], other[one != other]
+    return labels
+
+
+def _check_connected(nets: Nets, steps: _Steps, shape: Shape, routed: Array) -> None:
+    xp, cells, count = namespace(steps.net), shape[0] * shape[1] * shape[2], len(steps.net)
+    pin_nets = to_device(nets._row_nets(), device_of(steps.net)).astype(np.int64)
+    keys = [steps.net * cells + steps.low, steps.net * cells + steps.high, pin_nets * cells + _flat(nets.pins, shape)]
+    nodes, node = xp.unique(xp.concatenate(keys), return_inverse=True)
+    pieces = _components(len(nodes), node[:count], node[count : 2 * count])
+    every = xp.arange(len(nets))
+    _refuse(routed & ~_has_common_piece(nets, pieces[node[2 * count :]]), every, "does not connect its pins")
+    step_pieces = pieces[node[:count]]
+    _refuse((step_pieces[1:] != step_pieces[:-1]) & (steps.net[1:] == steps.net[:-1]), steps.net, "has a stray piece")
+
+
+def _has_common_piece(nets: Nets, pieces: Array) -> Array:
+    """For each net, whether all its pins touch one piece, given the piece at each row of `nets.pins`."""
+    xp = namespace(pieces)
+    common = xp.diff(nets.offsets) == 0
+    if not len(pieces):
+        return common
+    net = to_device(nets._row_nets(), device_of(pieces)).astype(np.int64)
+    group = xp.arange(len(net)) if nets.groups is None else xp.unique(nets.groups, return_inverse=True)[1]
+    pins, pin = xp.unique(net * len(net) + group, return_inverse=True)
+    degrees = xp.bincount(pins // len(net), minlength=len(nets))
+    span = int(pieces.max()) + 1
+    touches = xp.unique(pin * span + pieces)
+    pairs, reached = xp.unique(pins[touches // span] // len(net) * span + touches % span, return_counts=True)
+    common[(pairs // span)[reached == degrees[pairs // span]]] = True
+    return common
+
+
+def _regions(grid: CostGrid) -> Array:
+    """For each cell a label that it shares with those that it can reach."""
+    xp = namespace(grid.wire)
+    runs, count = xp.empty(grid.shape, np.int64), 0
+    for layer, letter in enumerate(grid.directions):
+        wire, run = (each[layer].T if letter == "x" else each[layer] for each in (grid.wire, runs))
+        begins = xp.ones(wire.shape, np.bool_)
+        if letter != "-":
+            begins[:, 1:] = wire[:, :-1] < 0
+        run[...] = begins.cumsum().reshape(wire.shape) + (count - 1)
+        count = int(run[-1, -1]) + 1
+    is_open = grid.via[:-1] >= 0
+    return _components(count, runs[:-1][is_open], runs[1:][is_open])[runs.reshape(-1)]
