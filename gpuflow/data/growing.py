@@ -11,21 +11,25 @@ _LEAST_BATCH = 1 << 20
 
 
 class GrowingArray:
-    """A host vector that grows in place, and whose type widens to hold what it is given."""
+    """A host vector whose type widens to hold what it is given. Its spare room is never touched, so costs no memory."""
 
     def __init__(self, dtype: Any) -> None:
-        self._dtype = np.dtype(dtype)
-        self._bytes = bytearray()
+        self._room = np.empty(0, dtype)
+        self._length = 0
 
     def extend(self, values: Array) -> None:
-        wider = np.result_type(self._dtype, values.dtype)
-        if wider != self._dtype:
-            self._bytes, self._dtype = bytearray(self.finish().astype(wider).data), wider
-        self._bytes += np.ascontiguousarray(values, wider).data
+        dtype, end = np.result_type(self._room, values), self._length + len(values)
+        if end > len(self._room) or dtype != self._room.dtype:
+            filled, self._room = self._room[: self._length], np.empty(2 * end, dtype)
+            self._room[: self._length] = filled
+        self._room[self._length : end] = values
+        self._length = end
 
     def finish(self) -> Array:
         """The vector, which this object then lets go of."""
-        array, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
+        array, self._room = self._room, np.empty(0, self._room.dtype)
+        array.resize(self._length, refcheck=False)
+        self._length = 0
         return array
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gpuflow.data.device import Device, to_device, to_host
 from gpuflow.errors import InputError
+from gpuflow.formats.files import local_size
 from gpuflow.kernels.arrays import Array
 
 _CHUNK = 1 << 24
@@ -24,10 +25,9 @@ class BinaryFile:
     @classmethod
     def of(cls, file: IO[bytes], head: bytes = b"") -> Self:
         """Access to an open file, of which `head` has been read already."""
-        from fsspec.implementations.local import LocalFileOpener
-
-        if isinstance(file, LocalFileOpener) and hasattr(os, "preadv") and file.seekable():
-            return cls(os.fstat(file.fileno()).st_size, file.fileno())
+        size = local_size(file)
+        if size is not None and hasattr(os, "preadv"):
+            return cls(size, file.fileno())
         content = bytearray(head)
         while chunk := file.read(_CHUNK):
             content += chunk

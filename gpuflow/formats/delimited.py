@@ -1,6 +1,7 @@
 """Tables of delimited text, for every format that has one.
 
-A block of lines is brought into strict form, and pyarrow parses that. A reader typically goes::
+pyarrow parses each block of lines, after a pass that brings it into strict form if it needs that.
+A reader typically goes::
 
     with reading(path) as file:
         text = Text(file)
@@ -14,7 +15,8 @@ import csv
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO, Any, NamedTuple
@@ -27,7 +29,7 @@ import pyarrow.csv
 from gpuflow.data.checks import first_true
 from gpuflow.data.growing import GrowingArray
 from gpuflow.errors import InputError
-from gpuflow.formats.fields import REAL, BadCell, Field, Reals
+from gpuflow.formats.fields import REAL, BadCell, Field, Labels, Reals
 from gpuflow.formats.text import BlockFault, Line, Text, shown
 from gpuflow.kernels.arrays import Array
 
@@ -70,32 +72,43 @@ def sample_rows(
     text: Text, *, delimiter: str | None = None, comments: str = "#%", decimal: str = "."
 ) -> tuple[Dialect, list[Row]]:
     """The dialect of the coming table and its first rows, which stay unread. A `delimiter` of `" "` means blanks."""
-    lines = list(islice((line for line in text.peek(comments) if line.text.strip(' \t,;|"')), _SAMPLE_LINES))
+    lines = list(islice((line for line in _records(text, comments) if line.text.strip(' \t,;|"')), _SAMPLE_LINES))
     dialect = Dialect(None if delimiter == " " else delimiter, comments, True, decimal)
     # Where blanks part nothing but numbers, tabs and spaces may be mixed at will.
     if delimiter is None and not all(re.fullmatch(REAL, cell) for line in lines for cell in line.text.split()):
-        dialect = max((replace(dialect, delimiter=each) for each in _DELIMITERS), key=lambda d: _agreement(d, lines))
+        dialect = max((replace(dialect, delimiter=each) for each in _DELIMITERS), key=lambda d: _fit(d, lines))
     rows = (Row(line, dialect.split(line.text)) for line in lines)
     return dialect, [row for row in rows if any(row.cells)]
 
 
-def _agreement(dialect: Dialect, lines: list[Line]) -> int:
-    """The most lines that `dialect` splits into the same number of cells."""
-    widths = Counter(len(dialect.split(line.text)) for line in lines)
-    return max((count for width, count in widths.items() if width > 1), default=0)
+def _records(text: Text, comments: str) -> Iterator[Line]:
+    """The coming lines that are no comments. Those that a quoted cell spans are joined, under the last one's number."""
+    lines = text.peek()
+    for line in lines:
+        if line.text.lstrip()[0] in comments:
+            continue
+        record, rest = line, islice(lines, _SAMPLE_LINES)
+        while _ends_within_quotes(record.text) and (more := next(rest, None)):
+            record = more._replace(text=f"{record.text} {more.text}")
+        yield record
+
+
+def _ends_within_quotes(line: str) -> bool:
+    return '"' in line and "" in re.findall(r'(?:^|(?<=[ \t,;|]))"(?:[^"]|"")*+("?)', line)
+
+
+def _fit(dialect: Dialect, lines: list[Line]) -> tuple[int, int]:
+    """The most lines that `dialect` splits into equally many cells; and how few cells it leaves a delimiter on."""
+    rows = [dialect.split(line.text) for line in lines]
+    agreeing = max((count for width, count in Counter(map(len, rows)).items() if width > 1), default=0)
+    unquoted = (row for row, line in zip(rows, lines, strict=True) if '"' not in line.text)
+    return agreeing, -sum(cell != cell.strip(",;|") for row in unquoted for cell in row)
 
 
 def read_columns(text: Text, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Array]:
     """Read the rest of `text` as rows of `width` cells. Gives an array for each of `fields`, by its cell's position."""
-    return gather(
-        text.map_blocks(functools.partial(parse_block, dialect, width, fields), quoted=dialect.quoted), fields
-    )
-
-
-def gather(blocks: Iterable[list[Array]], fields: Mapping[int, Field]) -> list[Array]:
-    """The columns of all `blocks`, each in one array."""
     columns = [GrowingArray(empty.dtype) for empty in _no_rows(fields)]
-    for block in blocks:
+    for block in text.map_blocks(functools.partial(parse_block, dialect, width, fields), quoted=dialect.quoted):
         for column, values in zip(columns, block, strict=True):
             column.extend(values)
     return [column.finish() for column in columns]
@@ -103,6 +116,13 @@ def gather(blocks: Iterable[list[Array]], fields: Mapping[int, Field]) -> list[A
 
 def parse_block(dialect: Dialect, width: int, fields: Mapping[int, Field], block: bytes) -> tuple[list[Any], int]:
     """The values of `fields` in a block of rows of `width` cells, and the block's number of lines."""
+    # Where every cell must be a number, whatever is not strict makes pyarrow fail.
+    if len(fields) == width and not any(isinstance(field, Labels) for field in fields.values()):
+        guess = replace(dialect, delimiter=dialect.delimiter or ("\t" if b"\t" in block[:80] else " "), quoted=False)
+        with suppress(pa.ArrowInvalid, BadCell):
+            columns = _parse_typed(block, guess, width, fields)
+            return columns, len(columns[0])
+
     from gpuflow.kernels.text.cpu import OPEN_QUOTE, tidy
 
     strict, counts = tidy(block, dialect.delimiter, dialect.comments, dialect.quoted, dialect.delimiter or " ")
@@ -129,14 +149,19 @@ def _no_rows(fields: Mapping[int, Field]) -> list[Any]:
     return [column for column in columns if column is not None]
 
 
+def _parse_typed(strict: Array | bytes, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Any]:
+    typed = _read_csv(strict, dialect, width, {at: field.arrow_type for at, field in fields.items()})
+    columns = (field.accept(values) for field, values in zip(fields.values(), typed, strict=True))
+    return [column for column in columns if column is not None]
+
+
 def _parse_strict(
     strict: Array, dialect: Dialect, width: int, fields: Mapping[int, Field], rows_per_line: Array
 ) -> list[Any]:
     if not len(strict):
         return _no_rows(fields)
     try:
-        typed = _read_csv(strict, dialect, width, {at: field.arrow_type for at, field in fields.items()})
-        columns = [field.accept(values) for field, values in zip(fields.values(), typed, strict=True)]
+        return _parse_typed(strict, dialect, width, fields)
     except (pa.ArrowInvalid, BadCell):
         columns = []
         untyped = _read_csv(strict, dialect, width, dict.fromkeys(fields, pa.binary()))
@@ -158,12 +183,15 @@ def _with_points(cells: pa.Array, dialect: Dialect) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(cells, ".", "?"), dialect.decimal, ".")
 
 
-def _read_csv(strict: Array, dialect: Dialect, width: int, types: Mapping[int, pa.DataType]) -> list[pa.Array]:
+def _read_csv(strict: Array | bytes, dialect: Dialect, width: int, types: Mapping[int, pa.DataType]) -> list[pa.Array]:
     table = pyarrow.csv.read_csv(
         pa.BufferReader(pa.py_buffer(strict)),
         pyarrow.csv.ReadOptions(column_names=[*map(str, range(width))], use_threads=False, block_size=len(strict) + 8),
         pyarrow.csv.ParseOptions(
-            delimiter=dialect.delimiter or " ", quote_char=dialect.quoted and '"', newlines_in_values=dialect.quoted
+            delimiter=dialect.delimiter or " ",
+            quote_char=dialect.quoted and '"',
+            newlines_in_values=dialect.quoted,
+            ignore_empty_lines=False,
         ),
         pyarrow.csv.ConvertOptions(
             column_types={str(at): arrow_type for at, arrow_type in types.items()},

@@ -74,6 +74,7 @@ def _declared_vertices(text: Text, comments: str) -> int | None:
 
 def _read_layout(text: Text, dialect: Dialect, rows: list[Row], options: ReadOptions) -> _Layout:
     """What the first `rows` tell of the table. Reads its header, if it has one."""
+    rows = rows[_title_rows(rows) if options.header is not False else 0 :]
     first = rows[0]
     if len(first.cells) < 2:
         raise first.line.fault(
@@ -95,6 +96,12 @@ def _read_layout(text: Text, dialect: Dialect, rows: list[Row], options: ReadOpt
     # A word among numbers is more likely a fault than a label.
     labelled = 2 * sum(numeric) <= len(numeric) > 0 if options.relabel is None else options.relabel
     return _Layout(dialect, len(names), columns, labelled, first.line if header is None else None)
+
+
+def _title_rows(rows: list[Row]) -> int:
+    """How many rows stand above the usual column names and are too short to be edges."""
+    titles = len(list(takewhile(lambda row: sum(map(bool, row.cells)) < 2, rows)))
+    return titles if titles < len(rows) and named_ends(rows[titles].cells) else 0
 
 
 def _has_header(rows: list[Row], options: ReadOptions) -> bool | None:
@@ -144,7 +151,8 @@ def _parse_labelled(
     if doubt_comments and (b"#" in block or b"%" in block):
         for comment in re.finditer(rb"^[#%][^\s#%][^\r\n]*", block, re.MULTILINE):
             line = comment[0].decode(errors="replace")
-            if len(layout.dialect.split(line)) == layout.width:
+            within_quotes = line.count('"') % 2
+            if len(layout.dialect.split(line)) == layout.width and not within_quotes:
                 advice = f"comments='' takes it for an edge, comments={line[0]!r} for a comment"
                 number = len(block[: comment.start()].splitlines())
                 raise BlockFault(number, f"{shown(line)} may be a comment or an edge; {advice}")

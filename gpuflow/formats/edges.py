@@ -15,7 +15,7 @@ from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
 from gpuflow.formats.delimited import write_rows
 from gpuflow.formats.fields import Field, Integers, Numbers, Reals
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.arrays import Array, backend, namespace
 
 _WRITE_ROWS = 1 << 20
 
@@ -44,7 +44,7 @@ class ReadOptions:
 def graph_of(
     columns: list[Array], shape: tuple[int, int], device: Device, mirror: Callable[[Array], Array] | None = None
 ) -> Graph:
-    """The graph of the sources, targets and perhaps weights in `columns`, which is emptied to free them early.
+    """The graph of the checked sources, targets and perhaps weights in `columns`, which is emptied to free them early.
 
     With `mirror`, each entry off the diagonal also stands for its reverse, whose weight is `mirror(weight)`.
     """
@@ -56,7 +56,11 @@ def graph_of(
         columns[1] = join([columns[1], columns[0][:stored][off_diagonal]])
         columns[2:] = [join([weights, mirror(weights[off_diagonal])]) for weights in columns[2:]]
         del off_diagonal
-    graph = Graph.from_edges(*columns, shape=shape, device=device)
+    if (columns[0][:-1] <= columns[0][1:]).all():
+        indptr = backend("csr", columns[0]).offsets_of_sorted(columns[0], shape[0])
+        graph = Graph.from_csr(indptr, *columns[1:], shape=shape, device=device)
+    else:
+        graph = Graph.from_edges(*columns, shape=shape, device=device)
     columns.clear()
     return graph
 

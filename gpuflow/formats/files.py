@@ -1,9 +1,10 @@
 """Opening files and URLs for every format."""
 
+import glob
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import IO, Any, TypeAlias
 
@@ -44,16 +45,29 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
     import zlib
 
     try:
-        with _opened(*locate(path), "rb", compression_of(path)) as file:
+        with ExitStack() as stack:
+            try:
+                file = stack.enter_context(_opened(*locate(path), "rb", compression_of(path)))
+            except IndexError:  # fsspec takes the first member of a zip archive.
+                raise InputError("the archive is empty") from None
             yield file
     except (InputError, OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         reason = "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or error
         raise InputError(f"{os.fspath(path)}: {reason}") from None
 
 
+def local_size(file: IO[bytes]) -> int | None:
+    """The size of an open file that is local and plain. None for any other, such as a compressed one."""
+    from fsspec.implementations.local import LocalFileOpener
+
+    return os.fstat(file.fileno()).st_size if isinstance(file, LocalFileOpener) else None
+
+
 @contextmanager
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
     """A file, compressed by its suffix, that appears at `path` whole or not at all. Missing folders are made."""
+    from fsspec.implementations.local import LocalFileSystem
+
     try:
         system, inner = locate(path)
         folder, _, name = inner.rpartition("/")
@@ -64,7 +78,9 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
         try:
             with _opened(system, partial, "wb", compression_of(path)) as file:
                 yield file
-            system.mv(partial, inner)
+            # Only the local `mv` takes wildcards literally.
+            literal = isinstance(system, LocalFileSystem) or not glob.has_magic(inner)
+            (system.mv if literal else system.cp_file)(partial, inner)
         finally:
             with suppress(OSError):
                 system.rm_file(partial)

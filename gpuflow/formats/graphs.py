@@ -99,7 +99,8 @@ def _binary_format(head: bytes, size: int, suffix: str) -> str:
         return "galois"
     for magic, wanted in _COMPRESSIONS.items():
         if head.startswith(magic):
-            raise InputError(f"the file is compressed, so its name must end with {wanted}")
+            needs = "fsspec needs a package that unpacks it" if suffix == wanted else f"its name must end with {wanted}"
+            raise InputError(f"the file is compressed, so {needs}")
     if suffix in _BY_SUFFIX and FORMATS[_BY_SUFFIX[suffix]].binary:
         return _BY_SUFFIX[suffix]
     raise InputError("the file is neither UTF-8 text nor a Galois, ECL or Parquet file")

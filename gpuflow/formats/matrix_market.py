@@ -1,9 +1,16 @@
-"""Matrix Market `.mtx` files, in both layouts and with every field and symmetry."""
+"""Matrix Market `.mtx` files, in both layouts and with every field and symmetry.
 
-import functools
+SciPy parses the coordinate layout's values. It reads `1,5` as 1, overlooks surplus fields and crashes on some line
+ends, so it is only shown text that is proved well-formed. Patterns and the array layout are plain tables for pyarrow:
+SciPy would double a pattern's memory with a column of ones, and fills up a short array with zeros.
+"""
+
+import io
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import IO
 
 import numpy as np
@@ -11,8 +18,8 @@ import numpy as np
 from gpuflow.data.checks import first_true
 from gpuflow.data.graph import MAX_VERTICES, Graph
 from gpuflow.errors import InputError
-from gpuflow.formats.delimited import Dialect, gather, parse_block
-from gpuflow.formats.edges import ReadOptions, graph_of, unchanged
+from gpuflow.formats.delimited import Dialect, parse_block, read_columns
+from gpuflow.formats.edges import ReadOptions, graph_of, real_weights, unchanged, write_edges
 from gpuflow.formats.fields import Field, Integers, Reals
 from gpuflow.formats.text import Line, Text
 from gpuflow.kernels.arrays import Array
@@ -44,14 +51,17 @@ class _Header:
     shape: tuple[int, int]
     entries: int
 
+    def fields(self) -> dict[int, Field]:
+        position = [Integers("a row", 1, self.shape[0], base=1), Integers("a column", 1, self.shape[1], base=1)]
+        return dict(enumerate([*([] if self.dense else position), *_VALUES[self.field]]))
+
 
 def read(text: Text, options: ReadOptions) -> Graph:
     header = _read_header(text)
-    columns = _read_body(text, header)
-    if header.field == "complex":
-        columns[-2:] = [np.stack(columns[-2:], axis=1).view(np.complex128).reshape(-1)]
-    if header.dense:
-        columns[:0] = _dense_positions(header)
+    if header.dense or header.field == "pattern" or not header.entries:
+        columns = _read_table(text, header)
+    else:
+        columns = _read_with_scipy(text, header)
     if header.symmetry == "skew-symmetric" and header.field == "integer" and (columns[2] == -(2**63)).any():
         raise InputError(f"the negative of value {first_true(columns[2] == -(2**63)) + 1} does not fit int64")
     return graph_of(columns, header.shape, options.device, _MIRRORS[header.symmetry])
@@ -83,15 +93,77 @@ def _read_header(text: Text) -> _Header:
         entries = rows * cols if symmetry == "general" else rows * (rows - 1 if skew else rows + 1) // 2
     else:
         entries = sizes.read_count(words[2], "entries")
+    if text.size is not None and entries > text.size // 2:
+        raise sizes.fault(f"the header promises {entries:,} entries, more than the file's {text.size:,} bytes can hold")
     return _Header(sizes, dense, field, symmetry, (rows, cols), entries)
 
 
-def _read_body(text: Text, header: _Header) -> list[Array]:
-    position = [Integers("a row", 1, header.shape[0], base=1), Integers("a column", 1, header.shape[1], base=1)]
-    fields = dict(enumerate([*([] if header.dense else position), *_VALUES[header.field]]))
-    columns = gather(text.map_blocks(functools.partial(parse_block, _DIALECT, len(fields), fields)), fields)
+def _read_table(text: Text, header: _Header) -> list[Array]:
+    fields = header.fields()
+    columns = read_columns(text, _DIALECT, len(fields), fields)
     header.sizes.check_count(header.entries, len(columns[0]), "entries")
-    return columns
+    if header.field == "complex":
+        columns[-2:] = [np.stack(columns[-2:], axis=1).view(np.complex128).reshape(-1)]
+    return [*_dense_positions(header), *columns] if header.dense else columns
+
+
+def _read_with_scipy(text: Text, header: _Header) -> list[Array]:
+    from scipy.io import mmread
+
+    stream = _WellFormed(text, header)
+    try:
+        matrix = mmread(stream, spmatrix=False)
+    except (ValueError, OverflowError, MemoryError) as error:
+        stream.finish()
+        found = re.fullmatch(r"Line (\d+): (.*?)\.?", str(error))
+        if found is None:
+            raise
+        rows, cols = header.shape
+        expected = f"a row from 1 to {rows:,}, a column from 1 to {cols:,} and a value that fits 64 bits"
+        raise InputError(f"line {found[1]}: expected {expected}, but found: {found[2].lower()}") from None
+    stream.finish()
+    return [matrix.row, matrix.col, matrix.data]
+
+
+class _WellFormed:
+    """The file as SciPy gets to see it: general, of well-formed lines, and with the same line numbers."""
+
+    def __init__(self, text: Text, header: _Header) -> None:
+        self._header, self._entries = header, 0
+        self._fault: Exception | None = None
+        banner = f"%%MatrixMarket matrix coordinate {header.field} general\n" + "%\n" * (header.sizes.number - 2)
+        start = f"{banner}{header.shape[0]} {header.shape[1]} {header.entries}\n".encode()
+        self._blocks = chain([(start, 0)], text.map_blocks(self._checked))
+
+    def read(self, _: int = -1) -> bytes:
+        """The next block, of whatever size. No exception may cross SciPy's C++, so a fault ends the stream instead."""
+        try:
+            block, entries = next(self._blocks, (b"", 0))
+        except Exception as fault:
+            self._fault = fault
+            return b""
+        self._entries += entries
+        return block
+
+    def finish(self) -> None:
+        """Raise what was wrong with the text, if anything."""
+        while self.read():
+            pass
+        if self._fault:
+            raise self._fault
+        self._header.sizes.check_count(self._header.entries, self._entries, "entries")
+
+    def _checked(self, block: bytes) -> tuple[tuple[bytes, int], int]:
+        from gpuflow.kernels.text.grammar import count_plain_lines
+
+        fields = self._header.fields()
+        reals = sum(isinstance(field, Reals) for field in fields.values())
+        if lines := count_plain_lines(block, len(fields) - reals, reals):
+            return (block, lines), lines
+        columns, lines = parse_block(_DIALECT, len(fields), fields, block)
+        rewritten = io.BytesIO()
+        write_edges(rewritten, columns, base=1)
+        return (rewritten.getvalue() + b"\n" * (lines - len(columns[0])), len(columns[0])), lines
 
 
 def _dense_positions(header: _Header) -> list[Array]:
@@ -104,21 +176,15 @@ def _dense_positions(header: _Header) -> list[Array]:
 
 
 def write(file: IO[bytes], graph: Graph) -> None:
-    from scipy.io import mmwrite
-    from scipy.sparse import coo_array
-
     graph = graph.to("cpu")
-    if graph.weights is None:
-        field, values = "pattern", np.ones(graph.nnz)
-    elif graph.weights.dtype.kind in "fc":
-        field = "real" if graph.weights.dtype.kind == "f" else "complex"
-        values = graph.weights.astype(np.result_type(graph.weights, np.float64), copy=False)
-    elif graph.weights.max(initial=0).item() >= 2**63:
-        field, values = "unsigned-integer", graph.weights
+    weights = graph.weights
+    if weights is None:
+        field, parts = "pattern", []
+    elif weights.dtype.kind in "fc":
+        field, parts = ("real", [weights]) if weights.dtype.kind == "f" else ("complex", [weights.real, weights.imag])
     else:
-        field, values = "integer", graph.weights.astype(np.int64, copy=False)
-    if graph.nnz == 0:  # SciPy would call it real, whatever the field.
-        file.write(f"%%MatrixMarket matrix coordinate {field} general\n{graph.shape[0]} {graph.shape[1]} 0\n".encode())
-    else:
-        matrix = coo_array((values, (graph._entry_rows(), graph.indices)), graph.shape)
-        mmwrite(file, matrix, field=field, symmetry="general")
+        field, parts = "unsigned-integer" if weights.max(initial=0).item() >= 2**63 else "integer", [weights]
+    sizes = f"{graph.shape[0]} {graph.shape[1]} {graph.nnz}"
+    file.write(f"%%MatrixMarket matrix coordinate {field} general\n{sizes}\n".encode())
+    values = [real_weights(part, "Matrix Market") for part in parts]
+    write_edges(file, [graph._entry_rows(), graph.indices, *values], base=1)

@@ -11,11 +11,14 @@ from typing import IO, NamedTuple, TypeVar
 import pyarrow as pa
 
 from gpuflow.errors import InputError
+from gpuflow.formats.files import local_size
 
 T = TypeVar("T")
 
 BLOCK_BYTES = 1 << 20
+PEEK_BYTES = 1 << 12
 MAX_LINE_BYTES = 1 << 29
+_MOST_QUOTED_BYTES = 1 << 20
 # Each thread holds several times its block, and beyond this many the steps that are serial set the pace.
 _MOST_THREADS = 8
 _LINE_END = re.compile(rb"\r\n|\r|\n")
@@ -64,8 +67,9 @@ class Text:
 
     def __init__(self, file: IO[bytes], head: bytes = b"") -> None:
         self._file = file
-        self._unread = (head + file.read(1 << 12)).removeprefix(codecs.BOM_UTF8)
+        self._unread = (head + file.read(PEEK_BYTES)).removeprefix(codecs.BOM_UTF8)
         self.lines_read = 0
+        self.size = local_size(file)
         if b"\0" in self._unread[:64]:
             raise InputError("expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16")
 
@@ -74,7 +78,8 @@ class Text:
         start, number = 0, self.lines_read
         while True:
             end = _LINE_END.search(self._unread, start)
-            if (end is None or end.end() == len(self._unread)) and self._read_more(1 << 12):
+            if (end is None or end.end() == len(self._unread)) and (more := self._read(PEEK_BYTES)):
+                self._unread += more
                 continue
             stop = end.end() if end else len(self._unread)
             if stop == start:
@@ -97,43 +102,39 @@ class Text:
         self.skip_through(line)
         return line
 
-    def map_blocks(
-        self, work: Callable[[bytes], tuple[T, int]], *, quoted: bool = False, scale: int = 1
-    ) -> Iterator[T]:
+    def map_blocks(self, work: Callable[[bytes], tuple[T, int]], *, quoted: bool = False) -> Iterator[T]:
         """Read the rest in blocks of whole lines, and yield in order what `work` makes of each.
 
-        `work` also returns the block's number of lines. If `quoted`, no block ends within quotes. A `scale` above 1
-        gives larger blocks to fewer threads.
+        `work` also returns the block's number of lines. If `quoted`, no block ends within quotes.
         """
         try:
-            for result, lines in _map_ahead(work, self._blocks(BLOCK_BYTES * scale, quoted), thread_count() // scale):
+            for result, lines in _map_ahead(work, self._blocks(quoted), min(pa.cpu_count(), _MOST_THREADS)):
                 self.lines_read += lines
                 yield result
         except BlockFault as fault:
             raise InputError(f"line {self.lines_read + fault.line + 1}: {fault.message}") from None
 
-    def _read_more(self, least: int) -> bool:
+    def _read(self, least: int) -> bytes:
+        """More of the file. The steps grow with what is pending, so that a long line takes linear time."""
         if len(self._unread) > MAX_LINE_BYTES:
             raise InputError(f"a line, or the header, is beyond the limit of {MAX_LINE_BYTES:,} bytes")
-        more = self._file.read(max(least, len(self._unread) // 2))
-        self._unread += more
-        return bool(more)
+        return self._file.read(max(least, len(self._unread) // 2))
 
-    def _blocks(self, size: int, quoted: bool) -> Iterator[bytes]:
-        while self._read_more(size):
-            end = _last_line_end(self._unread, len(self._unread))
-            if quoted and b'"' in self._unread:
-                end = _outside_quotes(self._unread, end)
-            if end:
-                block, self._unread = self._unread[:end], self._unread[end:]
+    def _blocks(self, quoted: bool) -> Iterator[bytes]:
+        while more := self._read(BLOCK_BYTES):
+            end = _last_line_end(more, len(more))
+            if not end:
+                self._unread += more
+                continue
+            block, self._unread = self._unread + memoryview(more)[:end], more[end:]
+            if quoted and b'"' in block:
+                end = _outside_quotes(block)
+                block, self._unread = block[:end], block[end:] + self._unread
+            if block:
                 yield block if block.endswith(b"\n") else block + b"\n"
         block, self._unread = self._unread, b""
         if block:
             yield block if block.endswith(b"\n") else block + b"\n"
-
-
-def thread_count() -> int:
-    return int(min(pa.cpu_count(), _MOST_THREADS))
 
 
 def _last_line_end(text: bytes, stop: int) -> int:
@@ -141,14 +142,14 @@ def _last_line_end(text: bytes, stop: int) -> int:
     return text.rfind(b"\n", 0, stop) + 1 or text.rfind(b"\r", 0, max(stop - 1, 0)) + 1
 
 
-def _outside_quotes(text: bytes, end: int) -> int:
-    """The last line end up to `end` that an even number of quotes precede."""
-    cut, quotes = end, text.count(b'"', 0, end)
+def _outside_quotes(text: bytes) -> int:
+    """The last line end that an even number of quotes precede."""
+    cut, quotes = len(text), text.count(b'"')
     while quotes % 2:
         earlier = _last_line_end(text, text.rfind(b'"', 0, cut))
         cut, quotes = earlier, quotes - text.count(b'"', earlier, cut)
     # An odd quote that so much text does not close is a stray one, as in 5".
-    return end if cut == 0 and len(text) > 1 << 20 else cut
+    return len(text) if cut == 0 and len(text) > _MOST_QUOTED_BYTES else cut
 
 
 def _map_ahead(work: Callable[[bytes], T], blocks: Iterator[bytes], threads: int) -> Iterator[T]:
