@@ -151,8 +151,7 @@ def _parse_labelled(
     if doubt_comments and (b"#" in block or b"%" in block):
         for comment in re.finditer(rb"^[#%][^\s#%][^\r\n]*", block, re.MULTILINE):
             line = comment[0].decode(errors="replace")
-            within_quotes = line.count('"') % 2
-            if len(layout.dialect.split(line)) == layout.width and not within_quotes:
+            if len(layout.dialect.split(line)) == layout.width and block.count(b'"', 0, comment.start()) % 2 == 0:
                 advice = f"comments='' takes it for an edge, comments={line[0]!r} for a comment"
                 number = len(block[: comment.start()].splitlines())
                 raise BlockFault(number, f"{shown(line)} may be a comment or an edge; {advice}")

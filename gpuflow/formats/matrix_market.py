@@ -178,6 +178,7 @@ def _dense_positions(header: _Header) -> list[Array]:
 def write(file: IO[bytes], graph: Graph) -> None:
     graph = graph.to("cpu")
     weights = graph.weights
+    parts: list[Array]
     if weights is None:
         field, parts = "pattern", []
     elif weights.dtype.kind in "fc":
