@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from gpuflow.data.graph import MAX_VERTICES, Graph, GraphLike, SparseMatrix, as_
 from gpuflow.data.ids import as_ids
 from gpuflow.data.matching import Matching
 from gpuflow.data.packed import PackedGraph
+from gpuflow.data.value import Value, read_only
 from gpuflow.engine.stage import stage
 from gpuflow.errors import InputError
 from gpuflow.kernels.arrays import Array, backend, is_array, is_cuda, namespace, offset_dtype
+
+ValueT = TypeVar("ValueT", bound=Value)
 
 
 @stage
@@ -89,9 +92,9 @@ def unpack(packed: PackedGraph, result: Any) -> list[Any]:
     number in the whole, so colors may differ from those that the graph gets alone.
     """
     if isinstance(result, Coloring):
-        if packed.row_offsets != packed.col_offsets:
-            raise InputError("a coloring cannot be unpacked, since not all of the packed graphs are square")
-        _check_fit((len(result.colors),) * 2, packed)
+        if result.kind == "vertices" and packed.row_offsets != packed.col_offsets:
+            raise InputError("a coloring of vertices cannot be unpacked, since not all of the graphs are square")
+        _check_fit((len(result.colors) if result.kind == "vertices" else packed.shape[0], len(result.colors)), packed)
         return _split_coloring(packed, result)
     if isinstance(result, Matching):
         _check_fit(result.shape, packed)
@@ -109,8 +112,9 @@ def _check_fit(shape: tuple[int, ...], packed: PackedGraph) -> None:
 
 def _split_coloring(packed: PackedGraph, coloring: Coloring) -> list[Coloring]:
     xp, device = namespace(coloring.colors), coloring.device
-    block = _block_of_each(packed.row_offsets, device)
-    ranges = xp.zeros(len(packed.row_offsets), np.int32)
+    offsets, side = (packed.row_offsets, 0) if coloring.kind == "vertices" else (packed.col_offsets, 1)
+    block = _block_of_each(offsets, device)
+    ranges = xp.zeros(len(offsets), np.int32)
     xp.maximum.at(ranges[1:], block, coloring.colors + 1)
     # Each graph gets a slot for every color up to its highest. Counting the used slots closes the gaps.
     first_slots = xp.cumsum(ranges, dtype=np.int64)
@@ -119,10 +123,10 @@ def _split_coloring(packed: PackedGraph, coloring: Coloring) -> list[Coloring]:
     used[slots + 1] = 1
     used_before = xp.cumsum(used, dtype=np.int32)
     firsts = used_before[first_slots]
-    parts = zip(_slices(used_before[slots] - firsts[block], packed.row_offsets), xp.diff(firsts).tolist(), strict=True)
+    parts = zip(_slices(read_only(used_before[slots] - firsts[block]), offsets), xp.diff(firsts).tolist(), strict=True)
     return [
-        Coloring._assemble(colors=colors, count=count, ids=row_ids)
-        for (colors, count), (row_ids, _) in zip(parts, _ids_of_each(packed, device), strict=True)
+        _part(Coloring, colors=colors, count=count, ids=ids[side], kind=coloring.kind)
+        for (colors, count), ids in zip(parts, _ids_of_each(packed, device), strict=True)
     ]
 
 
@@ -136,7 +140,7 @@ def _split_matching(packed: PackedGraph, matching: Matching) -> list[Matching]:
     col_mates = _local_mates(matching.col_to_row, cols, rows, device)
     parts = zip(row_mates, col_mates, sizes, _ids_of_each(packed, device), strict=True)
     return [
-        Matching._assemble(row_to_col=row_to_col, col_to_row=col_to_row, size=size, row_ids=row_ids, col_ids=col_ids)
+        _part(Matching, row_to_col=row_to_col, col_to_row=col_to_row, size=size, row_ids=row_ids, col_ids=col_ids)
         for row_to_col, col_to_row, size, (row_ids, col_ids) in parts
     ]
 
@@ -146,13 +150,20 @@ def _local_mates(mates: Array, own: tuple[int, ...], other: tuple[int, ...], dev
     local = mates - starts[block]
     if ((mates >= 0) & ((local < 0) | (mates >= starts[block + 1]))).any():
         raise InputError("the matching is not one of the packed graph: a pair leaves its block")
-    return _slices(namespace(mates).where(mates < 0, mates, local), own)
+    return _slices(read_only(namespace(mates).where(mates < 0, mates, local)), own)
+
+
+def _part(kind: type[ValueT], /, **state: Any) -> ValueT:
+    """Like `_assemble`, for arrays that are read-only already. That would be half of the time of unpacking."""
+    value = object.__new__(kind)
+    value.__dict__.update(state)
+    return value
 
 
 def _ids_of_each(packed: PackedGraph, device: Device) -> list[tuple[Any, ...]]:
     ids: list[tuple[Any, ...]] = [(None, None)] * (len(packed.row_offsets) - 1)
     for block, both in packed.block_ids.items():
-        ids[block] = tuple(None if side is None else as_ids(side, "ids", len(side), device) for side in both)
+        ids[block] = tuple(None if side is None else read_only(as_ids(side, "ids", len(side), device)) for side in both)
     return ids
 
 

@@ -42,6 +42,8 @@ def cluster(*, device: str | None = None, **options: Any) -> Iterator[Client]:
     else:
         start = LocalCluster
     with start(**defaults | options) as workers, Client(workers) as client:
+        if not client.nthreads() and options.get("n_workers") != 0:
+            raise GpuflowError("no worker of the cluster could start; the log above says why")
         if options.get("processes", True):
             client.register_plugin(DefaultDevice())
         yield client

@@ -22,7 +22,13 @@ def gpu_in_use() -> bool:
 def finish_pending_work() -> None:
     """Wait for the current stream, so that other streams may read what it has written."""
     if "cupy" in sys.modules and gpu_in_use():
-        sys.modules["cupy"].cuda.get_current_stream().synchronize()
+        finish(sys.modules["cupy"].cuda.get_current_stream())
+
+
+def finish(stream: Any) -> None:
+    # Asking keeps the GIL. Waiting gives it up, and must then queue for it behind the other items.
+    if not stream.done:
+        stream.synchronize()
 
 
 @contextmanager
@@ -46,7 +52,7 @@ def own_stream() -> Iterator[Any]:
         with stream:
             yield stream
     finally:
-        stream.synchronize()
+        finish(stream)
         idle.append(stream)
 
 

@@ -14,7 +14,7 @@ from gpuflow.data.value import Value
 from gpuflow.engine.plan import Computed, Plan, Step, fill, map_leaves
 from gpuflow.engine.results import Failure
 from gpuflow.engine.stage import Runnable
-from gpuflow.engine.streams import context_is_ruined, own_stream
+from gpuflow.engine.streams import context_is_ruined, finish, own_stream
 from gpuflow.errors import GpuflowError
 from gpuflow.kernels.arrays import is_cuda
 
@@ -145,7 +145,7 @@ class _ItemRun:
         if isinstance(step.function, Runnable):
             device, lane = "cpu", threading.get_ident()
             if self._stream is not None:
-                self._stream.synchronize()  # Charges the time of a kernel, and its faults, to the right stage.
+                finish(self._stream)  # Charges the time of a kernel, and its faults, to the right stage.
                 lane = self._stream.ptr
                 if _on_gpu(result) or any(_on_gpu(fill(arg, results)) for arg in step.args):
                     device = "cuda"

@@ -31,6 +31,13 @@ def test_one_coloring_serves_all(graphs, device):
     assert [colorings[i].count for i in (0, 2, 4, 5)] == [0, 6, 1, 2]
 
 
+def test_one_coloring_of_columns_serves_rectangular_graphs(device):
+    graphs = [random_graph(5, 12, cols=9), from_pairs([(0, 0), (0, 1)], (3, 2), col_ids=["x", "y"])]
+    packed = gf.pack(graphs)
+    _, named = map(gf.verify, graphs, gf.unpack(packed, gf.color_columns(packed)))
+    assert (named.kind, named.count, named.ids.to_pylist()) == ("columns", 2, ["x", "y"])
+
+
 def test_colors_that_a_graph_skips_are_closed_up(device):
     packed = gf.pack([grid(1, 3), grid(1, 2)])
     parts = gf.unpack(packed, gf.Coloring(np.array([3, 0, 3, 2, 1]), 4).to(device))
