@@ -7,10 +7,9 @@ import time
 
 import dask
 import pytest
-from distributed import wait
 
 import gpuflow as gf
-from tests.engine.clusters import mark, marks, python, started_by_hand
+from tests.engine.clusters import mark, marks, python, started_by_hand, wait_until
 from tests.graphs import grid, random_graph
 
 pytestmark = [pytest.mark.cuda, pytest.mark.large]
@@ -64,7 +63,7 @@ def test_values_spill_and_come_back(client, tmp_path):
     graph = grid(150, 150)
     path = gf.write_graph(graph, tmp_path / "grid.egr")
     held = client.compute([gf.read_graph.lazy(path) for _ in range(12)])
-    wait(held)
+    wait_until(lambda: all(future.done() for future in held))
     places = client.run(lambda dask_worker: (len(dask_worker.data.device), len(dask_worker.data.host)))
     on_device, on_host = map(sum, zip(*places.values(), strict=True))
     assert 0 < on_device <= 2 * (1_000_000 // graph.nbytes) < 12 <= on_device + on_host
