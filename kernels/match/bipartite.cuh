@@ -1,0 +1,30 @@
+// The graph that first_matching.cu and search.cu work on.
+#include "match/rounds.cuh"
+
+// Rows come first and then columns, in one unsigned numbering.
+using Vertex = u32;
+constexpr Vertex NOBODY = 0xffffffffu;
+
+struct Bipartite {
+    const Offset* row_ptr;
+    const int* row_cols;
+    const Offset* col_ptr;
+    const int* col_rows;
+    int* row_to_col;
+    int* col_to_row;
+    u32 rows, vertices;
+
+    __device__ bool is_row(Vertex v) const { return v < rows; }
+    // The number of a vertex within its side, as indices and mates have it.
+    __device__ int index_of(Vertex v) const { return is_row(v) ? v : v - rows; }
+    __device__ Vertex opposite(Vertex v, int index) const { return is_row(v) ? rows + index : index; }
+    __device__ const Offset* offsets(Vertex v) const { return is_row(v) ? row_ptr + v : col_ptr + (v - rows); }
+    __device__ const int* indices(Vertex v) const { return is_row(v) ? row_cols : col_rows; }
+    __device__ int& mate(Vertex v) const { return is_row(v) ? row_to_col[v] : col_to_row[v - rows]; }
+};
+
+// What the first matching leaves in a vertex's byte. Those of open vertices are larger, and grow with the degree.
+enum Standing : u8 {
+    SETTLED,  // Some maximum matching treats all settled vertices as this one does, so the search leaves them out.
+    GUESSED,  // Matched or left without choices, but perhaps wrongly.
+};

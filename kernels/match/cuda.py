@@ -1,0 +1,62 @@
+"""Launchers for first_matching.cu, search.cu and reach.cu. The functions are documented in cpu.py."""
+
+import cupy as cp
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.program import WARP, Program
+
+_FIRST_MATCHING = Program("match/first_matching.cu", cooperative=True)
+_SEARCH = Program("match/search.cu", cooperative=True)
+_REACH = Program("match/reach.cu", cooperative=True)
+
+_BLOCK = 512  # BLOCK in rounds.cuh
+_LEAST_PIECE = 128
+_WORK_PER_THREAD = 8
+
+Pattern = tuple[Array, Array]
+
+
+def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, int]:
+    (row_ptr, row_cols), (col_ptr, col_rows) = by_row, by_col
+    rows, cols, entries = len(row_ptr) - 1, len(col_ptr) - 1, len(row_cols)
+    if entries == 0:
+        return cp.full(rows, -1, cp.int32), cp.full(cols, -1, cp.int32), 0
+    vertices = rows + cols
+    row_to_col, col_to_row = cp.empty(rows, cp.int32), cp.empty(cols, cp.int32)
+    graph = row_ptr, row_cols, col_ptr.astype(row_ptr.dtype, copy=False), col_rows, row_to_col, col_to_row, rows, cols
+    symmetric = row_ptr is col_ptr and row_cols is col_rows
+
+    # Pieces grow with the average degree, so that their number is linear in the vertices. A warp counts the entries of
+    # 32 pieces in an int. Either side has `entries`, and a long row's last piece at most doubles its count.
+    piece_size = min(max(_LEAST_PIECE, 16 * entries // vertices), 2**30 // WARP)
+    most_pieces = 4 * entries // piece_size
+    standing = cp.empty(vertices, cp.uint8)
+    forest = cp.empty((vertices, 4), cp.uint32), cp.empty(vertices // 16 + 1, cp.uint32)
+    stalled = cp.empty(vertices // 32 + 1, cp.uint32)
+    tips, pieces = cp.empty((2, vertices, 2), cp.uint32), cp.empty((2, most_pieces, 3), cp.uint32)
+    meetings = cp.empty((min(rows, cols), 2), cp.uint32)
+    totals = cp.zeros(20, cp.uint32)  # Then three tallies for either kernel.
+    first_tallies, search_tallies = totals[4:8], totals[8:]
+
+    threads = _threads_for(vertices, entries)
+    options = {"block": _BLOCK, "OFFSET": row_ptr.dtype}
+    first = int(symmetric), standing, tips, first_tallies, totals  # Until the search, tips holds the open vertices.
+    _FIRST_MATCHING.launch("first_matching", threads, *graph, *first, **options)
+    lists = tips, pieces, most_pieces, piece_size, meetings
+    _SEARCH.launch("search", threads, *graph, standing, *forest, stalled, *lists, search_tallies, totals, **options)
+    first_pairs, _, added_pairs = totals.get()[:3].tolist()
+    return row_to_col, col_to_row, first_pairs + added_pairs
+
+
+def reach(by_row: Pattern, row_to_col: Array, col_to_row: Array) -> Array:
+    indptr, indices = by_row
+    rows = len(row_to_col)
+    reached = cp.zeros(len(col_to_row), cp.int32)
+    arguments = indptr, indices, row_to_col, col_to_row, rows, cp.empty(rows, cp.int32), reached, cp.zeros(3, cp.uint32)
+    _REACH.launch("reach", _threads_for(rows, len(indices)), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
+    return reached.astype(bool)
+
+
+def _threads_for(vertices: int, entries: int) -> int:
+    """A small graph leaves most of the GPU to other streams."""
+    return (2 * vertices + entries) // _WORK_PER_THREAD + 1

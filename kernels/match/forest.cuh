@@ -1,0 +1,69 @@
+// The alternating trees of search.cu.
+//
+// Every unmatched vertex is the root of a tree, and names it. A tree claims matched vertices of the other side, its
+// inner vertices, and goes on from their mates, its outer vertices. It does so only after seeing that no other tree
+// has claimed the mate. So the paths of two trees never cross, and a pair that is claimed from both ends joins a row's
+// tree and a column's into an augmenting path.
+#include "match/bipartite.cuh"
+
+// The tree of a settled vertex, which nobody may claim.
+constexpr Vertex OFF_LIMITS = NOBODY - 1;
+
+// All that the search needs of a vertex comes with one read.
+struct alignas(16) Node {
+    Vertex tree;    // The last to claim this vertex. The claim lapses when that tree is gone.
+    Vertex parent;  // The inner vertex before this one, or the root.
+    Vertex mate;
+    u32 first_entry;  // Unused with 64-bit offsets.
+};
+
+// The inner vertices at which two trees met. A tree that was met at its root has no end.
+struct Meeting {
+    Vertex ends[2];
+};
+
+// Two bits, chosen so that each change is one atomic AND or OR.
+enum Life : u32 { GROWING = 0, COURTED = 1, MET = 3, GONE = 2 };
+
+struct Forest {
+    Node* nodes;
+    u32* lives;  // by root
+
+    __device__ static int shift(Vertex tree) { return tree % 16 * 2; }
+    __device__ Life set(Vertex tree, u32 bits) const {
+        return Life(atomicOr(&lives[tree / 16], bits << shift(tree)) >> shift(tree) & 3);
+    }
+    __device__ void clear_low_bit(Vertex tree) const { atomicAnd(&lives[tree / 16], ~(1u << shift(tree))); }
+
+    __device__ bool grows(Vertex tree) const { return (load_fresh(&lives[tree / 16]) >> shift(tree) & 3) <= COURTED; }
+
+    // Trees go only between levels, so a cached answer is right.
+    __device__ bool is_vacant(const Node& node) const {
+        return node.tree == NOBODY || (lives[node.tree / 16] >> shift(node.tree) & 3) == GONE;
+    }
+
+    // Reserves both trees for one path. If this fails, some other meeting has succeeded or is about to.
+    __device__ bool join(Vertex one, Vertex other) const {
+        const Vertex row_tree = min(one, other), col_tree = max(one, other);
+        if (!grows(col_tree) || set(row_tree, COURTED) != GROWING) return false;
+        const bool joined = set(col_tree, MET) == GROWING;
+        if (joined) set(row_tree, MET);
+        else clear_low_bit(row_tree);
+        return joined;
+    }
+
+    // Flips the path from an inner vertex down to its root, and gives up all that the tree has claimed.
+    __device__ void augment(Vertex inner) const {
+        Vertex parent = nodes[inner].parent;
+        while (true) {
+            const Node below = nodes[parent];
+            const Vertex outer = below.mate == NOBODY ? parent : below.mate;
+            nodes[inner].mate = outer;
+            nodes[outer].mate = inner;
+            if (outer == parent) break;
+            inner = parent;
+            parent = below.parent;
+        }
+        clear_low_bit(parent);
+    }
+};
