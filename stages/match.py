@@ -1,9 +1,17 @@
-"""Maximum bipartite matching."""
+"""Maximum bipartite matching, and what follows from one."""
 
-from gpuflow.data.graph import GraphLike, as_graph
+import numpy as np
+
+from gpuflow.data.block_form import BlockForm
+from gpuflow.data.checks import first_true
+from gpuflow.data.device import to_device, to_host
+from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.matching import Matching
+from gpuflow.data.permutation import Permutation
+from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.stage import stage
-from gpuflow.kernels.arrays import backend
+from gpuflow.errors import InputError
+from gpuflow.kernels.arrays import Array, backend, namespace
 
 
 @stage
@@ -18,3 +26,85 @@ def match(graph: GraphLike) -> Matching:
     return Matching._assemble(
         row_to_col=row_to_col, col_to_row=col_to_row, size=size, row_ids=graph.row_ids, col_ids=graph.col_ids
     )
+
+
+@stage
+def vertex_cover(graph: GraphLike, matching: Matching) -> VertexCover:
+    """The fewest rows and columns that hold every entry: one from each pair of a maximum matching (König).
+
+    Of all such covers it is the one with the most rows, so it does not depend on which maximum matching is given.
+    """
+    graph = as_graph(graph)
+    matching = matching.to(graph.device)
+    check_pairs(graph, matching)
+    return konig_cover(graph, matching)
+
+
+def konig_cover(graph: Graph, matching: Matching) -> VertexCover:
+    """The columns on alternating paths from unmatched rows, and the rows on none."""
+    rows, cols = _reach((graph.indptr, graph.indices), matching.row_to_col, matching.col_to_row)
+    if (free := cols & (matching.col_to_row < 0)).any():
+        raise InputError(f"the matching is not maximum: an augmenting path ends in column {first_true(free)}")
+    rows, cols = (namespace(mask).flatnonzero(mask).astype(np.int32) for mask in (~rows, cols))
+    return VertexCover._assemble(rows=rows, cols=cols, shape=graph.shape, row_ids=graph.row_ids, col_ids=graph.col_ids)
+
+
+@stage
+def dulmage_mendelsohn(graph: GraphLike) -> BlockForm:
+    """Order the rows and columns into block upper triangular form.
+
+    The underdetermined part comes first, then square blocks that cannot be split further, then the overdetermined
+    part. The square blocks are found on the host.
+    """
+    graph = as_graph(graph)
+    matching = match(graph)
+    xp, row_to_col, col_to_row = namespace(graph.indptr), matching.row_to_col, matching.col_to_row
+    tall_rows, _ = _reach((graph.indptr, graph.indices), row_to_col, col_to_row)
+    _, wide_rows = _reach(graph._columns(), col_to_row, row_to_col)
+    row_blocks, square_count = _square_blocks(graph, col_to_row, ~(tall_rows | wide_rows))
+    has_wide, has_tall = matching.size < graph.shape[1], matching.size < graph.shape[0]
+    count = has_wide + square_count + has_tall
+    row_blocks += int(has_wide)
+    row_blocks[wide_rows] = 0
+    row_blocks[tall_rows] = count - 1
+
+    # Grouping is stable, so unmatched rows stay last in the tall block.
+    group, rows = backend("csr", row_blocks).group_by_row, matching.row_permutation.order
+    row_offsets, rows = group(row_blocks[rows], count, rows)
+    spare_cols = matching.col_permutation.order[matching.size :]
+    col_offsets = xp.minimum(row_offsets, matching.size) + np.int32(len(spare_cols))
+    col_offsets[0] = 0
+    return BlockForm._assemble(
+        row_permutation=Permutation._assemble(order=rows),
+        col_permutation=Permutation._assemble(order=xp.concatenate([spare_cols, row_to_col[rows[: matching.size]]])),
+        row_offsets=row_offsets,
+        col_offsets=col_offsets,
+        row_ids=graph.row_ids,
+        col_ids=graph.col_ids,
+    )
+
+
+def check_pairs(graph: Graph, matching: Matching) -> None:
+    """Refuse a matching of some other graph."""
+    if matching.shape != graph.shape:
+        raise InputError(f"a matching of shape {matching.shape} does not fit a graph of shape {graph.shape}")
+    rows, stray = graph._entry_rows(), matching.row_to_col >= 0
+    stray[rows[matching.row_to_col[rows] == graph.indices]] = False
+    if stray.any():
+        row = first_true(stray)
+        raise InputError(f"row {row} is matched with column {int(matching.row_to_col[row])}, but has no entry there")
+
+
+def _reach(by_row: tuple[Array, Array], row_to_col: Array, col_to_row: Array) -> tuple[Array, Array]:
+    """Masks of the rows and of the columns on alternating paths from unmatched rows."""
+    cols = backend("match", row_to_col).reach(by_row, row_to_col, col_to_row)
+    rows = row_to_col < 0
+    rows[col_to_row[cols & (col_to_row >= 0)]] = True
+    return rows, cols
+
+
+def _square_blocks(graph: Graph, col_to_row: Array, wanted: Array) -> tuple[Array, int]:
+    from gpuflow.kernels.match.blocks import triangular_blocks
+
+    blocks, count = triangular_blocks(*map(to_host, (graph.indptr, graph.indices, col_to_row, wanted)))
+    return to_device(blocks, graph.device), count

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import pack_column, read_stamp, required_column, stamped_table, unpack_column
-from gpuflow.data.checks import as_array, first_true, index_vector, integer_vector
+from gpuflow.data.arrow import read_stamp, stamped_table
+from gpuflow.data.checks import as_array, first_true, integer_vector
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
-from gpuflow.data.graph import MAX_VERTICES
-from gpuflow.data.ids import Ids, as_ids, positions_of, take_ids
+from gpuflow.data.ids import MAX_VERTICES, Ids, as_ids, take_ids
 from gpuflow.data.permutation import Permutation
+from gpuflow.data.sides import pack_sides, read_side, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.arrays import Array, namespace
@@ -77,17 +77,18 @@ class Matching(Value):
         """One row for each pair: the ids `row` and `col`."""
         rows, cols = self._pairs()
         columns = {"row": take_ids(self.row_ids, rows), "col": take_ids(self.col_ids, cols)}
-        return stamped_table(columns, "Matching", _VERSION, shape=self.shape, **pack_ids(self))
+        return stamped_table(columns, "Matching", _VERSION, **pack_sides(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         """The inverse of `to_arrow`. Any other table of `row` and `col` gets the least shape that fits."""
         stamp = read_stamp(table, "Matching", _VERSION)
         ids = unpack_ids(stamp)
-        rows, cols = (
-            index_vector(positions_of(required_column(table, name), name, ids[f"{name}_ids"]), name, limit, "cpu")
-            for name, limit in zip(("row", "col"), stamp.get("shape", (MAX_VERTICES, MAX_VERTICES)), strict=True)
-        )
+        row_limit, col_limit = stamp.get("shape", (MAX_VERTICES, MAX_VERTICES))
+        rows, cols = read_side(table, "row", ids, row_limit), read_side(table, "col", ids, col_limit)
+        for side, positions in (("row", rows), ("col", cols)):
+            if len(np.unique(positions)) < len(table):
+                raise InputError(f"the table is no matching: column {side!r} has a repeated or missing value")
         shape = stamp.get("shape") or [side.max(initial=-1) + 1 for side in (rows, cols)]
         row_to_col, col_to_row = (np.full(count, -1, np.int32) for count in shape)
         row_to_col[rows], col_to_row[cols] = cols, rows
@@ -97,21 +98,12 @@ class Matching(Value):
         return {"matched": self.size}
 
 
-def pack_ids(value: Any) -> dict[str, str]:
-    """The `row_ids` and `col_ids` of a value, for its stamp."""
-    both = {"row_ids": value.row_ids, "col_ids": value.col_ids}
-    return {name: pack_column(ids) for name, ids in both.items() if ids is not None}
-
-
-def unpack_ids(stamp: dict[str, Any]) -> dict[str, Ids]:
-    return {name: unpack_column(stamp[name]) if name in stamp else None for name in ("row_ids", "col_ids")}
-
-
 def _mates(values: Array, name: str, limit: int, device: Device) -> Array:
     mates = integer_vector(values, name, device)
-    index_vector(namespace(mates).where(mates == -1, 0, mates), name, max(limit, 1), device)
-    if limit == 0 and (mates >= 0).any():
-        raise InputError(f"{name}[{first_true(mates >= 0)}] must be -1, since the other side is empty")
+    wide = mates.astype(np.float64 if mates.dtype == np.uint64 else np.int64)
+    if (outside := (wide < -1) | (wide >= limit)).any():
+        vertex = first_true(outside)
+        raise InputError(f"{name}[{vertex}] is {int(mates[vertex])}; it must be at least -1 and below {limit}")
     return mates.astype(np.int32, copy=False)
 
 

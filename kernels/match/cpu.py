@@ -1,7 +1,7 @@
 """Maximum bipartite matching on the CPU: Karp-Sipser, then push-relabel.
 
 The second step follows Kaya, Langguth, Manne and Uçar, "Push-relabel based algorithms for the maximum transversal
-problem" (2013). Each function takes the pattern by rows and by columns, and a mate of -1 means unmatched.
+problem" (2013). A mate of -1 means unmatched.
 """
 
 import numpy as np
@@ -18,23 +18,35 @@ _UNREACHABLE = np.int32(2**31 - 1)
 def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, int]:
     """The column of each row, the row of each column, and the number of pairs."""
     row_to_col, col_to_row = (np.full(len(indptr) - 1, -1, np.int32) for indptr, _ in (by_row, by_col))
-    _karp_sipser(*by_row, *by_col, row_to_col, col_to_row)
-    _push_relabel(*by_row, *by_col, row_to_col, col_to_row)
+    # What NumPy can do is done here, since numba takes seconds to compile its own versions.
+    row_degrees, col_degrees = np.diff(by_row[0]), np.diff(by_col[0])
+    leaves = np.concatenate([np.flatnonzero(row_degrees == 1), ~np.flatnonzero(col_degrees == 1)])
+    forced = np.empty(len(row_to_col) + len(col_to_row), np.int32)
+    forced[: len(leaves)] = leaves
+    _karp_sipser(*by_row, *by_col, row_to_col, col_to_row, row_degrees.copy(), col_degrees, forced, len(leaves))
+    waiting = np.flatnonzero((row_to_col < 0) & (row_degrees > 0)).astype(np.int32)
+    distance, queue = np.empty((2, len(col_to_row)), np.int32)
+    _push_relabel(*by_row, *by_col, row_to_col, col_to_row, waiting, distance, queue)
     return row_to_col, col_to_row, int(np.count_nonzero(row_to_col >= 0))
 
 
 @jit
 def _karp_sipser(
-    row_ptr: Array, row_cols: Array, col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array
+    row_ptr: Array,
+    row_cols: Array,
+    col_ptr: Array,
+    col_rows: Array,
+    row_to_col: Array,
+    col_to_row: Array,
+    row_choices: Array,
+    col_choices: Array,
+    forced: Array,
+    top: int,
 ) -> None:
-    """Match each vertex that has one choice left, which costs nothing. Failing that, match the next row."""
-    row_choices, col_choices = np.diff(row_ptr), np.diff(col_ptr)
-    forced = np.empty(len(row_to_col) + len(col_to_row), np.int32)  # A stack of rows, and of columns as ~col.
-    top = 0
-    for leaf in np.concatenate((np.flatnonzero(row_choices == 1), ~np.flatnonzero(col_choices == 1))):
-        forced[top] = leaf
-        top += 1
+    """Match each vertex that has one choice left, which is never wrong. Failing that, match the next row.
 
+    `forced[:top]` is a stack of such rows, and of columns as `~col`.
+    """
     next_row = 0
     while top or next_row < len(row_to_col):
         if top:
@@ -77,12 +89,20 @@ def _neediest(neighbors: Array, choices: Array) -> int:
 
 @jit
 def _push_relabel(
-    row_ptr: Array, row_cols: Array, col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array
+    row_ptr: Array,
+    row_cols: Array,
+    col_ptr: Array,
+    col_rows: Array,
+    row_to_col: Array,
+    col_to_row: Array,
+    waiting: Array,
+    distance: Array,
+    queue: Array,
 ) -> None:
-    """Each unmatched row in turn takes the column that seems nearest to a free one, evicting the row that had it."""
-    waiting = np.flatnonzero((row_to_col < 0) & (np.diff(row_ptr) > 0)).astype(np.int32)
-    distance = np.empty(len(col_to_row), np.int32)  # Never more than the true number of evictions to a free column.
-    queue = np.empty(len(col_to_row), np.int32)
+    """Each waiting row in turn takes the column that seems nearest to a free one, evicting the row that had it.
+
+    A column's `distance` is never more than the true number of evictions from there to a free column.
+    """
     credit = 0
     while len(waiting):
         evicted = 0
@@ -132,3 +152,27 @@ def _measure_distances(
                 queue[tail] = mate
                 tail += 1
     return work // 2
+
+
+def reach(by_row: Pattern, row_to_col: Array, col_to_row: Array) -> Array:
+    """A mask of the columns on alternating paths from unmatched rows."""
+    reached = np.zeros(len(col_to_row), np.bool_)
+    _reach(*by_row, row_to_col, col_to_row, reached, np.empty(len(row_to_col), np.int32))
+    return reached
+
+
+@jit
+def _reach(row_ptr: Array, row_cols: Array, row_to_col: Array, col_to_row: Array, reached: Array, stack: Array) -> None:
+    top = 0
+    for row in range(len(row_to_col)):
+        if row_to_col[row] < 0:
+            stack[top] = row
+            top += 1
+    while top:
+        top -= 1
+        row = stack[top]
+        for col in row_cols[row_ptr[row] : row_ptr[row + 1]]:
+            if not reached[col] and col_to_row[col] >= 0:
+                stack[top] = col_to_row[col]
+                top += 1
+            reached[col] = True
