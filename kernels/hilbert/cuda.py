@@ -1,0 +1,126 @@
+"""Launchers for extents.cu, encode.cu and decode.cu. The functions are documented in cpu.py.
+
+The kernels take under a millisecond for 10**8 points, so what can be prepared once is cached.
+"""
+
+import functools
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cupy as cp
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.hilbert.curves import Curve, Grid, tables
+from gpuflow.kernels.program import Program
+
+_EXTENTS = Program("hilbert/extents.cu")
+_PROGRAMS = {"encode": Program("hilbert/encode.cu"), "decode": Program("hilbert/decode.cu")}
+
+_THREADS, _ITEMS = 256, 4
+_EXTENT_THREADS = 1 << 18
+_SPANS = np.dtype([("spans", np.float64, (3, 3))])
+_NO_SPANS = np.zeros(1, _SPANS)
+
+_local = threading.local()
+
+
+def extents(columns: Sequence[Array]) -> list[tuple[float, float]]:
+    count = len(columns[0])
+    if count == 0:
+        return [(np.inf, -np.inf)] * len(columns)
+    maxima = cp.zeros((len(columns), 2), cp.uint64)
+    arguments, macros = _column_parameters(columns)
+    _EXTENTS.launch("extents", min(count, _EXTENT_THREADS), *arguments, count, maxima, DIMS=len(columns), **macros)
+    ordered = maxima.get()
+    ends = np.where(ordered >> 63, ordered ^ (1 << 63), ~ordered).view(np.float64)
+    return [(-negated_low, high) for negated_low, high in ends.tolist()]
+
+
+def encode(
+    curve: Curve, columns: Sequence[Array], grid: Grid, clip: bool, batch: Array | None, dtype: np.dtype[Any]
+) -> tuple[Array, int | None]:
+    dims, count = len(columns), len(columns[0])
+    codes = cp.empty(count, dtype)
+    arguments, macros = _column_parameters(columns)
+    spans = _NO_SPANS
+    if grid.lows is not None:
+        spans = np.zeros(1, _SPANS)
+        spans["spans"][0, :dims] = grid.spans()
+    if batch is None:
+        arguments += [None, 0, 0]
+    else:
+        arguments += [*_strided(batch), int(np.iinfo(dtype).max) >> dims * grid.bits]
+        macros["BATCH"] = batch.dtype
+    walk = _walk("encode", curve, dims, grid.bits, cp.cuda.runtime.getDevice())
+    macros.update(CODE=dtype, SCALED=grid.lows is not None, CLIP=clip)
+    return codes, walk.run(count, [*arguments, spans, codes], macros)
+
+
+def decode(
+    curve: Curve, codes: Array, bits: int, axes: Sequence[int], dtype: np.dtype[Any]
+) -> tuple[Array, int | None]:
+    points = cp.empty((len(codes), len(axes)), dtype)
+    walk = _walk("decode", curve, len(axes), bits, cp.cuda.runtime.getDevice())
+    arguments = [*_strided(codes), axes[0], axes[1], axes[-1], points]
+    return points, walk.run(len(codes), arguments, {"CODE": codes.dtype, "CELL": dtype})
+
+
+class _Walk(NamedTuple):
+    """A kernel built on walk.cuh, with what the curve and its size settle."""
+
+    name: str
+    arguments: tuple[Any, ...]
+    macros: dict[str, Any]
+
+    def run(self, count: int, arguments: list[Any], macros: dict[str, Any]) -> int | None:
+        """Returns the first bad row. Only a second launch looks for it, once the first has met any."""
+        threads = -(-count // (_ITEMS * self.macros["ROUNDS"]))
+        flag, flag_address = _host_flag()
+        arguments = [*arguments, count, *self.arguments, flag_address]
+        flag[0] = 0
+        _PROGRAMS[self.name].launch(self.name, threads, *arguments, None, block=_THREADS, **self.macros, **macros)
+        cp.cuda.get_current_stream().synchronize()
+        if not flag[0]:
+            return None
+        rows_left = cp.zeros((), cp.uint64)
+        _PROGRAMS[self.name].launch(self.name, threads, *arguments, rows_left, block=_THREADS, **self.macros, **macros)
+        return count - int(rows_left) if rows_left else None
+
+
+@functools.cache
+def _walk(name: str, curve: Curve, dims: int, bits: int, device: int) -> _Walk:
+    wide = dims * bits > 32
+    # On an H100, tables of 2 or 3 KiB are best, but for wide codes in 3D: one of 24 KiB encodes those 20% faster.
+    levels, rounds = (4, 4) if dims == 2 else (3, 16) if wide else (2, 4)
+    table = _device_table(name, curve, dims, levels, device)
+    steps, start = tables(curve, dims, levels).plan(bits)
+    macros = {"DIMS": dims, "STEPS": steps, "LEVELS": levels, "TABLE_SIZE": len(table)}
+    shape = {"WORD": np.dtype(np.uint64 if wide else np.uint32), "THREADS": _THREADS, "ITEMS": _ITEMS, "ROUNDS": rounds}
+    return _Walk(name, (bits, table, start), macros | shape)
+
+
+@functools.cache
+def _device_table(name: str, curve: Curve, dims: int, levels: int, device: int) -> Array:
+    return cp.asarray(getattr(tables(curve, dims, levels), name), blocking=True)  # Other streams will read it.
+
+
+def _host_flag() -> tuple[Array, int]:
+    """This thread's word of pinned memory and its address. Kernels write it directly, which spares two transfers."""
+    if not hasattr(_local, "flag"):
+        memory = cp.cuda.alloc_pinned_memory(4)
+        _local.flag = np.frombuffer(memory, np.uint32, 1), memory.ptr
+    flag: tuple[Array, int] = _local.flag
+    return flag
+
+
+def _strided(vector: Array) -> tuple[Any, int]:
+    """A pointer to the first item, and the stride in items."""
+    return vector.data, vector.strides[0] // vector.itemsize
+
+
+def _column_parameters(columns: Sequence[Array]) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments and the types of columns.cuh."""
+    x, y, z = columns[0], columns[1], columns[-1]
+    return [*_strided(x), *_strided(y), *_strided(z)], {"X_TYPE": x.dtype, "Y_TYPE": y.dtype, "Z_TYPE": z.dtype}

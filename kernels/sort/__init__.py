@@ -1,0 +1,1 @@
+"""The stable order of unsigned keys whose width in bits is known."""

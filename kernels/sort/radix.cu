@@ -1,0 +1,146 @@
+// One pass of a stable least-significant-digit radix sort of keys with their int32 positions.
+//
+// `count_digits` counts each digit in each tile. The running sum of those counts, digit by digit, is where each tile's
+// keys with that digit end. `scatter` sorts a tile in shared memory, so that it writes runs. No block waits for another.
+#include "common.cuh"
+
+#ifndef KEY
+#define KEY u32
+#define THREADS 512
+#define ITEMS 16
+#define BLOCKS 2
+#endif
+
+constexpr int DIGIT_BITS = 8;
+constexpr int DIGITS = 1 << DIGIT_BITS;
+constexpr int WARPS = THREADS / WARP;
+constexpr int TILE = THREADS * ITEMS;
+static_assert(THREADS >= DIGITS && TILE < 1 << 16, "a thread for each digit, and places in a tile fit a u16");
+
+__device__ inline u32 digit_of(KEY key, int shift) { return u32(key >> shift) & (DIGITS - 1); }
+__device__ inline i64 tile_start() { return i64(blockIdx.x) * TILE; }
+__device__ inline int tile_size(i64 count) { return int(min(count - tile_start(), i64(TILE))); }
+__device__ inline i64 slot_of(int digit) { return i64(digit) * gridDim.x + blockIdx.x; }
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+count_digits(const KEY* __restrict__ keys, i64 count, i64 shift, int* __restrict__ counts) {
+    __shared__ int histogram[DIGITS];
+    const int size = tile_size(count);
+    keys += tile_start();
+    KEY mine[ITEMS];
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) mine[item] = keys[min(item * THREADS + int(threadIdx.x), size - 1)];
+    if (threadIdx.x < DIGITS) histogram[threadIdx.x] = 0;
+    __syncthreads();
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++)
+        if (item * THREADS + threadIdx.x < size) atomicAdd(&histogram[digit_of(mine[item], int(shift))], 1);
+    __syncthreads();
+    if (threadIdx.x < DIGITS) counts[slot_of(threadIdx.x)] = histogram[threadIdx.x];
+}
+
+// The lanes that hold the same digit as this one.
+__device__ inline u32 peers_of(u32 digit) {
+    u32 peers = ALL_LANES;
+#pragma unroll
+    for (int bit = 0; bit < DIGIT_BITS; bit++) {
+        const bool set = digit & 1u << bit;
+        const u32 votes = __ballot_sync(ALL_LANES, set);
+        peers &= set ? votes : ~votes;
+    }
+    return peers;
+}
+
+// The sum of `value` over the lower threads, for the first DIGITS threads. The whole block calls it.
+__device__ inline int sum_below(int value) {
+    __shared__ int warp_sums[WARPS];
+    const int warp = threadIdx.x / WARP;
+    int sum = warp_prefix_sum(value);
+    if (lane() == WARP - 1) warp_sums[warp] = sum;
+    __syncthreads();
+#pragma unroll
+    for (int lower = 0; lower < DIGITS / WARP; lower++) sum += lower < warp ? warp_sums[lower] : 0;
+    return sum - value;
+}
+
+// In the first pass positions count up from zero, and after the last nothing reads the keys.
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+scatter(const KEY* __restrict__ keys, const int* __restrict__ positions, i64 count, i64 shift, i64 is_last,
+        const int* __restrict__ running_counts, KEY* __restrict__ next_keys, int* __restrict__ next_positions) {
+    __shared__ u16 cursors[WARPS][DIGITS];
+    __shared__ int to_output[DIGITS];  // from a place in the sorted tile
+    __shared__ union {
+        KEY keys[TILE];
+        int positions[TILE];
+    } sorted;
+    const int size = tile_size(count), warp = threadIdx.x / WARP;
+    const int first = warp * WARP * ITEMS + lane();
+
+    // The last tile is padded with the greatest key, which stays at its end.
+    KEY mine[ITEMS];
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++)
+        mine[item] = first + item * WARP < size ? (keys + tile_start() + first)[item * WARP] : static_cast<KEY>(-1);
+    const bool owns_digit = threadIdx.x < DIGITS;
+    const int output_start = owns_digit && slot_of(threadIdx.x) > 0 ? running_counts[slot_of(threadIdx.x) - 1] : 0;
+
+    // Rank each key among its warp's keys with the same digit.
+    for (int digit = lane(); digit < DIGITS; digit += WARP) cursors[warp][digit] = 0;
+    __syncwarp();
+    u16 places[ITEMS];
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        const u32 digit = digit_of(mine[item], int(shift)), peers = peers_of(digit);
+        places[item] = cursors[warp][digit] + __popc(peers & lower_lanes());
+        __syncwarp();
+        if (peers >> lane() == 1) cursors[warp][digit] = places[item] + 1;
+        __syncwarp();
+    }
+    __syncthreads();
+
+    // Turn the warps' counts into the places where their runs start.
+    int total = 0;
+    if (owns_digit)
+        for (int each = 0; each < WARPS; each++) total += cursors[each][threadIdx.x];
+    int run_start = sum_below(total);
+    if (owns_digit) {
+        to_output[threadIdx.x] = output_start - run_start;
+        for (int each = 0; each < WARPS; each++) {
+            const int run = cursors[each][threadIdx.x];
+            cursors[each][threadIdx.x] = run_start;
+            run_start += run;
+        }
+    }
+    __syncthreads();
+
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        places[item] += cursors[warp][digit_of(mine[item], int(shift))];
+        sorted.keys[places[item]] = mine[item];
+    }
+    int origins[ITEMS];
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        const i64 row = tile_start() + first + item * WARP;
+        origins[item] = shift > 0 && first + item * WARP < size ? positions[row] : int(row);
+    }
+    __syncthreads();
+
+    u8 digits[ITEMS];
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        const int place = item * THREADS + threadIdx.x;
+        const KEY key = sorted.keys[place];
+        digits[item] = digit_of(key, int(shift));
+        if (place < size && !is_last) next_keys[to_output[digits[item]] + place] = key;
+    }
+    __syncthreads();
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) sorted.positions[places[item]] = origins[item];
+    __syncthreads();
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        const int place = item * THREADS + threadIdx.x;
+        if (place < size) next_positions[to_output[digits[item]] + place] = sorted.positions[place];
+    }
+}
