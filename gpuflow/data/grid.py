@@ -1,0 +1,80 @@
+"""Laying a grid of cells over points."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuflow.data.checks import check_integer
+from gpuflow.data.device import to_host
+from gpuflow.data.kinds import borrow
+from gpuflow.data.points import MOST_BITS, Points
+from gpuflow.errors import InputError
+from gpuflow.kernels.hilbert.curves import Grid
+
+Extents = Sequence[tuple[float, float]]
+"""The least and the greatest finite value along each axis; (inf, -inf) where there is none."""
+
+
+def checked_bits(bits: object, dims: int) -> int:
+    return check_integer(f"bits (in {dims} dimensions)", bits, 1, MOST_BITS[dims])
+
+
+def given_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 0) -> Grid | None:
+    """The grid that the options settle, or None if it depends on the points' extents."""
+    bits = None if bits is None else checked_bits(bits, points.dims)
+    if bounds is not None:
+        return _spanning(bits or _finest(points.dims, spare_bits), _checked_bounds(bounds, points))
+    return Grid(bits) if bits and points.are_integers else None
+
+
+def fitted_grid(extents: Extents, integers: bool, bits: int | None, spare_bits: int = 0) -> tuple[list[int], Grid]:
+    """The axes that the curve runs through, and a grid that holds the points.
+
+    Unless `bits` is given, it is as fine as a code allows that leaves `spare_bits` free, but no finer than integers
+    need; and points in a plane of two axes get the plane's curve, since the curve of space jumps on a plane.
+    """
+    extents = [(low, high) if low <= high else (0.0, 0.0) for low, high in extents]
+    axes = list(range(len(extents)))
+    if bits is not None:
+        return axes, Grid(bits) if integers else _spanning(bits, extents)
+    if len(varying := [axis for axis in axes if extents[axis][0] < extents[axis][1]]) == 2:
+        axes, extents = varying, [extents[axis] for axis in varying]
+    finest = _finest(len(axes), spare_bits)
+    if integers:
+        lows, highs = zip(*extents, strict=True)
+        if min(lows) >= 0 and max(highs) < 2**finest:
+            return axes, Grid(max(int(max(highs)).bit_length(), 1))
+        needed = max(int(max(high - low for low, high in extents)).bit_length(), 1)
+        if needed <= finest and max(map(abs, (*lows, *highs))) < 2**52:  # Then moving them rounds nothing.
+            return axes, _spanning(needed, [(low, low + 2**needed - 1) for low in lows])
+    return axes, _spanning(finest, extents)
+
+
+def _finest(dims: int, spare_bits: int) -> int:
+    return max((64 - spare_bits) // dims, 1)
+
+
+def _spanning(bits: int, extents: Extents) -> Grid:
+    grid = Grid(bits, *zip(*extents, strict=True))
+    for low, high, scale in grid.spans():
+        if not math.isfinite(high - low) or not math.isfinite(scale):
+            raise InputError(f"the range from {low} to {high} is too wide or too narrow to divide in float64")
+    return grid
+
+
+def _checked_bounds(bounds: Any, points: Points) -> Extents:
+    ends = to_host(borrow(bounds, "bounds"))
+    shapes = [shape for width in (points.width, points.dims) for shape in ((2 * width,), (2, width))]
+    if ends.dtype.kind not in "iuf" or ends.shape not in shapes:
+        form = ", ".join(f"{axis}{end}" for end in ("min", "max") for axis in "xyz"[: points.dims])
+        raise InputError(f"bounds is {bounds!r}; it must be the {2 * points.dims} numbers [{form}]")
+    ends = ends.astype(np.float64).reshape(2, -1)
+    extents = [
+        (low, high) for low, high in (ends.T[points.sources] if ends.shape[1] == points.width else ends.T).tolist()
+    ]
+    for label, (low, high) in zip(points.labels, extents, strict=True):
+        if not -math.inf < low <= high < math.inf:
+            raise InputError(f"the bounds of column {label!r} are {low} and {high}; give finite lows, then highs")
+    return extents

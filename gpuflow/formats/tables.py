@@ -1,0 +1,100 @@
+"""Whole tables as Parquet or CSV, for commands that only move rows. The cells of a CSV file stay text."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from gpuflow.errors import InputError
+from gpuflow.formats import parquet
+from gpuflow.formats.binary import BinaryFile
+from gpuflow.formats.delimited import is_number, sample_rows, write_rows
+from gpuflow.formats.fields import BadCell, Numbers
+from gpuflow.formats.files import PathLike, reading, suffix_of, writing
+from gpuflow.formats.text import Text, shown
+
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".txt")
+
+
+class TableFile(NamedTuple):
+    table: pa.Table
+    delimiter: str | None
+    """None for Parquet."""
+
+    def numbers(self, positions: Sequence[int]) -> pa.Table:
+        """Some columns, those of a CSV file as numbers. An empty cell is null."""
+        chosen = self.table.select(positions)
+        if self.delimiter is None:
+            return chosen
+        return pa.table(list(map(_parsed, chosen.columns, chosen.column_names)), names=chosen.column_names)
+
+
+def _parsed(column: pa.ChunkedArray, name: str) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(column).combine_chunks()
+    empty = pc.equal(cells, "")
+    try:
+        values = Numbers("a number").parse(pc.if_else(empty, "0", cells))
+    except BadCell as bad:
+        found = shown(cells[bad.row].as_py())
+        raise InputError(f"row {bad.row + 1} has {found} in column {name!r}, not {bad.expected}") from None
+    return pa.array(values, mask=empty.to_numpy(zero_copy_only=False))
+
+
+def read(path: PathLike) -> TableFile:
+    with reading(path) as file:
+        head = file.read(5)
+        try:
+            if head == parquet.MAGIC + b"\x15":
+                return TableFile(pq.read_table(BinaryFile.of(file, head).seekable()), None)
+            return _read_csv(head + file.read())
+        except pa.ArrowException as error:
+            raise InputError(str(error)) from None
+
+
+def _read_csv(content: bytes) -> TableFile:
+    dialect, rows = sample_rows(Text(io.BytesIO(content)), comments="")
+    expected = "a header of column names parted by commas, semicolons or tabs"
+    if not rows:
+        raise InputError(f"expected {expected}, but the file is empty")
+    line, names = rows[0]
+    if dialect.delimiter is None or len(names) < 2 or all(map(is_number, names)):
+        raise line.unexpected(expected)
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(skip_rows=line.number, column_names=names),
+        pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    return TableFile(table, dialect.delimiter)
+
+
+def is_parquet(path: PathLike) -> bool:
+    return suffix_of(path) in _PARQUET_SUFFIXES
+
+
+def write(source: TableFile, path: PathLike) -> None:
+    """Write Parquet or CSV, as the suffix says."""
+    table, suffix = source.table, suffix_of(path)
+    with writing(path) as file:
+        if is_parquet(path):
+            pq.write_table(table, file)
+            return
+        if suffix not in SUFFIXES:
+            raise InputError(f"the suffix is none of {', '.join(SUFFIXES)}")
+        delimiter = "\t" if suffix == ".tsv" else source.delimiter or ","
+        header = io.StringIO()
+        csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(table.column_names)
+        file.write(header.getvalue().encode())
+        try:
+            for batch in table.to_batches(1 << 16):
+                cells = [column.cast(pa.large_string()) for column in batch.columns]
+                quoted = any(pc.any(pc.match_substring_regex(each, f'[{delimiter}"\r\n]')).as_py() for each in cells)
+                write_rows(file, batch.columns, delimiter, quoted=quoted)
+        except pa.ArrowException as error:
+            raise InputError(f"{error}; use .parquet") from None

@@ -1,0 +1,188 @@
+"""Hilbert and Morton codes, and the Hilbert order of points."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from gpuflow.data.checks import check_choice, check_integer
+from gpuflow.data.device import device_of, to_device
+from gpuflow.data.grid import checked_bits, fitted_grid, given_grid
+from gpuflow.data.kinds import borrow, in_kind_of, integer_type, is_torch, on_stream_of
+from gpuflow.data.permutation import Permutation
+from gpuflow.data.points import Axes, Points, as_points, checked_axes
+from gpuflow.engine.stage import stage
+from gpuflow.errors import InputError
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend
+from gpuflow.kernels.hilbert.curves import Curve, Grid
+
+OutOfRange = Literal["raise", "clip"]
+
+
+@stage
+def hilbert_encode(
+    points: Any,
+    *,
+    bits: int,
+    bounds: Any = None,
+    axes: Axes = None,
+    batch: Any = None,
+    out_of_range: OutOfRange = "raise",
+) -> Any:
+    """The place of each point along the Hilbert curve through a grid of `2**bits` cells an axis.
+
+    `points` is an `(n, 2)` or `(n, 3)` array, tensor or table, and the codes are of the same kind: uint32 where they
+    fit and else uint64, but signed for torch. The curve runs through `points[:, axes]`.
+
+    Integers are cell numbers. Floats, and integers with `bounds`, are scaled to the grid: `bounds` is
+    `[xmin, ymin, xmax, ymax]` or its like in 3D, by default the points' own. A point off the grid is an `InputError`
+    unless `out_of_range` is `"clip"`, and NaN always is. `batch` holds a number for each point, which goes above the
+    curve's bits in a code of 64 bits.
+    """
+    return _encode("hilbert", points, bits, bounds, axes, batch, out_of_range)
+
+
+@stage
+def morton_encode(
+    points: Any,
+    *,
+    bits: int,
+    bounds: Any = None,
+    axes: Axes = None,
+    batch: Any = None,
+    out_of_range: OutOfRange = "raise",
+) -> Any:
+    """Like `hilbert_encode`, for the Z-order curve: the cells' bits interleaved, the first axis highest."""
+    return _encode("morton", points, bits, bounds, axes, batch, out_of_range)
+
+
+@stage
+def hilbert_decode(codes: Any, *, dims: int, bits: int, axes: Axes = None) -> Any:
+    """The cell of each Hilbert code: the inverse of `hilbert_encode` with the same `bits` and `axes`.
+
+    The result is `(n, dims)` and of the kind of `codes`; for Arrow it is a table of `x`, `y` and `z`. Cells are int32,
+    but for 32 bits, which take uint32 (int64 for torch).
+    """
+    return _decode("hilbert", codes, dims, bits, axes)
+
+
+@stage
+def morton_decode(codes: Any, *, dims: int, bits: int, axes: Axes = None) -> Any:
+    """Like `hilbert_decode`, for the codes of `morton_encode`."""
+    return _decode("morton", codes, dims, bits, axes)
+
+
+@stage
+def hilbert_order(
+    points: Any,
+    *,
+    bits: int | None = None,
+    bounds: Any = None,
+    axes: Axes = None,
+    batch: Any = None,
+    out_of_range: OutOfRange = "raise",
+) -> Permutation:
+    """The order in which the Hilbert curve visits `points`. Those in one cell keep their order.
+
+    With `bits` it is the stable order of `hilbert_encode` with the same options. Without, any points will do: the grid
+    is the finest that a code holds, or the smallest that gives each integer its own cell. Fewer bits sort faster.
+    """
+    check_choice("out_of_range", out_of_range, ("raise", "clip"))
+    with on_stream_of(points):
+        checked = as_points(points, axes)
+        check_integer("the number of points", checked.size, 0, INT32_MAX)
+        return Permutation._assemble(
+            order=order_of(checked, bits, bounds, out_of_range, _checked_batch(batch, checked))
+        )
+
+
+def order_of(points: Points, bits: int | None, bounds: Any, out_of_range: OutOfRange, batch: Array | None) -> Array:
+    """The Hilbert order as a bare array."""
+    batch_bits = 0 if batch is None or points.size == 0 else max(int(batch.max()), 0).bit_length()
+    points, grid = _lay_grid(points, bits, bounds, batch_bits)
+    key_bits = min(points.dims * grid.bits + batch_bits, 64)
+    keys = codes_of("hilbert", points, grid, out_of_range, batch, integer_type(key_bits, None))
+    return backend("sort", keys).stable_order(keys, key_bits)
+
+
+def _encode(curve: Curve, points: Any, bits: int, bounds: Any, axes: Axes, batch: Any, out_of_range: OutOfRange) -> Any:
+    check_choice("out_of_range", out_of_range, ("raise", "clip"))
+    with on_stream_of(points):
+        checked = as_points(points, axes)
+        code_bits = checked.dims * checked_bits(bits, checked.dims)
+        dtype = integer_type(code_bits if batch is None else max(code_bits, 63), points)
+        numbers = _checked_batch(batch, checked)
+        return in_kind_of(points, codes_of(curve, *_lay_grid(checked, bits, bounds), out_of_range, numbers, dtype))
+
+
+def _decode(curve: Curve, codes: Any, dims: int, bits: int, axes: Axes) -> Any:
+    dims = check_integer("dims", dims, 2, 3)
+    bits = checked_bits(bits, dims)
+    columns = checked_axes(axes, dims)
+    if len(columns) != dims:
+        raise InputError(f"axes is {axes!r}, but dims is {dims}")
+    dtype = np.dtype(np.int32 if bits < 32 else np.int64 if is_torch(codes) else np.uint32)
+    with on_stream_of(codes):
+        vector = _integers(codes, "codes")
+        points, bad_row = backend("hilbert", vector).decode(curve, vector, bits, columns, dtype)
+        if bad_row is not None:
+            limit = f"codes of {dims} axes of {bits} bits run from 0 to {2 ** (dims * bits) - 1}"
+            raise InputError(f"row {bad_row} has the code {int(vector[bad_row])}, out of range: {limit}")
+        return in_kind_of(codes, points)
+
+
+def _lay_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 0) -> tuple[Points, Grid]:
+    """The axes that the curve runs through, and their grid."""
+    if grid := given_grid(points, bits, bounds, spare_bits):
+        return points, grid
+    extents = backend("hilbert", points.columns[0]).extents(points.columns)
+    axes, grid = fitted_grid(extents, points.are_integers, bits and int(bits), spare_bits)
+    return points.select(axes), grid
+
+
+def codes_of(
+    curve: Curve, points: Points, grid: Grid, out_of_range: OutOfRange, batch: Array | None, dtype: np.dtype[Any]
+) -> Array:
+    """The codes as a bare array. Raises an error that explains the first row without one."""
+    clip = out_of_range == "clip"
+    codes, bad_row = backend("hilbert", points.columns[0]).encode(curve, points.columns, grid, clip, batch, dtype)
+    if bad_row is None:
+        return codes
+    row = f"row {bad_row if points.rows is None else points.rows[bad_row]}"
+    for axis, (label, column) in enumerate(zip(points.labels, points.columns, strict=True)):
+        value = column[bad_row].item()
+        if math.isnan(value):
+            raise InputError(f"{row} has NaN in column {label!r}")
+        low, high = grid.spans()[axis][:2] if grid.lows else (0, grid.last_cell)
+        if not clip and not low <= float(value) <= high:
+            limit = f"{'the bounds run' if grid.lows else f'cells of {grid.bits} bits run'} from {low} to {high}"
+            raise InputError(
+                f"{row} has {value} in column {label!r}, out of range: {limit} (out_of_range='clip' clips)"
+            )
+    assert batch is not None
+    limit = f"above {points.dims * grid.bits} bits of the curve there is room for 0 to "
+    limit += f"{int(np.iinfo(dtype).max) >> points.dims * grid.bits}"
+    raise InputError(f"{row} has the batch number {int(batch[bad_row])}, out of range: {limit}")
+
+
+def _checked_batch(batch: Any, points: Points) -> Array | None:
+    if batch is None:
+        return None
+    numbers = _integers(batch, "batch")
+    if len(numbers) != points.size:
+        raise InputError(f"batch has {len(numbers):,} numbers, but there are {points.size:,} points")
+    return to_device(numbers, device_of(points.columns[0]))
+
+
+def _integers(values: Any, name: str) -> Array:
+    """A vector of integers with any strides."""
+    if isinstance(values, list | tuple) and all(isinstance(value, int) and 0 <= value < 2**64 for value in values):
+        return np.array(values, np.uint64)  # Left alone, NumPy makes floats of integers on both sides of 2**63.
+    vector = borrow(values, name)
+    if vector.ndim != 1:
+        raise InputError(f"{name} must have one dimension, but has shape {vector.shape}")
+    if vector.dtype.kind in "iu":
+        return vector
+    if len(vector):
+        raise InputError(f"{name} must hold integers, not {vector.dtype}")
+    return vector.astype(np.int64)

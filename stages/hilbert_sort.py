@@ -1,0 +1,137 @@
+"""Sorting tables along the Hilbert curve, in memory or across the partitions of a dask DataFrame."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+
+from gpuflow.data.checks import check_choice, check_integer
+from gpuflow.data.device import Device, resolve_device, to_device, to_host
+from gpuflow.data.grid import Extents, fitted_grid, given_grid
+from gpuflow.data.kinds import ArrowTable, integer_type, is_dask_frame, is_pandas_frame
+from gpuflow.data.points import MOST_BITS, Points, complete_points
+from gpuflow.engine.stage import stage
+from gpuflow.errors import InputError, WiringError
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend
+from gpuflow.kernels.hilbert.curves import Grid
+from gpuflow.stages.hilbert import OutOfRange, codes_of, order_of
+
+# dask picks the ranges of its partitions from the first key, and interpolates in floats. So that key is a part of the
+# code that a float holds exactly. The last key keeps equal codes in their order through the shuffle.
+_KEYS = ["__gpuflow_range", "__gpuflow_code", "__gpuflow_row"]
+_RANGE_BITS = 52
+
+
+@stage
+def hilbert_sort(
+    table: Any,
+    columns: list[Any] | tuple[Any, ...],
+    *,
+    bits: int | None = None,
+    bounds: Any = None,
+    out_of_range: OutOfRange = "raise",
+    device: str | None = "cpu",
+) -> Any:
+    """An Arrow table, or a pandas or dask DataFrame, in the Hilbert order of two or three of its columns.
+
+    The sort is stable, and rows with a null or NaN in `columns` come last. The options are those of `hilbert_order`.
+    The table stays on the host; `device` is where the order is found.
+
+    A dask DataFrame gives a dask DataFrame with the rows in the same order as in memory. Finding its bounds reads
+    `columns` once, now; giving `bounds` spares that.
+    """
+    check_choice("out_of_range", out_of_range, ("raise", "clip"))
+    if len(columns) not in MOST_BITS:
+        raise InputError(f"columns is {columns!r}; a curve needs 2 or 3")
+    if is_dask_frame(table):
+        return _sorted_partitions(table, list(columns), bits, bounds, out_of_range, device)
+    if not (isinstance(table, ArrowTable) or is_pandas_frame(table)):
+        raise WiringError(
+            f"hilbert_sort(table=...) needs an Arrow table or a DataFrame, but got {type(table).__name__}"
+        )
+    return table.take(row_order(table, columns, bits, bounds, out_of_range, device))
+
+
+def row_order(
+    table: Any, columns: Sequence[Any], bits: int | None, bounds: Any, out_of_range: OutOfRange, device: str | None
+) -> Array:
+    """The order that `hilbert_sort` gives the rows of a table in memory."""
+    check_integer("the number of rows", len(table), 0, INT32_MAX)
+    points = _moved(complete_points(table, columns), resolve_device(device))
+    order = to_host(order_of(points, bits, bounds, out_of_range, None))
+    if points.rows is None:
+        return order
+    return np.concatenate([points.rows[order], np.delete(np.arange(len(table)), points.rows)])
+
+
+@hilbert_sort._infers
+def _sorted_type(table: Any, columns: Any, **options: Any) -> Any:
+    return table
+
+
+def _moved(points: Points, device: Device) -> Points:
+    return points._replace(columns=[to_device(column, device) for column in points.columns])
+
+
+def _sorted_partitions(
+    frame: Any, columns: list[Any], bits: int | None, bounds: Any, out_of_range: OutOfRange, device: str | None
+) -> Any:
+    from dask.base import compute
+    from dask.dataframe import from_delayed
+    from dask.delayed import delayed
+
+    if taken := set(_KEYS) & set(frame.columns):
+        raise InputError(f"hilbert_sort needs the column name {taken.pop()!r} for itself")
+    axes, grid = list(range(len(columns))), given_grid(complete_points(frame._meta, columns), bits, bounds)
+    if grid is None:
+        measured = np.array(compute(*(delayed(_extents)(part, columns) for part in frame[columns].to_delayed())))
+        extents = list(zip(measured[..., 0].min(axis=0).tolist(), measured[..., 1].max(axis=0).tolist(), strict=True))
+        axes, grid = fitted_grid(extents, complete_points(frame._meta, columns).are_integers, bits and int(bits))
+    meta = frame._meta.assign(**_keys(np.empty(0, np.uint64), 0, None, 0, 0))
+    # Going through Delayed plans an earlier sort or set_index now. Within ours it deadlocks a distributed scheduler.
+    keying = delayed(partial(_with_keys, columns, axes, grid, out_of_range, device))
+    keyed = from_delayed(list(starmap(keying, enumerate(frame.to_delayed()))), meta=meta, verify_meta=False)
+    # With a plain `drop`, dask's optimizer would serve a later `head()` by dropping the keys before it sorts.
+    return keyed.sort_values(_KEYS).map_partitions(_without_keys, meta=frame._meta)
+
+
+def _without_keys(part: Any) -> Any:
+    return part.drop(columns=_KEYS)
+
+
+def _extents(part: Any, columns: Sequence[Any]) -> Extents:
+    values = complete_points(part, columns).columns
+    extents: Extents = backend("hilbert", values[0]).extents(values)
+    return extents
+
+
+def _with_keys(
+    columns: Sequence[Any],
+    axes: Sequence[int],
+    grid: Grid,
+    out_of_range: OutOfRange,
+    device: str | None,
+    number: int,
+    part: Any,
+) -> Any:
+    points = complete_points(part, columns).select(axes)
+    code_bits = points.dims * grid.bits
+    try:
+        if grid.lows is None and points.size and not points.are_integers:
+            raise InputError(f"the columns {columns} hold floats, but the DataFrame's dtypes say integers")
+        points = _moved(points, resolve_device(device))
+        codes = to_host(codes_of("hilbert", points, grid, out_of_range, None, integer_type(code_bits, None)))
+    except InputError as error:
+        raise InputError(f"partition {number}: {error}") from None
+    return part.assign(**_keys(codes, code_bits, points.rows, len(part), number))
+
+
+def _keys(codes: Array, code_bits: int, rows: Array | None, count: int, partition: int) -> dict[str, Array]:
+    """The sort keys of a partition of `count` rows, of which `rows` have codes."""
+    # The others come last, in a range for each partition so that no one partition must hold them all.
+    ranges, all_codes = np.full(count, 2**_RANGE_BITS + partition, np.int64), np.zeros(count, np.uint64)
+    complete = slice(None) if rows is None else rows
+    ranges[complete], all_codes[complete] = codes >> max(code_bits - _RANGE_BITS, 0), codes
+    return dict(zip(_KEYS, (ranges, all_codes, np.arange(count, dtype=np.int64) + (partition << 32)), strict=True))

@@ -1,0 +1,43 @@
+"""Reading and writing files of points."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gpuflow.data.device import resolve_device, to_device, to_host
+from gpuflow.engine.stage import stage
+from gpuflow.formats.files import PathLike
+from gpuflow.stages.graph_files import PathT
+
+
+@stage
+def read_points(
+    path: PathLike,
+    *,
+    format: str | None = None,
+    device: str | None = None,
+    columns: Sequence[str | int] | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str = ".",
+) -> Any:
+    """Read a file or URL of points as an `(n, 2)` or `(n, 3)` array, NumPy or CuPy as `device` says.
+
+    The content decides the format, else the suffix, unless `format` names it: xyz, xy, csv, co, mtx, npy, parquet or
+    ply. `columns` has the names or positions of the coordinates; by default they are those called x, y and z, or
+    longitude and latitude, or else all but an id. `header`, `delimiter` and `decimal` are as for `read_graph`.
+    """
+    from gpuflow.formats import points
+    from gpuflow.formats.delimited import check_dialect_options
+
+    check_dialect_options(delimiter, None, decimal)
+    target = resolve_device(device)
+    return to_device(points.read(path, format, columns, points.TextOptions(header, delimiter, decimal)), target)
+
+
+@stage
+def write_points(points: Any, path: PathT) -> PathT:
+    """Write what `read_points` gave as .xyz, .xy, .csv, .npy or .parquet. Returns `path`."""
+    from gpuflow.formats import points as formats
+
+    formats.write(to_host(points), path)
+    return path

@@ -1,0 +1,118 @@
+"""Applying a permutation to an array, a table or a graph."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from gpuflow.data.checks import as_array, check_choice
+from gpuflow.data.device import device_of, to_device, to_host
+from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
+from gpuflow.data.ids import take_ids
+from gpuflow.data.kinds import (
+    ArrowArray,
+    ArrowTable,
+    in_kind_of,
+    is_dask_frame,
+    is_pandas_frame,
+    is_torch,
+    on_stream_of,
+)
+from gpuflow.data.permutation import Permutation
+from gpuflow.data.value import Value
+from gpuflow.engine.stage import stage
+from gpuflow.errors import InputError, WiringError
+from gpuflow.kernels.arrays import backend
+
+Axis = Literal["rows", "cols", "both"]
+
+
+@stage
+def reorder(value: Any, permutation: Permutation, *, axis: Axis | None = None) -> Any:
+    """`value` with item `permutation.order[i]` in place `i`, of the same kind and on the same device.
+
+    `axis` is by default `"rows"` for an array, a tensor or a table, and `"both"` for a graph. A graph's weights move
+    with their entries and vertices, its rows come out ascending, and its `row_ids` and `col_ids` say what each row and
+    column was at first, so the tables of later results name the original vertices.
+    """
+    check_choice("axis", axis, (None, "rows", "cols", "both"))
+    if isinstance(value, Graph | SparseMatrix):
+        return _reordered_graph(value, permutation, axis or "both")
+    _check_type(type(value))
+    if is_dask_frame(value):
+        raise InputError("reorder takes no dask DataFrame; hilbert_sort does")
+    if isinstance(value, ArrowTable | ArrowArray) or is_pandas_frame(value):
+        check_choice("axis (for a table)", axis, (None, "rows"))
+        _check_length(permutation, len(value), "rows")
+        return value.take(to_host(permutation.order))
+    return _reordered_array(value, permutation, axis or "rows")
+
+
+@reorder._infers
+def _reordered_type(value: Any, permutation: Any, *, axis: Any = None) -> Any:
+    if not isinstance(value, type):
+        return Any
+    if issubclass(value, Graph | SparseMatrix):
+        return Graph
+    _check_type(value)
+    return value if issubclass(value, ArrowTable) else Any
+
+
+def _check_type(cls: type) -> None:
+    if issubclass(cls, Value):
+        raise WiringError(f"reorder(value=...) needs an array, a table or a Graph, not a {cls.__name__}")
+
+
+def _check_length(permutation: Permutation, length: int, what: str) -> None:
+    if len(permutation) != length:
+        raise InputError(f"the permutation has {len(permutation):,} items, but there are {length:,} {what}")
+
+
+def _reordered_array(value: Any, permutation: Permutation, axis: Axis) -> Any:
+    array = value if is_torch(value) else as_array(value, "value")
+    for dimension in {"rows": (0,), "cols": (1,), "both": (0, 1)}[axis]:
+        what = ("rows", "columns")[dimension]
+        if array.ndim <= dimension:
+            raise InputError(f"an array of shape {tuple(array.shape)} has no {what}")
+        _check_length(permutation, array.shape[dimension], what)
+        if is_torch(array):  # By torch itself, so that gradients flow.
+            with on_stream_of(array):
+                order = to_device(permutation.order, "cuda" if array.is_cuda else "cpu").astype(np.int64)
+                array = array.index_select(dimension, in_kind_of(array, order).to(array.device))
+        else:
+            array = array.take(to_device(permutation.order, device_of(array)), axis=dimension)
+    return array
+
+
+def _reordered_graph(value: GraphLike, permutation: Permutation, axis: Axis) -> Graph:
+    graph = as_graph(value)
+    rows, cols = graph.shape
+    if axis == "both" and rows != cols:
+        raise InputError(f"the graph has the shape {graph.shape}, so say what to reorder: axis='rows' or axis='cols'")
+    _check_length(permutation, *((cols, "columns") if axis == "cols" else (rows, "rows")))
+    permutation = permutation.to(graph.device)
+    order, inverse = permutation.order, permutation.inverse
+    changes: dict[str, Any] = {}
+    entry_rows, entry_cols = graph._entry_rows(), graph.indices
+    if axis != "cols":
+        entry_rows = inverse[entry_rows]
+        changes["row_ids"] = take_ids(graph.row_ids, order)
+        changes["vertex_weights"] = None if graph.vertex_weights is None else graph.vertex_weights[order]
+    if axis != "rows":
+        entry_cols = inverse[entry_cols]
+        same_ids = axis == "both" and graph.col_ids is graph.row_ids
+        changes["col_ids"] = changes["row_ids"] if same_ids else take_ids(graph.col_ids, order)
+    known = graph.__dict__.get("_known_structure")
+    if axis == "both" and known and known.canonical:
+        changes["_known_structure"] = known
+
+    csr = backend("csr", graph.indptr)
+    weights = [] if graph.weights is None else [graph.weights]
+    offsets, entry_rows, *weights = csr.group_by_row(entry_cols, cols, entry_rows, *weights)
+    indptr, indices, *weights = csr.group_by_row(entry_rows, rows, csr.entry_rows(offsets, graph.nnz), *weights)
+    return graph._with(indptr=indptr, indices=indices, weights=weights[0] if weights else None, **changes)
+
+
+@stage
+def mean_neighbor_distance(graph: Graph) -> float:
+    """How far apart the two ends of an entry are numbered, on average: what a good order makes small."""
+    return float(abs(graph._entry_rows() - graph.indices).mean(dtype=np.float64)) if graph.nnz else 0.0
