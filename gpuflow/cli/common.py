@@ -1,5 +1,6 @@
 """The options that commands share, and running a batch of files."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -59,7 +60,7 @@ def running_on(scheduler: str | None, device: str | None) -> Iterator[None]:
         resolve_device(device)  # A missing GPU is one error, not one for each file.
         yield
     elif scheduler == "cluster":
-        with cluster(device=device, silence_logs="critical"):
+        with cluster(device=device, silence_logs=logging.CRITICAL):
             yield
     else:
         import dask.config

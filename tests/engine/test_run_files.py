@@ -66,3 +66,9 @@ def test_scheduler_of_the_user_finds_files_that_are_named_from_here(cpu_cluster,
 def test_bad_scheduler(files, scheduler, message):
     with pytest.raises(gf.GpuflowError, match=message):
         run_files(color_file, files, device=None, as_json=False, scheduler=scheduler)
+
+
+def test_cluster_of_its_own_is_silent(files, capfd):
+    where = gf.stage(lambda path, device: gf.summarize({"worker": get_worker().status.name}))
+    run_files(where, files, device="cpu", as_json=True, scheduler="cluster")
+    assert capfd.readouterr() == ('{"worker": "running"}\n' * 2, "")
