@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from gpuflow.cli.common import DeviceOption, Files, JsonOption, run_files
+from gpuflow.cli.common import DeviceOption, Files, JsonOption, ResumeOption, SchedulerOption, run_files
 from gpuflow.pipelines.color import color_file
 
 app = typer.Typer()
@@ -15,6 +15,9 @@ def color(
     seed: Annotated[int, typer.Option(min=0, help="Varies how ties are broken.")] = 0,
     device: DeviceOption = None,
     as_json: JsonOption = False,
+    scheduler: SchedulerOption = None,
+    resume: ResumeOption = None,
 ) -> None:
     """Color graph files, verify the colors, and print a row for each file."""
-    run_files(color_file, files, device=device, as_json=as_json, effort=effort, seed=seed)
+    options = {"effort": effort, "seed": seed}
+    run_files(color_file, files, device=device, as_json=as_json, scheduler=scheduler, resume=resume, **options)
