@@ -6,11 +6,13 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
+import numpy as np
+
 import gpuflow as gf
 from benchmarks.baselines import race, shared_folder, standard_graphs, workloads
 from benchmarks.harness import Rows, Settings, geometric_means, time_once, time_warm
 
-_SCIPY_LIMIT_S = 20
+_SCIPY_LIMIT_S = 10
 
 
 def run(settings: Settings) -> Iterator[Rows]:
@@ -28,6 +30,29 @@ def run(settings: Settings) -> Iterator[Rows]:
     if shared := shared_folder():
         copter = gf.read_graph(shared / "data/graphs/metis/copter2.graph.gz", device=settings.device)
         yield [_measure("copter2", copter, {}, settings)]
+    if settings.device == "cuda":
+        yield [_beside_the_cpu(name, graph) for name, graph in _long_paths(settings.shrink)]
+
+
+def _long_paths(shrink: int) -> Iterator[tuple[str, gf.Graph]]:
+    """Patterns on which the GPU is at its worst, since little of the work can be done at once."""
+    rng, side = np.random.default_rng(0), 1023 >> shrink
+    line, cells = np.arange(side * side), np.arange(side * side).reshape(side, side)
+    chains = {
+        "bidiagonal-shuffled": (np.r_[line, line[:-1]], np.r_[line, line[1:]]),
+        "triangle-shuffled": np.nonzero(np.tri(3 * side)),
+    }
+    for name, (rows, cols) in chains.items():
+        row_order, col_order = (rng.permutation(rows.max() + 1) for _ in range(2))
+        yield name, gf.Graph.from_edges(row_order[rows], col_order[cols], device="cuda")
+    ends = (np.r_[cells[:-1].ravel(), cells[:, :-1].ravel()], np.r_[cells[1:].ravel(), cells[:, 1:].ravel()])
+    yield "grid-odd-width", gf.simplify(gf.Graph.from_edges(*ends, device="cuda"), symmetric=True)
+
+
+def _beside_the_cpu(name: str, graph: gf.Graph) -> dict[str, Any]:
+    milliseconds, matching = time_warm(partial(gf.match, graph), 3)
+    row = {"graph": name, "entries": graph.nnz, "size": gf.verify(graph, matching).size, "ms": milliseconds}
+    return row | {"CPU ms": time_warm(partial(gf.match, graph.to("cpu")), 1)[0]}
 
 
 def _measure(name: str, graph: gf.Graph, rival: dict[str, dict[str, Any]], settings: Settings) -> dict[str, Any]:
