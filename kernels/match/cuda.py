@@ -30,10 +30,11 @@ def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, in
     # 32 pieces in an int. Either side has `entries`, and a long row's last piece at most doubles its count.
     piece_size = min(max(_LEAST_PIECE, 16 * entries // vertices), 2**30 // WARP)
     most_pieces = 4 * entries // piece_size
+    # The last length of each shape is that of the struct in search.cu, in words.
     standing = cp.empty(vertices, cp.uint8)
     forest = cp.empty((vertices, 4), cp.uint32), cp.empty(vertices // 16 + 1, cp.uint32)
     stalled = cp.empty(vertices // 32 + 1, cp.uint32)
-    tips, pieces = cp.empty((2, vertices, 2), cp.uint32), cp.empty((2, most_pieces, 3), cp.uint32)
+    tips, pieces = cp.empty((2, vertices, 2), cp.uint32), cp.empty((2, most_pieces, 4), cp.uint32)
     meetings = cp.empty((min(rows, cols), 2), cp.uint32)
     totals = cp.zeros(20, cp.uint32)  # Then three tallies for either kernel.
     first_tallies, search_tallies = totals[4:8], totals[8:]

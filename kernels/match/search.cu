@@ -33,6 +33,9 @@ struct Totals {
     u32 first_pairs, row_roots, added_pairs;
 };
 
+static_assert(sizeof(Node) == 16 && sizeof(Tip) == 8 && sizeof(Piece) == 16 && sizeof(Meeting) == 8 &&
+              sizeof(Tally) == 16 && sizeof(Totals) <= 16, "cuda.py allocates these");
+
 // One warp's part in the search. All its lanes call the methods together, except for those that are const.
 struct Searcher {
     Bipartite graph;
