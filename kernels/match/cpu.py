@@ -1,7 +1,6 @@
 """Maximum bipartite matching on the CPU: Karp-Sipser, then push-relabel.
 
-The second step follows Kaya, Langguth, Manne and Uçar, "Push-relabel based algorithms for the maximum transversal
-problem" (2013). A mate of -1 means unmatched.
+A mate of -1 means unmatched.
 """
 
 import numpy as np
