@@ -3,12 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
-from gpuflow.data.device import resolve_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.engine.stage import stage
-from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike
 
 PathT = TypeVar("PathT", bound=PathLike)
@@ -44,25 +40,19 @@ def read_graph(
     """
     # The parsers load late, for they would add a sixth to the time of `import gpuflow`.
     from gpuflow.formats import graphs
-    from gpuflow.formats.delimited import check_dialect_options
     from gpuflow.formats.edges import ReadOptions
 
-    check_dialect_options(delimiter, comments, decimal)
-    dtype = _checked_dtype(weight_dtype)
-    options = ReadOptions(resolve_device(device), dtype, relabel, columns, header, delimiter, comments, decimal)
+    options = ReadOptions.checked(
+        device,
+        weight_dtype,
+        relabel=relabel,
+        columns=columns,
+        header=header,
+        delimiter=delimiter,
+        comments=comments,
+        decimal=decimal,
+    )
     return graphs.read(path, format, options)[0]
-
-
-def _checked_dtype(weight_dtype: Any) -> np.dtype[Any] | None:
-    if weight_dtype is None:
-        return None
-    try:
-        dtype: np.dtype[Any] = np.dtype(weight_dtype)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"weight_dtype: {error}") from None
-    if dtype.kind not in "biufc":
-        raise InputError(f"weight_dtype must be a type of number, not {dtype}")
-    return dtype
 
 
 @stage

@@ -20,7 +20,9 @@ class GrowingArray:
     def extend(self, values: Array) -> None:
         dtype, end = np.result_type(self._room, values), self._length + len(values)
         if end > len(self._room) or dtype != self._room.dtype:
-            filled, self._room = self._room[: self._length], np.empty(2 * end, dtype)
+            # Long strides while it is small, for the allocator holds on to small blocks that are outgrown.
+            room = max(2 * end, min(32 * end, 1 << 24))
+            filled, self._room = self._room[: self._length], np.empty(room, dtype)
             self._room[: self._length] = filled
         self._room[self._length : end] = values
         self._length = end

@@ -199,6 +199,7 @@ def _read_csv(strict: Array | bytes, dialect: Dialect, width: int, types: Mappin
             null_values=[],
             decimal_point=dialect.decimal,
         ),
+        memory_pool=pa.system_memory_pool(),  # The default pool keeps several MB for each thread.
     )
     return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.canonical import transposed
 from gpuflow.data.checks import first_true
-from gpuflow.data.device import Device, to_device
+from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.edge_table import Columns
 from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
-from gpuflow.formats.delimited import write_rows
+from gpuflow.formats.delimited import check_dialect_options, write_rows
 from gpuflow.formats.fields import Field, Integers, Numbers, Reals
 from gpuflow.kernels.arrays import Array, backend, namespace
 
@@ -33,12 +33,31 @@ class ReadOptions:
     comments: str | None = None
     decimal: str = "."
 
+    @classmethod
+    def checked(cls, device: str | None = None, weight_dtype: Any = None, **for_edge_lists: Any) -> Self:
+        """The options as a user gave them."""
+        options = cls(resolve_device(device), _checked_dtype(weight_dtype), **for_edge_lists)
+        check_dialect_options(options.delimiter, options.comments, options.decimal)
+        return options
+
     def weight_field(self, expected: str = "a weight", advice: str = "") -> Field:
         if self.weight_dtype is not None and self.weight_dtype.kind in "fc":
             return Reals(expected, advice=advice)
         if self.weight_dtype is not None and self.weight_dtype.name == "uint64":
             return Integers(expected, 0, 2**64 - 1, advice=advice)
         return Numbers(expected, advice=advice)
+
+
+def _checked_dtype(weight_dtype: Any) -> np.dtype[Any] | None:
+    if weight_dtype is None:
+        return None
+    try:
+        dtype: np.dtype[Any] = np.dtype(weight_dtype)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"weight_dtype: {error}") from None
+    if dtype.kind not in "biufc":
+        raise InputError(f"weight_dtype must be a type of number, not {dtype}")
+    return dtype
 
 
 def graph_of(

@@ -29,6 +29,7 @@ def read(file: BinaryFile, options: ReadOptions) -> Graph:
         edges = edge_table.read_batches(parquet.schema_arrow, batches, options.columns, options.relabel)
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise InputError(str(error)) from None
+    pa.default_memory_pool().release_unused()
     return Graph.from_edges(**edges, device=options.device)
 
 

@@ -15,7 +15,7 @@ from gpuflow.formats.files import local_size
 
 T = TypeVar("T")
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 19
 PEEK_BYTES = 1 << 12
 MAX_LINE_BYTES = 1 << 29
 _MOST_QUOTED_BYTES = 1 << 20
