@@ -35,6 +35,8 @@ from gpuflow.kernels.arrays import Array
 
 _SAMPLE_LINES = 100
 _DELIMITERS = ("\t", ";", ",", "|", None)
+# In the first column, these would pass for comments.
+_SPREADSHEET_ERROR = re.compile(rb"#(?<![^\r\n]#)(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)(?=[\t,;|])")
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,9 @@ def parse_block(dialect: Dialect, width: int, fields: Mapping[int, Field], block
 
     from gpuflow.kernels.text.cpu import OPEN_QUOTE, tidy
 
+    if "#" in dialect.comments and b"#" in block and (found_error := _SPREADSHEET_ERROR.search(block)):
+        line = len(block[: found_error.start()].splitlines())
+        raise BlockFault(line, f"expected a value, but found the spreadsheet error {found_error[0].decode()}")
     strict, counts = tidy(block, dialect.delimiter, dialect.comments, dialect.quoted, dialect.delimiter or " ")
     if counts[-1] == OPEN_QUOTE:
         raise BlockFault(len(counts) - 1, "a quote is opened, but not closed")

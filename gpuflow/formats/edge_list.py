@@ -47,9 +47,9 @@ def read(text: Text, options: ReadOptions, *, may_be_counted: bool = False) -> G
         return Graph.from_edges([], [], shape=(declared, declared), device=options.device)
 
     layout = _read_layout(text, dialect, rows, options)
-    advice = "columns= says which columns to read" + ", and decimal=',' takes a decimal comma" * (
-        dialect.decimal == "."
-    )
+    advice = "columns= says which columns to read"
+    if "," not in (dialect.delimiter, dialect.decimal):
+        advice += ", and decimal=',' takes a decimal comma"
     weight = dict.fromkeys(layout.columns[2:], options.weight_field(advice=advice))
     if layout.labelled:
         return _read_labelled(text, layout, weight, options, headless=declared is not None)
@@ -74,7 +74,7 @@ def _declared_vertices(text: Text, comments: str) -> int | None:
 
 def _read_layout(text: Text, dialect: Dialect, rows: list[Row], options: ReadOptions) -> _Layout:
     """What the first `rows` tell of the table. Reads its header, if it has one."""
-    rows = rows[_title_rows(rows) if options.header is not False else 0 :]
+    rows = rows[_title_rows(rows, options) :]
     first = rows[0]
     if len(first.cells) < 2:
         raise first.line.fault(
@@ -98,10 +98,10 @@ def _read_layout(text: Text, dialect: Dialect, rows: list[Row], options: ReadOpt
     return _Layout(dialect, len(names), columns, labelled, first.line if header is None else None)
 
 
-def _title_rows(rows: list[Row]) -> int:
-    """How many rows stand above the usual column names and are too short to be edges."""
+def _title_rows(rows: list[Row], options: ReadOptions) -> int:
+    """How many rows stand above the column names and are too short to be edges."""
     titles = len(list(takewhile(lambda row: sum(map(bool, row.cells)) < 2, rows)))
-    return titles if titles < len(rows) and named_ends(rows[titles].cells) else 0
+    return titles if titles < len(rows) and _has_header(rows[titles:], options) else 0
 
 
 def _has_header(rows: list[Row], options: ReadOptions) -> bool | None:
@@ -113,6 +113,8 @@ def _has_header(rows: list[Row], options: ReadOptions) -> bool | None:
         return True
     if any(map(is_number, first)):
         return False
+    if len(first) > 2 and "weight" in map(str.lower, first):
+        return True
     # A column of numbers has a word at its top.
     for name, *cells in zip(first, *(cells for cells in others if len(cells) == len(first)), strict=True):
         if name and 2 * sum(map(is_number, cells)) > len(cells):

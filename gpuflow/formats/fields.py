@@ -15,7 +15,8 @@ from gpuflow.data.checks import first_true
 from gpuflow.kernels.arrays import Array
 
 # Spreadsheets and pandas may write 12 as 12.0. No more zeros are taken, because 1.000 is a thousand in some places.
-INTEGER = r"[+-]?[0-9]+(\.0)?"
+_INTEGER = r"[+-]?[0-9]+(\.0)?"
+_SCIENTIFIC = r"[+-]?[0-9](\.[0-9]*)?[eE]\+?[0-9]+"
 REAL = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity|nan))"
 
 
@@ -60,7 +61,12 @@ class Integers(Field):
         return array - self._base if self._base else array
 
     def parse(self, cells: pa.Array) -> Array:
-        self._refuse(~_matches(cells, INTEGER))
+        scientific = _matches(cells, _SCIENTIFIC)
+        self._refuse(~(scientific | _matches(cells, _INTEGER)))
+        if scientific.any():  # As numpy.savetxt writes integers.
+            reals = pc.if_else(scientific, cells, b"0").cast(pa.float64()).to_numpy()
+            self._refuse((reals != reals.round()) | (abs(reals) >= 2.0**53))
+            cells = pc.if_else(scientific, pa.array(reals.astype(np.int64)).cast(pa.string()).cast(pa.binary()), cells)
         return self.accept(self._cast(pc.replace_substring_regex(cells, r"^\+|\.0$", ""), self.arrow_type))
 
 
@@ -110,14 +116,18 @@ class Labels(Field):
     """Text that is not empty, as an Arrow array."""
 
     def __init__(self, expected: str) -> None:
-        super().__init__(f"{expected} in UTF-8", pa.string())
+        super().__init__(expected, pa.string())
 
     def accept(self, values: pa.Array) -> pa.Array:
         self._refuse(pc.binary_length(values).to_numpy() == 0)
         return values
 
     def parse(self, cells: pa.Array) -> pa.Array:
-        return self.accept(self._cast(cells, pa.string()))
+        try:
+            labels = self._cast(cells, pa.string())
+        except BadCell as bad:
+            raise BadCell(bad.row, "text in UTF-8") from None
+        return self.accept(labels)
 
 
 class Letter(Field):

@@ -50,6 +50,8 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
                 file = stack.enter_context(_opened(*locate(path), "rb", compression_of(path)))
             except IndexError:  # fsspec takes the first member of a zip archive.
                 raise InputError("the archive is empty") from None
+            except (RuntimeError, ValueError) as error:  # Such as an archive that is encrypted, or damaged.
+                raise InputError(str(error)) from None
             yield file
     except (InputError, OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         reason = "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or error

@@ -1,10 +1,12 @@
 """Text files: their first lines one at a time, and the rest in blocks that threads work on."""
 
 import codecs
+import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 from typing import IO, NamedTuple, TypeVar
 
@@ -13,6 +15,7 @@ import pyarrow as pa
 from gpuflow.errors import InputError
 from gpuflow.formats.files import local_size
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 BLOCK_BYTES = 1 << 19
@@ -107,8 +110,15 @@ class Text:
 
         `work` also returns the block's number of lines. If `quoted`, no block ends within quotes.
         """
+        in_place = self.size is not None and hasattr(os, "pread") and not quoted
+        loaders = self._loaders_in_place() if in_place else self._loaders_in_turn(quoted)
+
+        def load_and_work(load: Callable[[], bytes]) -> tuple[T, int]:
+            block = load()
+            return work(block if block.endswith(b"\n") else block + b"\n")
+
         try:
-            for result, lines in _map_ahead(work, self._blocks(quoted), min(pa.cpu_count(), _MOST_THREADS)):
+            for result, lines in _map_ahead(load_and_work, loaders, min(pa.cpu_count(), _MOST_THREADS)):
                 self.lines_read += lines
                 yield result
         except BlockFault as fault:
@@ -116,11 +126,23 @@ class Text:
 
     def _read(self, least: int) -> bytes:
         """More of the file. The steps grow with what is pending, so that a long line takes linear time."""
-        if len(self._unread) > MAX_LINE_BYTES:
-            raise InputError(f"a line, or the header, is beyond the limit of {MAX_LINE_BYTES:,} bytes")
+        _check_line_length(len(self._unread))
         return self._file.read(max(least, len(self._unread) // 2))
 
-    def _blocks(self, quoted: bool) -> Iterator[bytes]:
+    def _loaders_in_place(self) -> Iterator[Callable[[], bytes]]:
+        """Only look for the line ends, and leave reading the blocks to the threads."""
+        descriptor, start = self._file.fileno(), self._file.tell() - len(self._unread)
+        self._unread = b""
+        while self.size and start < self.size:
+            end, reach = start + BLOCK_BYTES, PEEK_BYTES
+            while len(probe := os.pread(descriptor, reach, end)) == reach and not _last_line_end(probe, reach):
+                _check_line_length(reach)
+                reach *= 2
+            end += _last_line_end(probe, reach) if len(probe) == reach else len(probe)
+            yield partial(os.pread, descriptor, end - start, start)
+            start = end
+
+    def _loaders_in_turn(self, quoted: bool) -> Iterator[Callable[[], bytes]]:
         while more := self._read(BLOCK_BYTES):
             end = _last_line_end(more, len(more))
             if not end:
@@ -131,10 +153,15 @@ class Text:
                 end = _outside_quotes(block)
                 block, self._unread = block[:end], block[end:] + self._unread
             if block:
-                yield block if block.endswith(b"\n") else block + b"\n"
+                yield partial(bytes, block)
         block, self._unread = self._unread, b""
         if block:
-            yield block if block.endswith(b"\n") else block + b"\n"
+            yield partial(bytes, block)
+
+
+def _check_line_length(length: int) -> None:
+    if length > MAX_LINE_BYTES:
+        raise InputError(f"a line, or the header, is beyond the limit of {MAX_LINE_BYTES:,} bytes")
 
 
 def _last_line_end(text: bytes, stop: int) -> int:
@@ -152,7 +179,7 @@ def _outside_quotes(text: bytes) -> int:
     return len(text) if cut == 0 and len(text) > _MOST_QUOTED_BYTES else cut
 
 
-def _map_ahead(work: Callable[[bytes], T], blocks: Iterator[bytes], threads: int) -> Iterator[T]:
+def _map_ahead(work: Callable[[S], T], blocks: Iterator[S], threads: int) -> Iterator[T]:
     """Like `Executor.map`, but it reads only as far ahead as keeps the threads busy."""
     first = list(islice(blocks, 2))
     alone = threads <= 1 or len(first) < 2

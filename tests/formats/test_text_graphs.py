@@ -42,7 +42,18 @@ def test_files_as_people_save_them(device, tmp_path, name):
 def test_blocks_may_end_anywhere(tmp_path, name):
     text, entries = SAMPLES[name]
     for habit in ("clean", "CRLF", "CR", "no final newline"):
-        assert entries_of(read(tmp_path, name, HABITS[habit](text))) == entries, habit
+        content = HABITS[habit](text).encode()
+        assert entries_of(read(tmp_path, name, content)) == entries, habit
+        assert entries_of(read(tmp_path, f"{name}.gz", gzip.compress(content))) == entries, habit
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("name", ["g.graph", "g.graph.gz"])
+def test_a_line_beyond_the_limit(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("gpuflow.formats.text.MAX_LINE_BYTES", 100)
+    content = b"2 500\n" + b"2 " * 1000
+    with pytest.raises(gf.InputError, match="limit of 100 bytes"):
+        read(tmp_path, name, gzip.compress(content) if name.endswith(".gz") else content)
 
 
 @pytest.mark.parametrize("name", ["sp.gr", "tw.gr", "g.col", "integer.mtx"])
@@ -130,11 +141,11 @@ def test_bad_files_are_named_with_the_line_and_the_fault(tmp_path, name, text, f
 @pytest.mark.parametrize("bad", ["1 9 1", "1 x 1", "1 1"])
 @pytest.mark.parametrize(
     ("name", "header", "comment"),
-    [("g.mtx", f"{MM}coordinate real general\n2 2 2001\n", "%"), ("g.smat", "#\n2 2 2001\n", "#")],
+    [("g.mtx", f"{MM}coordinate real general\n2 2 201\n", "%"), ("g.smat", "#\n2 2 201\n", "#")],
 )
 def test_a_late_fault_has_its_line(tmp_path, name, header, comment, bad):
-    text = header + f"1 1 1\r\n\n{comment}\n" * 500 + "1 1 1\n" * 1400 + f"{bad}\n" + "1 1 1\n" * 100
-    with pytest.raises(gf.InputError, match="line 2903: "):
+    text = header + f"1 1 1\r\n\n{comment}\n" * 50 + "1 1 1\n" * 140 + f"{bad}\n" + "1 1 1\n" * 10
+    with pytest.raises(gf.InputError, match="line 293: "):
         read(tmp_path, name, text)
 
 
@@ -185,7 +196,7 @@ def test_every_field_and_symmetry_of_matrix_market(device, tmp_path, layout, dty
 
 def test_matrix_market_keeps_zeros_duplicates_and_special_values(tmp_path):
     text = f"{MM}COORDINATE Real General\n1 2 5\n1 1 0\n1 1 inf\n1 2 NaN\n1 2 -1e999\n1 2 1e-999 "
-    np.testing.assert_array_equal(read(tmp_path, "g.mtx", text).weights, [0, np.inf, np.nan, -np.inf, 0])
+    np.testing.assert_array_equal(read(tmp_path, "g.mtx", text).weights.tolist(), [0, np.inf, np.nan, -np.inf, 0])
     assert read(tmp_path, "g.mtx", f"{MM}array real general\n0 2\n").shape == (0, 2)
 
 
