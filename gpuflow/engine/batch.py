@@ -19,7 +19,6 @@ from gpuflow.engine.stage import Runnable
 from gpuflow.engine.task import Job, Outcome
 from gpuflow.engine.threads import ThreadRunner
 from gpuflow.errors import GpuflowError
-from gpuflow.formats.files import PathLike
 
 R = TypeVar("R")
 
@@ -47,7 +46,7 @@ class Batch(Generic[R]):
         self,
         *,
         on_error: str = "raise",
-        resume: PathLike | None = None,
+        resume: str | os.PathLike[str] | None = None,
         keep_on_device: bool = False,
         progress: bool | None = None,
     ) -> Results[R]:

@@ -13,7 +13,6 @@ from gpuflow.engine.plan import Plan, Ref, Step
 from gpuflow.engine.stage import Runnable
 from gpuflow.engine.trace import trace
 from gpuflow.errors import InputError, WiringError
-from gpuflow.formats.files import locate
 
 
 class Item(NamedTuple):
@@ -36,7 +35,9 @@ def entries_of(batch: Any, name: str) -> Iterable[Any]:
 
 def _matches(pattern: str) -> list[str]:
     if "://" in pattern:
-        system, inner = locate(pattern)
+        from fsspec.core import url_to_fs
+
+        system, inner = url_to_fs(pattern)
         found = system.glob(inner, detail=True)
         paths = [system.unstrip_protocol(path) for path, info in found.items() if info["type"] != "directory"]
     elif os.path.isfile(pattern):

@@ -6,24 +6,26 @@ state of the files that the item read and wrote, and it counts only while they a
 
 import os
 import stat
+import uuid
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+from fsspec.core import url_to_fs
 
 from gpuflow.engine.fingerprint import fingerprint
 from gpuflow.engine.plan import Nested, Plan, map_leaves
 from gpuflow.engine.stored import StoredResult, write_result
 from gpuflow.errors import InputError
-from gpuflow.formats.files import locate, reading, writing
 
 _ANY_STATE = "exists"
 
 
 class Store:
     def __init__(self, folder: str, common: list[Any]) -> None:
-        self._folder = folder
         try:
-            system, inner = locate(folder)
-            system.makedirs(inner, exist_ok=True)
+            self._system, self._folder = url_to_fs(folder)
+            self._system.makedirs(self._folder, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot use {folder} as the resume folder: {error.strerror or error}") from None
         self._digests = {id(part): fingerprint(part, {}) for part in common}
@@ -39,7 +41,7 @@ class Store:
                 leading = leading and bool(paths) and place < len(step.args)
                 for path in paths:
                     named.setdefault(path, leading)
-        return Entry(f"{self._folder}/{self._key_of(plan)}.arrow", named)
+        return Entry(self._system, f"{self._folder}/{self._key_of(plan)}.arrow", named)
 
     def _key_of(self, plan: Plan) -> str:
         # Each part is digested by itself, so the key does not depend on which parts the batch has in common.
@@ -58,7 +60,8 @@ class Entry:
     first, so a source is a path that leads the arguments of the first stage to get it.
     """
 
-    def __init__(self, path: str, named: dict[str, bool]) -> None:
+    def __init__(self, system: Any, path: str, named: dict[str, bool]) -> None:
+        self._system = system
         self._path = path
         self._named = named
         self._before = {path: _state_of(path, source) for path, source in named.items()}
@@ -67,14 +70,14 @@ class Entry:
     def load(self, keep_on_device: bool) -> tuple[Any] | None:
         """The stored result, in a tuple, unless it is missing, damaged or out of date."""
         try:
-            with reading(self._path) as file:
+            with self._system.open(self._path, "rb") as file:
                 stored = StoredResult(file.read())
             for path, expected in stored.facts.items():
                 found = self._before[path] if path in self._before else _state_of(path, False)
                 if found != expected and not (expected == _ANY_STATE and found is not None):
                     return None
             return (stored.result(keep_on_device),)
-        except InputError:
+        except (InputError, OSError):
             return None
 
     def note_result(self, result: Any) -> None:
@@ -91,8 +94,15 @@ class Entry:
                 states[path] = now
             else:
                 states[path] = _ANY_STATE  # Written to but not returned, like a log that other items share.
-        with writing(self._path) as file:
-            write_result(file, result, states)
+        unfinished = f"{self._path}.{uuid.uuid4().hex}.partial"
+        try:
+            with self._system.open(unfinished, "wb") as file:
+                write_result(file, result, states)
+            self._system.mv(unfinished, self._path)
+        except BaseException:
+            with suppress(OSError):
+                self._system.rm_file(unfinished)
+            raise
 
 
 def _is_path(part: Any) -> bool:
@@ -133,5 +143,5 @@ def _state_of(path: str, source: bool) -> Any:
 
 
 def _remote_state(url: str) -> str:
-    system, inner = locate(url)
+    system, inner = url_to_fs(url)
     return str(system.ukey(inner))

@@ -111,7 +111,6 @@ class Signature:
         return names
 
 
-@functools.lru_cache(maxsize=1024)
 def hints_of(owner: Any) -> dict[str, Any]:
     """The annotations of a function or a class, less those that name something which was not imported."""
     owner = inspect.unwrap(owner)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import types
 from abc import ABC, abstractmethod
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from dask.delayed import Delayed
 
     from gpuflow.engine.batch import Batch
-    from gpuflow.formats.files import PathLike
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -31,9 +31,13 @@ class Runnable(ABC, Generic[P, R]):
     __qualname__: str
 
     def __init__(self, function: Callable[P, R]) -> None:
+        # A partial or a callable object has no name of its own.
+        self.__name__ = self.__qualname__ = getattr(
+            getattr(function, "func", None), "__name__", type(function).__name__
+        )
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._signature = Signature(function, function.__name__)
+        self._signature = Signature(function, self.__name__)
 
     @abstractmethod
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
@@ -45,7 +49,7 @@ class Runnable(ABC, Generic[P, R]):
         self._refuse_in_pipeline("lazy")
         return to_delayed(self, args, kwargs)
 
-    def map(self, batch: Iterable[Any] | PathLike, /, *shared: Any, **options: Any) -> Batch[R]:
+    def map(self, batch: Iterable[Any] | os.PathLike[str], /, *shared: Any, **options: Any) -> Batch[R]:
         """One call for each item of `batch`, to be run by `.compute()`.
 
         `batch` is a collection of items, or one glob such as `"data/*.gr"`. A tuple item is spread over the first

@@ -23,6 +23,10 @@ class _Trace(NamedTuple):
 _trace: ContextVar[_Trace | None] = ContextVar("trace", default=None)
 
 
+# A batch traces its pipeline once for each item, and evaluating annotations is slow.
+_member_hints: Callable[[Any], dict[str, Any]] = functools.lru_cache(maxsize=1024)(hints_of)
+
+
 def is_tracing() -> bool:
     return _trace.get() is not None
 
@@ -104,7 +108,7 @@ class Pending(Promised):
             return _result_of(member.fget if isinstance(member, property) else member.func, owner)
         for base in owner.__mro__:
             if name in inspect.get_annotations(base):
-                return hints_of(base).get(name, Any)
+                return _member_hints(base).get(name, Any)
         # Other classes may set attributes that they do not declare.
         if member is None and issubclass(owner, Value):
             raise WiringError(f"{self._promise.origin} returns {name_of(owner)}, which has no field {name!r}")
@@ -123,7 +127,7 @@ class Pending(Promised):
 
 
 def _result_of(method: Any, owner: type) -> Any:
-    result = hints_of(method).get("return", Any)
+    result = _member_hints(method).get("return", Any)
     return owner if result is typing.Self else result
 
 

@@ -84,6 +84,11 @@ def test_changed_url_is_recomputed(folder):
     assert survey.map([url]).compute(resume=folder)[0]["rows"].to_pylist() == [9]
 
 
+def test_folder_may_be_a_url_or_have_brackets(tmp_path):
+    for folder in ("memory://resumed/store", tmp_path / "run [1]*"):
+        assert [same.map([1, 2]).compute(resume=folder).resumed for _ in range(2)] == [[], [0, 1]]
+
+
 def test_output_that_is_gone_or_overwritten_is_written_again(folder, paths):
     @gf.pipeline
     def written(path):

@@ -1,5 +1,7 @@
 """Decorated functions look like themselves to help(), pickle and mypy."""
 
+import dataclasses
+import functools
 import inspect
 import pickle
 import pydoc
@@ -49,6 +51,18 @@ def test_stage_as_a_method():
     assert gf.pipeline(lambda number: Scale().apply(number))(2) == 6
     assert list(Scale().apply.map([1, 2]).compute()) == [3, 6]
     assert Scale().apply.lazy(5).compute() == 15
+
+
+def test_partial_and_callable_object_as_stages():
+    @dataclasses.dataclass
+    class Scale:
+        factor: int
+
+        def __call__(self, number):
+            return self.factor * number
+
+    stages = [gf.stage(functools.partial(pow, 2)), gf.stage(Scale(3))]
+    assert [(each.__name__, each.map([3]).compute()[0]) for each in stages] == [("pow", 8), ("Scale", 9)]
 
 
 def test_import_loads_nothing_heavy():

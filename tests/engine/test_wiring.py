@@ -45,7 +45,7 @@ def refuses(request):
         (lambda g: gf.color(gf.color(g).permutation), r"color\(\).permutation returns Permutation"),
         (lambda g: gf.color(gf.color(g).to("cpu")), r"color\(\).to\(\) returns Coloring"),
         (lambda g: gf.color(gf.verify(g, gf.color(g))), r"verify\(\) returns Coloring"),
-        (lambda g: gf.verify(gf.color(g), g), "takes a result last"),
+        (lambda g: gf.verify(gf.color(g), g), r"verify\(\) needs .*but got \(Coloring, Graph\)"),
         (lambda g: gf.color(gf.write_graph(g, "a.egr")), r"write_graph\(\) returns str"),
         (lambda g: gf.summarize(g, 7), r"summarize\(values=...\)"),
         (lambda g: gf.color.lazy(g), r"color.lazy\(\) is used in a pipeline"),
