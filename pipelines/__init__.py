@@ -1,5 +1,8 @@
 """Ready-made pipelines. They hold wiring only, so each can serve as an example."""
 
-from gpuflow.pipelines.color import color_file
+from gpuflow.pipelines.analyze_matrix import analyze_matrix
+from gpuflow.pipelines.prepare_mesh import prepare_mesh
+from gpuflow.pipelines.serialize_points import serialize_points
+from gpuflow.pipelines.survey import survey
 
-__all__ = ["color_file"]
+__all__ = ["analyze_matrix", "prepare_mesh", "serialize_points", "survey"]

@@ -1,0 +1,17 @@
+import pyarrow as pa
+
+from gpuflow import color_columns, dulmage_mendelsohn, pipeline, read_graph, summarize, verify, write_parquet
+from gpuflow.formats.files import PathLike
+from gpuflow.stages.file_names import output_for
+
+
+@pipeline
+def analyze_matrix(path: PathLike, *, out: PathLike | None = None, device: str | None = None) -> pa.Table:
+    """A row with a matrix's structural rank, Dulmage-Mendelsohn blocks and Jacobian colors. `out` gets the details."""
+    matrix = read_graph(path, device=device)
+    blocks = verify(matrix, dulmage_mendelsohn(matrix))
+    coloring = verify(matrix, color_columns(matrix))
+    if out is not None:
+        write_parquet(blocks, output_for(path, out, ".blocks.parquet"))
+        write_parquet(coloring, output_for(path, out, ".colors.parquet"))
+    return summarize(path, matrix, blocks, coloring)

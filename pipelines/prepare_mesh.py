@@ -1,0 +1,27 @@
+import pyarrow as pa
+
+from gpuflow import color, hilbert_order, pipeline, read_graph, read_points, reorder, summarize, verify, write_parquet
+from gpuflow.formats.files import PathLike
+from gpuflow.stages.file_names import companion_of, output_for
+from gpuflow.stages.point_files import write_points
+from gpuflow.stages.reorder_files import check_coordinates
+
+
+@pipeline
+def prepare_mesh(
+    path: PathLike, points_path: PathLike | None = None, *, out: PathLike | None = None, device: str | None = None
+) -> pa.Table:
+    """Put a mesh in the Hilbert order of its coordinates and color it. `out` gets its graph, points and colors.
+
+    The coordinates are by default the `.xyz`, `.xy` or `.co` file beside the graph.
+    """
+    graph = read_graph(path, device=device)
+    points = read_points(points_path or companion_of(path, (".xyz", ".xy", ".co")), device=device)
+    permutation = hilbert_order(check_coordinates(graph, points))
+    mesh = reorder(graph, permutation)
+    coloring = verify(mesh, color(mesh))
+    if out is not None:
+        write_parquet(mesh, output_for(path, out, ".graph.parquet"))
+        write_points(reorder(points, permutation), output_for(path, out, ".points.parquet"))
+        write_parquet(coloring, output_for(path, out, ".colors.parquet"))
+    return summarize(path, mesh, coloring)

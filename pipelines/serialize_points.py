@@ -1,0 +1,32 @@
+import pyarrow as pa
+
+from gpuflow import hilbert_encode, morton_encode, pipeline, read_points, summarize, write_parquet
+from gpuflow.formats.files import PathLike
+from gpuflow.stages.file_names import output_for
+from gpuflow.stages.voxels import orders_table, voxelize
+
+
+@pipeline
+def serialize_points(
+    path: PathLike,
+    *,
+    bits: int = 16,
+    grid_size: float | None = None,
+    out: PathLike | None = None,
+    device: str | None = None,
+) -> pa.Table:
+    """A point cloud's codes, order and inverse for each of Point Transformer V3's four curves.
+
+    With `out` that table is written there, and a row of figures is returned.
+    """
+    cells = voxelize(read_points(path, device=device), bits=bits, grid_size=grid_size)
+    orders = orders_table(
+        z=morton_encode(cells, bits=bits),
+        z_trans=morton_encode(cells, bits=bits, axes=(1, 0, 2)),
+        hilbert=hilbert_encode(cells, bits=bits),
+        hilbert_trans=hilbert_encode(cells, bits=bits, axes=(1, 0, 2)),
+    )
+    if out is None:
+        return orders
+    written = write_parquet(orders, output_for(path, out, ".orders.parquet"))
+    return summarize(path, {"points": orders.num_rows, "orders": written})

@@ -1,0 +1,31 @@
+"""Naming the files that belong with an input file."""
+
+import os
+from pathlib import PurePosixPath
+
+from gpuflow.errors import InputError
+from gpuflow.formats.files import PathLike, compression_of, locate
+
+
+def plain_name(path: PathLike) -> str:
+    """The name of a file without its folder and its compression: `road.gr` for `data/road.gr.gz`."""
+    file = PurePosixPath(os.fspath(path).replace(os.sep, "/"))
+    return file.stem if compression_of(path) else file.name
+
+
+def output_for(path: PathLike, folder: PathLike, ending: str) -> str:
+    """Where in `folder` a result for `path` goes. The input's suffix stays, as it may be all that tells two apart."""
+    return os.path.join(folder, plain_name(path) + ending)
+
+
+def companion_of(path: PathLike, suffixes: tuple[str, ...]) -> str:
+    """The file beside `path` that has one of `suffixes` after its own suffix or in its place, compressed or not."""
+    text, name = os.fspath(path), plain_name(path)
+    folder = text[: text.rindex(name)]
+    compression = text[len(folder + name) :]
+    names = [base + suffix for base in (name, PurePosixPath(name).stem) for suffix in suffixes]
+    for candidate in (folder + each + ending for each in names for ending in (compression, "")):
+        system, inner = locate(candidate)
+        if system.isfile(inner):
+            return candidate
+    raise InputError(f"{text}: there is no {' or '.join(dict.fromkeys(names))} beside it")
