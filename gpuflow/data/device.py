@@ -63,7 +63,11 @@ def device_of(array: Array) -> Device:
 
 
 def to_host(array: Array) -> Array:
-    return array.get() if is_cuda(array) else array
+    if not is_cuda(array):
+        return array
+    from gpuflow.kernels.transfer import download
+
+    return download(array)
 
 
 def to_device(array: Array, device: Device) -> Array:

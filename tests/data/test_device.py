@@ -50,6 +50,9 @@ def test_values_survive_moving_and_pickling(device):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("count", [0, 1, 2**21, 2**21 + 1, 5 * 2**21 + 3])
-def test_an_upload_of_several_chunks_arrives_whole(count):
+def test_a_transfer_of_several_chunks_arrives_whole(count):
     host = np.arange(2 * count, dtype=">i4")[::2]
-    assert np.array_equal(devices.to_device(host, "cuda").get(), host)
+    there = devices.to_device(host, "cuda")
+    assert np.array_equal(there.get(), host)
+    assert np.array_equal(devices.to_host(there + 1), host + 1)
+    assert np.array_equal(devices.to_host(there[::-1]), host[::-1])
