@@ -19,5 +19,6 @@ def color(
     resume: ResumeOption = None,
 ) -> None:
     """Color graph files, verify the colors, and print a row for each file."""
-    options = {"effort": effort, "seed": seed}
-    run_files(color_file, files, device=device, as_json=as_json, scheduler=scheduler, resume=resume, **options)
+    run_files(
+        color_file, files, device=device, as_json=as_json, scheduler=scheduler, resume=resume, effort=effort, seed=seed
+    )

@@ -1,5 +1,6 @@
 """The options that commands share, and running a batch of files."""
 
+import inspect
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from gpuflow.data.device import resolve_device
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.stage import Runnable
 from gpuflow.errors import GpuflowError
+from gpuflow.stages.report import write_parquet
 
 Files = Annotated[list[str], typer.Argument(help="Paths or URLs.", show_default=False)]
 DeviceOption = Annotated[str | None, typer.Option(help="auto, cpu or cuda. The default is GPUFLOW_DEVICE, else auto.")]
@@ -36,17 +38,28 @@ def run_files(
     as_json: bool,
     scheduler: str | None = None,
     resume: Path | None = None,
+    summary: Path | None = None,
     **options: Any,
 ) -> None:
-    """Print the row that `runnable` returns for each item. A failure gets one line and status 1, and stops no other."""
+    """Print the row that `runnable` returns for each item, and write the rows to `summary` as Parquet.
+
+    A failure gets one line and status 1, and stops no other item.
+    """
     if scheduler not in (None, "threads", "cluster"):  # Those workers were started in another folder.
         items = [tuple(map(_absolute, item)) if isinstance(item, tuple) else _absolute(item) for item in items]
         options = {name: value.absolute() if isinstance(value, Path) else value for name, value in options.items()}
-    batch = runnable.map(items, device=device, **options)
+    if "device" in inspect.signature(runnable).parameters:
+        options["device"] = device
+    elif device:  # A pipeline without that option gets it as the default of its readers.
+        os.environ["GPUFLOW_DEVICE"] = device
+    batch = runnable.map(items, **options)
     with running_on(scheduler, device):
         results = batch.compute(on_error="record", resume=resume)
     if len(results.failures) < len(results):
-        print_table(results.to_arrow(), as_json=as_json)
+        table = results.to_arrow()
+        print_table(table, as_json=as_json)
+        if summary:
+            write_parquet(table, summary)
     for failure in results.failures:
         report_failure(items[failure.item], failure)
     if results.failures:

@@ -41,7 +41,7 @@ def _findings() -> Iterator[tuple[str, str, str]]:
         found = ", ".join(f"{name} {version}" for name in names if (version := _version(name)))
         advice = f'in the checkout: pip install ".[{needed_extra}]"' if needed_extra and not found else ""
         yield part, found or "not installed", advice
-    if gpus:
+    if gpus or gpu_obstacle() is None:
         fault = gpu_obstacle() or _kernel_fault()
         yield "a GPU kernel", "does not run" if fault else "runs", fault or ""
 

@@ -1,25 +1,9 @@
 import json
-import sys
 
 import pytest
 
 import gpuflow as gf
-from gpuflow.cli.main import main
 from tests.graphs import clique, from_pairs
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Runs `gpuflow` in an empty folder, and gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["gpuflow", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_color_prints_a_row_for_each_file_under_its_plain_name(device, command):
