@@ -20,6 +20,7 @@ _PROGRAMS = {"encode": Program("hilbert/encode.cu"), "decode": Program("hilbert/
 
 _THREADS, _ITEMS = 256, 4
 _EXTENT_THREADS = 1 << 18
+_NULL = 0
 _SPANS = np.dtype([("spans", np.float64, (3, 3))])
 _NO_SPANS = np.zeros(1, _SPANS)
 
@@ -49,7 +50,7 @@ def encode(
         spans = np.zeros(1, _SPANS)
         spans["spans"][0, :dims] = grid.spans()
     if batch is None:
-        arguments += [None, 0, 0]
+        arguments += [_NULL, 0, 0]
     else:
         arguments += [*_strided(batch), int(np.iinfo(dtype).max) >> dims * grid.bits]
         macros["BATCH"] = batch.dtype
@@ -80,7 +81,7 @@ class _Walk(NamedTuple):
         flag, flag_address = _host_flag()
         arguments = [*arguments, count, *self.arguments, flag_address]
         flag[0] = 0
-        _PROGRAMS[self.name].launch(self.name, threads, *arguments, None, block=_THREADS, **self.macros, **macros)
+        _PROGRAMS[self.name].launch(self.name, threads, *arguments, _NULL, block=_THREADS, **self.macros, **macros)
         cp.cuda.get_current_stream().synchronize()
         if not flag[0]:
             return None
@@ -115,9 +116,9 @@ def _host_flag() -> tuple[Array, int]:
     return flag
 
 
-def _strided(vector: Array) -> tuple[Any, int]:
-    """A pointer to the first item, and the stride in items."""
-    return vector.data, vector.strides[0] // vector.itemsize
+def _strided(vector: Array) -> tuple[int, int]:
+    """The address of the first item, and the stride in items."""
+    return vector.data.ptr, vector.strides[0] // vector.itemsize
 
 
 def _column_parameters(columns: Sequence[Array]) -> tuple[list[Any], dict[str, Any]]:
