@@ -20,7 +20,7 @@ _REPEATS = 9
 def run(settings: Settings) -> Iterator[Rows]:
     yield list(_codes(settings))
     yield list(_orders(settings))
-    yield [_gain(name, graph, points, settings) for name, graph, points in _meshes(settings)]
+    yield [row for name, graph, points in _meshes(settings) for row in _gains(name, graph, points, settings)]
 
 
 def _random_cells(count: int, dims: int, bits: int, settings: Settings) -> Array:
@@ -114,16 +114,20 @@ def _bunny(shared: Any, settings: Settings) -> tuple[gf.Graph, Array]:
     return gf.Graph.from_edges(sources, targets, shape=(len(points),) * 2, device=settings.device), points
 
 
-def _gain(name: str, graph: gf.Graph, points: Array, settings: Settings) -> dict[str, Any]:
+def _gains(name: str, graph: gf.Graph, points: Array, settings: Settings) -> Iterator[dict[str, Any]]:
+    """A row for the shuffled mesh, and one for it in Hilbert order. The gather reads a float64 for each entry."""
     shuffle = gf.Permutation(to_device(np.random.default_rng(3).permutation(len(points)), settings.device))
     graph = gf.reorder(gf.simplify(graph, symmetric=True, drop_loops=True), shuffle)
     points = gf.reorder(points, shuffle)
     order_ms, permutation = time_warm(partial(gf.hilbert_order, points), 3)
     reorder_ms, ordered = time_warm(partial(gf.reorder, graph, permutation), 3)
     gf.verify(graph, gf.verify(points, permutation), ordered)
-    row = {"shuffled mesh": name, "vertices": len(points), "order_ms": order_ms, "reorder_ms": reorder_ms}
-    for when, mesh in (("before", graph), ("after", ordered)):
-        row[f"distance_{when}"] = mean_neighbor_distance(mesh)
-        row[f"color_ms_{when}"], coloring = time_warm(partial(gf.color, mesh))
-        gf.verify(mesh, coloring)
-    return row
+    values = settings.xp.arange(len(points), dtype=np.float64)
+    costs = {"order_ms": order_ms, "reorder_ms": reorder_ms}
+    for order, mesh in (("shuffled", graph), ("hilbert", ordered)):
+        row = {"mesh": name, "vertices": len(points), "order": order, "distance": mean_neighbor_distance(mesh)}
+        row["gather_ms"] = time_warm(partial(values.take, mesh.indices))[0]
+        for effort in (0, 1):
+            row[f"color{effort}_ms"], coloring = time_warm(partial(gf.color, mesh, effort=effort))
+            row[f"colors{effort}"] = gf.verify(mesh, coloring).count
+        yield row | costs if mesh is ordered else row

@@ -15,13 +15,29 @@ __device__ inline void cell_of(Word code, const Table& table, u32 entry, u32 (&c
     }
 }
 
+constexpr int WARP_ROWS = WARP * ITEMS;
+
+struct __align__(16) Rows {
+    u32 cells[WARP_ROWS * DIMS];
+};
+
+__device__ inline void store_rows(const Rows& staged, int rows, CELL* __restrict__ target) {
+    if (rows == WARP_ROWS && sizeof(CELL) == sizeof(u32)) {
+        const uint4* source = reinterpret_cast<const uint4*>(staged.cells) + lane();
+#pragma unroll
+        for (int i = 0; i < sizeof(Rows) / sizeof(uint4); i += WARP)
+            reinterpret_cast<uint4*>(target)[lane() + i] = source[i];
+    } else {
+        for (int i = lane(); i < rows * DIMS; i += WARP) target[i] = staged.cells[i];
+    }
+}
+
 // A warp takes consecutive rows and passes them through shared memory, so that each of its stores fills whole lines.
 extern "C" __global__ void __launch_bounds__(THREADS)
 decode(const CODE* __restrict__ codes, i64 stride, i64 x_column, i64 y_column, i64 z_column, CELL* __restrict__ points,
        WALK_PARAMETERS) {
-    constexpr int WARP_ROWS = WARP * ITEMS;
     __shared__ Table table;
-    __shared__ u32 staged[THREADS / WARP][WARP_ROWS * DIMS];
+    __shared__ Rows staged[THREADS / WARP];
     table.load(curve);
     const Word last_code = ~Word(0) >> (8 * sizeof(Word) - DIMS * bits);
     const int warp = threadIdx.x / WARP;
@@ -43,15 +59,11 @@ decode(const CODE* __restrict__ codes, i64 stride, i64 x_column, i64 y_column, i
             u32 cell[3] = {};
             cell_of(Word(mine[item]), table, u32(start), cell);
 #pragma unroll
-            for (int axis = 0; axis < DIMS; axis++) staged[warp][row * DIMS + columns[axis]] = cell[axis];
+            for (int axis = 0; axis < DIMS; axis++) staged[warp].cells[row * DIMS + columns[axis]] = cell[axis];
         }
         if (first_bad < rows) report_bad_row(first + first_bad, count, any_bad, rows_left);
         __syncwarp();
-#pragma unroll
-        for (int line = 0; line < ITEMS * DIMS; line++) {
-            const int i = line * WARP + lane();
-            if (i < rows * DIMS) points[first * DIMS + i] = staged[warp][i];
-        }
+        store_rows(staged[warp], rows, points + first * DIMS);
         __syncwarp();
     }
 }
