@@ -10,7 +10,7 @@ import numpy as np
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import Device, resolve_device, to_device, to_host
 from gpuflow.data.grid import Extents, fitted_grid, given_grid
-from gpuflow.data.kinds import ArrowTable, integer_type, is_dask_frame, is_pandas_frame
+from gpuflow.data.kinds import ArrowTable, integer_type, is_dask_frame, is_pandas_frame, take_rows
 from gpuflow.data.points import MOST_BITS, Points, complete_points
 from gpuflow.engine.stage import stage
 from gpuflow.errors import InputError, WiringError
@@ -51,7 +51,7 @@ def hilbert_sort(
         raise WiringError(
             f"hilbert_sort(table=...) needs an Arrow table or a DataFrame, but got {type(table).__name__}"
         )
-    return table.take(row_order(table, columns, bits, bounds, out_of_range, device))
+    return take_rows(table, row_order(table, columns, bits, bounds, out_of_range, device))
 
 
 def row_order(
@@ -78,6 +78,7 @@ def _moved(points: Points, device: Device) -> Points:
 def _sorted_partitions(
     frame: Any, columns: list[Any], bits: int | None, bounds: Any, out_of_range: OutOfRange, device: str | None
 ) -> Any:
+    from dask import config
     from dask.base import compute
     from dask.dataframe import from_delayed
     from dask.delayed import delayed
@@ -92,7 +93,8 @@ def _sorted_partitions(
     meta = frame._meta.assign(**_keys(np.empty(0, np.uint64), 0, None, 0, 0))
     # Going through Delayed plans an earlier sort or set_index now. Within ours it deadlocks a distributed scheduler.
     keying = delayed(partial(_with_keys, columns, axes, grid, out_of_range, device))
-    keyed = from_delayed(list(starmap(keying, enumerate(frame.to_delayed()))), meta=meta, verify_meta=False)
+    with config.set({"dataframe.convert-string": False}):  # Lists and bytes would become text.
+        keyed = from_delayed(list(starmap(keying, enumerate(frame.to_delayed()))), meta=meta, verify_meta=False)
     # With a plain `drop`, dask's optimizer would serve a later `head()` by dropping the keys before it sorts.
     return keyed.sort_values(_KEYS).map_partitions(_without_keys, meta=frame._meta)
 

@@ -16,6 +16,7 @@ from gpuflow.data.kinds import (
     is_pandas_frame,
     is_torch,
     on_stream_of,
+    take_rows,
 )
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.value import Value
@@ -43,7 +44,7 @@ def reorder(value: Any, permutation: Permutation, *, axis: Axis | None = None) -
     if isinstance(value, ArrowTable | ArrowArray) or is_pandas_frame(value):
         check_choice("axis (for a table)", axis, (None, "rows"))
         _check_length(permutation, len(value), "rows")
-        return value.take(to_host(permutation.order))
+        return take_rows(value, to_host(permutation.order))
     return _reordered_array(value, permutation, axis or "rows")
 
 

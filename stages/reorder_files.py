@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from gpuflow.data.graph import Graph
+from gpuflow.data.kinds import take_rows
 from gpuflow.engine.stage import stage
 from gpuflow.errors import GpuflowError, InputError
 from gpuflow.formats.files import PathLike, locate, suffix_of
@@ -54,7 +55,7 @@ def sort_table_file(
         for at, field, column in zip(positions, coordinates.schema, coordinates.columns, strict=True):
             table = table.set_column(at, field, column)
     order = row_order(coordinates, coordinates.column_names, bits, None, "raise", device)
-    tables.write(source._replace(table=table.take(order)), output)
+    tables.write(source._replace(table=take_rows(table, order)), output)
     return {"rows": len(table), "columns": ",".join(coordinates.column_names)}
 
 

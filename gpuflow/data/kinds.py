@@ -11,10 +11,14 @@ import pyarrow as pa
 from gpuflow.data.checks import as_array
 from gpuflow.data.device import resolve_device
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, is_cuda
+from gpuflow.kernels.arrays import INT32_MAX, Array, is_cuda
 
 ArrowTable = pa.Table | pa.RecordBatch
 ArrowArray = pa.Array | pa.ChunkedArray
+
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_WIDE = _VIEWS | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
+_CHUNK_ROWS = 1 << 16
 
 
 def is_torch(value: object) -> bool:
@@ -63,6 +67,24 @@ def integer_type(bits: int, model: object) -> np.dtype[Any]:
     if bits > 63:
         raise InputError(f"codes of {bits} bits do not fit torch's int64; use fewer bits, or a NumPy or CuPy array")
     return np.dtype(np.int32 if bits <= 31 else np.int64)
+
+
+def take_rows(table: Any, rows: Array) -> Any:
+    """`table.take(rows)`, also for the columns of text that pyarrow refuses: views, and those of over 2 GiB."""
+    if isinstance(table, ArrowTable):
+        return type(table).from_arrays([take_rows(column, rows) for column in table.columns], schema=table.schema)
+    if not isinstance(table, ArrowArray) or not _needs_widening(table):
+        return table.take(rows)
+    wide = table.cast(_WIDE[table.type])
+    if isinstance(wide, pa.Array):
+        return wide.take(rows).cast(table.type)
+    wide = wide.combine_chunks()
+    chunks = (wide.take(rows[start : start + _CHUNK_ROWS]) for start in range(0, len(rows), _CHUNK_ROWS))
+    return pa.chunked_array([chunk.cast(table.type) for chunk in chunks], table.type)
+
+
+def _needs_widening(column: pa.Array | pa.ChunkedArray) -> bool:
+    return column.type in _WIDE and (column.type in _VIEWS or column.nbytes > INT32_MAX)
 
 
 class _ForeignStream(NamedTuple):

@@ -1,7 +1,8 @@
 // One pass of a stable least-significant-digit radix sort of keys with their int32 positions.
 //
 // `count_digits` counts each digit in each tile. The running sum of those counts, digit by digit, is where each tile's
-// keys with that digit end. `scatter` sorts a tile in shared memory, so that it writes runs. No block waits for another.
+// keys with that digit end. `scatter` sorts a tile in shared memory, so that it writes runs.
+// No block waits for another.
 #include "common.cuh"
 
 #ifndef KEY

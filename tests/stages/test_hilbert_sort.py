@@ -116,6 +116,14 @@ def test_dataframes_with_few_points_keep_their_index_and_types(values):
     pd.testing.assert_frame_equal(result.compute(), gf.hilbert_sort(frame, ["x", "y"]))
 
 
+def test_dask_carries_lists_and_bytes_unchanged(tmp_path):
+    table = pa.table({"x": [1, 0], "y": [0, 0], "stops": [[1], [2, 3]], "shape": [b"\xff", b"a"]})
+    pq.write_table(table, tmp_path / "part.parquet")
+    result = gf.hilbert_sort(dd.read_parquet(tmp_path), ["x", "y"]).compute()
+    assert [stops.tolist() for stops in result["stops"]] == [[2, 3], [1]]
+    assert result["shape"].tolist() == [b"a", b"\xff"]
+
+
 def test_a_frame_that_dask_has_yet_to_sort_on_a_cluster():
     frame, bounds = trips(400).to_pandas(), [-99, -99, 99, 99]
     expected = gf.hilbert_sort(frame.set_index("code"), ["lon", "lat"], bounds=bounds)

@@ -43,6 +43,14 @@ def test_tables(device):
     assert gf.reorder(table.to_pandas(), permutation).index.tolist() == [2, 0, 1]
 
 
+def test_string_views():
+    table = pa.table({"name": pa.array(["a", None, "longer than twelve bytes"], pa.string_view())})
+    for form in (table, table.to_batches()[0]):
+        result = gf.reorder(form, gf.Permutation([2, 0, 1]))
+        assert (type(result), result.schema) == (type(form), table.schema)
+        assert result["name"].to_pylist() == ["longer than twelve bytes", "a", None]
+
+
 @pytest.mark.parametrize(("axis", "cols", "count"), [(None, 20, 20), ("rows", 35, 20), ("cols", 35, 35)])
 def test_graphs_keep_every_entry(device, axis, cols, count):
     graph, permutation = weighted(20, cols), shuffle(count)
