@@ -11,5 +11,5 @@ OPEN_COLORS = 32
 
 
 def most_tops(vertices: int) -> int:
-    """A top color with more vertices than this is left alone: their neighborhoods merge, and no move frees it."""
-    return min(vertices, max(vertices // 32, 1024))
+    """A top color with more vertices than this is left alone: each would need a move, and some have none."""
+    return min(vertices, max(vertices // 1024, 4096))

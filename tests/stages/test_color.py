@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import gpuflow as gf
 from gpuflow.kernels.arrays import backend
 from gpuflow.kernels.color.order import salt_of
-from gpuflow.kernels.recolor.search import reduce_once
 from tests.graphs import clique, entries_of, from_pairs, grid, random_graph, star, with_wide_offsets
 
 EFFORTS = [0, 1, 2]
@@ -144,10 +143,10 @@ def test_effort_1_frees_a_color_on_some_sparse_and_some_dense_graphs(device):
         assert set(saved) <= {0, 1}
 
 
-def test_a_top_color_that_most_vertices_have_is_left_alone(device):
-    graph = simple(from_pairs([(0, 1)] + [(hub, leaf) for hub in (0, 1) for leaf in range(2, 1500)]))
-    colors = gf.color(graph, effort=0).colors.copy()
-    assert reduce_once(graph.indptr, graph.indices, colors, 3) == 3
+@pytest.mark.parametrize("move", ["move_pair", "move_groups"])
+@pytest.mark.parametrize(("tops", "tried"), [(4096, True), (4097, False)])
+def test_a_top_color_with_many_vertices_is_left_alone(device, move, tops, tried):
+    assert recolored([(0, 2 + top) for top in range(tops)], [0, 1] + [2] * tops, move)[0] == tried
 
 
 def test_effort_2_gives_any_bipartite_graph_two_colors(device):
