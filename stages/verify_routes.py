@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuflow.data.checks import first_true
 from gpuflow.data.cost_grid import CostGrid
+from gpuflow.data.design import Design
 from gpuflow.data.device import device_of, to_device
 from gpuflow.data.nets import Nets
 from gpuflow.data.routes import Routes
@@ -35,14 +36,68 @@ def _prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
     routed = routes.costs >= 0
     _refuse(~routed[steps.net], steps.net, "is listed as unrouted, but has segments")
     _check_connected(nets, steps, grid.shape, routed)
-    totals = xp.concatenate([xp.zeros(1, np.int64), prices.cumsum(dtype=np.int64)])
-    costs = xp.diff(totals[xp.searchsorted(steps.net, xp.arange(len(nets) + 1))])
-    if (wrong := routed & (costs != routes.costs)).any():
-        net = first_true(wrong)
-        raise VerificationError(f"net {net} costs {int(costs[net])}, but its cost is given as {int(routes.costs[net])}")
+    costs = _sum_by_net(prices, steps, len(nets))
+    _refuse_costs(routed & (costs != routes.costs), costs, routes)
     if not routed.all():
         regions = _regions(grid)[_flat(nets.pins, grid.shape)]
         _refuse(~routed & _has_common_piece(nets, regions), xp.arange(len(nets)), "is unrouted, but can be connected")
+
+
+@proves(Routes)
+def _prove_global_routes(design: Design, routes: Routes) -> None:
+    if routes.design is None or routes.design.shape != design.shape:
+        raise VerificationError("the routes were not made by route() from a design of this shape")
+    xp, rules, count = namespace(design.capacity), design.rules, len(design.nets)
+    steps = _legal_steps(routes, count, design.shape, design.directions)
+    _check_connected(design.nets, steps, design.shape, xp.ones(count, np.bool_))
+    layer, x, y = _unflat(steps.low, design.shape)
+    along_x = xp.asarray([letter == "x" for letter in design.directions])[layer]
+    lengths = xp.where(along_x, xp.asarray([*rules.x_lengths, 0])[x], xp.asarray([*rules.y_lengths, 0])[y])
+    vias = xp.asarray(np.diff([*rules.levels, 0]))[layer]
+    costs = _sum_by_net(lengths * ~steps.is_via, steps, count) * rules.wire_cost
+    costs += _sum_by_net(vias * steps.is_via, steps, count) * rules.via_cost
+    _refuse_costs(abs(costs - routes.costs) > 1e-12 * costs, costs, routes)
+
+    widths = xp.maximum(design.net_widths[steps.net], xp.asarray(rules.layer_widths)[layer])
+    demand = xp.zeros(design.capacity.size)
+    uses = (widths + xp.asarray(rules.layer_spacings)[layer]) * ~steps.is_via
+    xp.add.at(demand, steps.low, uses.astype(np.float64))
+    demand = demand.reshape(design.shape)
+    if rules.smooth:
+        _add_via_demand(demand, steps, design.directions)
+    if (wrong := (demand != routes.demand).reshape(-1)).any():
+        edge = tuple(map(int, np.unravel_index(first_true(wrong), design.shape)))
+        raise VerificationError(f"the edge at {edge} carries {float(demand[edge]):g}, which is not its stated demand")
+
+
+def _add_via_demand(demand: Array, steps: _Steps, directions: str) -> None:
+    """A via from a cell where its net has no wire takes one track, shared by the edges on either side."""
+    xp, bases = namespace(demand), steps.net * demand.size
+    wired = xp.concatenate([(bases + end)[~steps.is_via] for end in (steps.low, steps.high)] + [xp.asarray([2**62])])
+    wired, starts = xp.sort(wired), (bases + steps.low)[steps.is_via]
+    feet = xp.zeros(demand.size)
+    xp.add.at(feet, starts[wired[xp.searchsorted(wired, starts)] != starts] % demand.size, 1.0)
+    for layer, letter in enumerate(directions):
+        here, edges = (each[layer] if letter == "x" else each[layer].T for each in (feet.reshape(demand.shape), demand))
+        if letter != "-" and len(here) > 1:
+            here[1:-1] /= 2
+            edges[:-1] += here[:-1] + here[1:]
+
+
+def _sum_by_net(values: Array, steps: _Steps, net_count: int) -> Array:
+    xp = namespace(values)
+    totals = xp.concatenate([xp.zeros(1, np.int64), values.cumsum(dtype=np.int64)])
+    return xp.diff(totals[xp.searchsorted(steps.net, xp.arange(net_count + 1))])
+
+
+def _refuse_costs(wrong: Array, costs: Array, routes: Routes) -> None:
+    if wrong.any():
+        net = first_true(wrong)
+        raise VerificationError(f"net {net} costs {costs[net].item()}, not {routes.costs[net].item()} as stated")
+
+
+def _unflat(cells: Array, shape: Shape) -> tuple[Array, Array, Array]:
+    return cells // (shape[1] * shape[2]), cells // shape[2] % shape[1], cells % shape[2]
 
 
 def _refuse(faulty: Array, nets: Array, fault: str) -> None:

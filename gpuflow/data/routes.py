@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.arrow import from_column, pack_column, read_stamp, required_column, stamped_table, unpack_column
-from gpuflow.data.checks import as_array, first_true, index_vector, integer_vector
+from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
+from gpuflow.data.design import Design
 from gpuflow.data.device import device_of, resolve_device, to_device, to_host
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.arrays import INT32_MAX, Array, namespace
+from gpuflow.kernels.route.metric import congestion_cost, extent_of
 
 _VERSION = 1
 _COLUMNS = ("net", "l1", "x1", "y1", "l2", "x2", "y2")
@@ -25,21 +27,39 @@ class Routes(Value):
     segments: Array
     """int32 rows of `net, l1, x1, y1, l2, x2, y2`, by net: straight wires and via stacks, the lower end first."""
     costs: Array
-    """The cost of each net, or -1 if it is unrouted."""
+    """The cost of each net, or -1 if it is unrouted. For a design, that of its wires and vias."""
+    design: Design | None = None
+    """What `route` was given. None after `maze_route`."""
+    demand: Array | None = None
+    """float64 `[layer, x, y]`: how much of the design's capacity is taken."""
 
     def __post_init__(self) -> None:
         segments = as_array(self.segments, "segments")
         if segments.ndim != 2 or segments.shape[1] != len(_COLUMNS):
             raise InputError(f"segments must be rows of {', '.join(_COLUMNS)}, but has shape {segments.shape}")
         device = device_of(segments)
-        costs = integer_vector(self.costs, "costs", device).astype(np.int64, copy=False)
+        design, demand = self.design, self.demand
+        if design is not None or demand is not None:
+            demand = to_device(as_array(demand, "demand"), device) if demand is not None else None
+            if not isinstance(design, Design) or demand is None or demand.shape != design.shape:
+                raise InputError("design and demand go together, and must have the same shape")
+            design, demand = design.to(device), demand.astype(np.float64, copy=False)
+        if design is not None and design.rules.smooth:
+            costs = to_device(as_array(self.costs, "costs"), device).astype(np.float64, copy=False).reshape(-1)
+        else:
+            costs = integer_vector(self.costs, "costs", device).astype(np.int64, copy=False)
         segments = index_vector(segments.reshape(-1), "segments.flat", INT32_MAX, device).reshape(segments.shape)
         nets = index_vector(segments[:, 0], "net", len(costs), device)
         spans = segments[:, 4:] - segments[:, 1:4]
         if (crooked := ((spans != 0).sum(axis=1) != 1) | (spans.sum(axis=1) < 0)).any():
             row = segments[first_true(crooked)].tolist()
             raise InputError(f"net {row[0]} has the segment {row[1:]}, which does not rise in exactly one coordinate")
-        self.__setstate__({"segments": segments[namespace(nets).argsort(nets, kind="stable")], "costs": costs})
+        if design is not None:
+            outside = len(segments) and (to_host(segments[:, 4:].max(axis=0)) >= design.shape).any()
+            if outside or len(costs) != len(design.nets):
+                raise InputError("the segments or costs do not fit the design's grid and nets")
+        segments = segments[namespace(nets).argsort(nets, kind="stable")]
+        self.__setstate__({"segments": segments, "costs": costs, "design": design, "demand": demand})
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -51,18 +71,64 @@ class Routes(Value):
 
     @property
     def wirelength(self) -> int:
-        """The number of steps within layers."""
+        """The number of steps within layers, or their summed length if the design's edges have lengths."""
+        if self.design is not None:
+            return int(extent_of(self.segments, self.design.rules).lengths.sum())
         return int((self.segments[:, 5:] - self.segments[:, 2:4]).sum())
 
     @property
     def vias(self) -> int:
         """The number of steps between layers."""
+        if self.design is not None:
+            return int(extent_of(self.segments, self.design.rules).vias.sum())
         return int((self.segments[:, 4] - self.segments[:, 1]).sum())
 
     @property
-    def score(self) -> int:
-        """The summed cost of the routed nets."""
-        return int(self.costs.clip(0, None).sum())
+    def score(self) -> float:
+        """The summed cost of the routed nets, and under the ISPD 2024 metric that of congestion too."""
+        total: float = self.costs.clip(0, None).sum().item()
+        if self.design is not None and self.design.rules.smooth:
+            return total + congestion_cost(self.demand, self.design.capacity, self.design.rules)
+        return total
+
+    @property
+    def capacity(self) -> Array:
+        """The design's capacity, to set beside `demand`."""
+        return self._design("capacity").capacity
+
+    @property
+    def overflow(self) -> Array:
+        """float64 `[layer, x, y]`: the demand beyond the capacity."""
+        design = self._design("overflow")
+        overflow = (self.demand - design.capacity).clip(0, None)
+        for layer, letter in enumerate(design.directions):
+            if letter == "-":
+                overflow[layer] = 0
+        return overflow
+
+    @property
+    def total_overflow(self) -> float:
+        return float(self.overflow.sum())
+
+    @property
+    def max_overflow(self) -> float:
+        return float(self.overflow.max())
+
+    def worst_edges(self, count: int = 10) -> pa.Table:
+        """The edges that overflow most, the worst first: `layer, x, y, direction, demand, capacity, overflow`."""
+        overflow, design = self.overflow.reshape(-1), self._design("overflow")
+        cells = namespace(overflow).flatnonzero(overflow)
+        cells = cells[namespace(cells).argsort(-overflow[cells], kind="stable")]
+        cells = cells[: check_integer("count", count, 0, INT32_MAX)]
+        layer, x, y = np.unravel_index(to_host(cells), design.shape)
+        arrays: dict[str, Array] = {"demand": self.demand, "capacity": design.capacity, "overflow": overflow}
+        amounts = {name: to_host(array.reshape(-1)[cells]) for name, array in arrays.items()}
+        return pa.table({"layer": layer, "x": x, "y": y, "direction": np.array([*design.directions])[layer], **amounts})
+
+    def _design(self, wanted: str) -> Design:
+        if self.design is None:
+            raise InputError(f"these routes have no {wanted}, because they were not made from a Design by route()")
+        return self.design
 
     @classmethod
     def concat(cls, parts: Iterable["Routes"]) -> Self:
@@ -70,6 +136,8 @@ class Routes(Value):
         parts = list(parts)
         if not parts or not all(isinstance(part, Routes) for part in parts):
             raise InputError(f"concat needs one or more Routes, but got {[type(part).__name__ for part in parts]}")
+        if any(part.design is not None for part in parts):
+            raise InputError("concat joins the results of maze_route; those of route() are whole already")
         parts = [part.to(parts[0].device) for part in parts]
         xp = namespace(parts[0].costs)
         segments = xp.concatenate([part.segments for part in parts])
@@ -82,7 +150,11 @@ class Routes(Value):
     def to_arrow(self) -> pa.Table:
         """One row for each straight wire or via stack: `net, l1, x1, y1, l2, x2, y2`."""
         columns = dict(zip(_COLUMNS, to_host(self.segments).T, strict=True))
-        return stamped_table(columns, "Routes", _VERSION, costs=pack_column(self.costs))
+        facts: dict[str, Any] = {"costs": pack_column(self.costs)}
+        if self.design is not None and self.demand is not None:
+            facts["design"] = self.design._facts()
+            facts["capacity"], facts["demand"] = (pack_column(each.ravel()) for each in (self.capacity, self.demand))
+        return stamped_table(columns, "Routes", _VERSION, **facts)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
@@ -90,8 +162,16 @@ class Routes(Value):
         if "costs" not in stamp:
             raise InputError("the table has lost the metadata that to_arrow gave it; use Routes(segments, costs)")
         segments = np.column_stack([from_column(required_column(table, name), name) for name in _COLUMNS])
-        return cls(to_device(segments, resolve_device(device)), unpack_column(stamp["costs"]))
+        design = demand = None
+        if facts := stamp.get("design"):
+            capacity, demand = (
+                unpack_column(stamp[name]).to_numpy().reshape(facts["shape"]) for name in ("capacity", "demand")
+            )
+            design = Design._from_facts(capacity, facts, device)
+        return cls(to_device(segments, resolve_device(device)), unpack_column(stamp["costs"]), design, demand)
 
     def _summary(self) -> dict[str, Any]:
         figures = {"wirelength": self.wirelength, "vias": self.vias, "score": self.score}
-        return {"nets": len(self), "unrouted": len(self.unrouted), **figures}
+        if self.design is None:
+            return {"nets": len(self), "unrouted": len(self.unrouted), **figures}
+        return {"nets": len(self), **figures, "total_overflow": self.total_overflow, "max_overflow": self.max_overflow}

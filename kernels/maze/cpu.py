@@ -27,9 +27,10 @@ from gpuflow.kernels.maze.jobs import (
     Y,
 )
 
-# A label is distance << 4 | _TARGET | origin. Origins from 2 on are 2 + 2 * axis + (whether the step went down).
-_TREE, _SEED, _ORIGIN, _TARGET = 0, 1, 7, 8
-_FAR = 1 << 58
+# A label is distance << 5 | _HELD | _TARGET | origin. From 2 on, origins are 2 + 2 * axis + (the step went down).
+_TREE, _SEED, _ORIGIN, _TARGET, _HELD = 0, 1, 7, 8, 16
+_MARKS = _TARGET | _HELD
+_FAR = 1 << 57
 _UNTOUCHED, _CLOSED = -1, -2
 _NO_ROOM = -5
 _SIDE_MASK = (1 << SIDE_BITS) - 1
@@ -62,13 +63,13 @@ class _Work(NamedTuple):
 def search(
     grid: Grid, jobs: Jobs, sizes: Sizes, chosen: Array, outcomes: Array, costs: Array, wide: bool, scratch_bytes: int
 ) -> Array:
-    """Run those of the `chosen` jobs whose outcome is `PENDING`, set their outcomes and costs, and return segments.
+    """Run those of the `chosen` jobs that are `PENDING` and not `SKIPPED`, set outcomes and costs, and return segments.
 
     `chosen` is on the host. Unless `wide`, a back end may fail jobs with a path that costs 2**28 or more.
     """
     labels = np.empty(sizes.open_tiles[chosen].max(initial=0) * len(grid.axes) * TILE * TILE, np.int64)
     homes = np.empty(sizes.tiles[chosen].max(initial=0) + 1, np.int64)
-    grid = Grid(_frozen(grid.wire), _frozen(grid.via), _frozen(grid.axes), grid.least_wire, grid.least_via)
+    grid = Grid._make((*map(_frozen, grid[:4]), *grid[4:]))
     return _search_all(grid, Jobs(*map(_frozen, jobs)), chosen.astype(np.int64), outcomes, costs, labels, homes)
 
 
@@ -172,7 +173,7 @@ def _locate(labels: Array, homes: Array, window: _Window, layer: int, x: int, y:
         home = homes[tile] = homes[-1]
         homes[-1] += window.layers * TILE * TILE
         for word in range(home, homes[-1]):
-            labels[word] = _FAR << 4
+            labels[word] = _FAR << 5
     return -1 if home == _CLOSED else home + (layer << 6 | (x & 7) << 3 | y & 7)
 
 
@@ -245,20 +246,20 @@ def _open_window(jobs: Jobs, job: int, layers: int, homes: Array) -> _Window:
 
 
 @jit
-def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: int, size: int, as_seeds: int) -> int:
-    """Mark points as targets, or queue them as seeds. Returns the heap's size."""
+def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: int, size: int, mark: int) -> int:
+    """Mark points with `_TARGET` or `_HELD`, or with `_SEED`, which also queues them. Returns the heap's size."""
     labels, homes, heap, boxes = work
     for point in range(len(points)):
         layer, x, y = _int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
         inside = 0 <= x < window.width and 0 <= y < window.height
         here = _locate(labels, homes, window, layer, x, y) if inside else -1
-        if here >= 0 and as_seeds:
+        if here >= 0 and mark == _SEED:
             labels[here] = _SEED
             ahead = _estimate(boxes, box_count, grid.least_wire, grid.least_via, layer, x, y)
             _push(heap, size, ahead, _entry(ahead, layer, x, y))
             size += 1
         elif here >= 0:
-            labels[here] |= _TARGET
+            labels[here] |= mark
     return size
 
 
@@ -268,7 +269,7 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
 
     The entry is `SEALED` if there is no such cell, and `_NO_ROOM` if the heap is full.
     """
-    wire, via, axes, least_wire, least_via = grid
+    wire, via, held_wire, axes, least_wire, least_via = grid
     labels, homes, heap, boxes = work
     at_rim = False
     while size:
@@ -279,7 +280,7 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
         _drop_first(heap, size)
         layer, x, y = _cell(entry)
         label = labels[_locate(labels, homes, window, layer, x, y)]
-        distance = label >> 4
+        distance = label >> 5
         ahead = _estimate(boxes, box_count, least_wire, least_via, layer, x, y)
         if distance + ahead != key:
             if distance + ahead > key:
@@ -298,11 +299,12 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
                 at_rim |= axis != LAYER and in_grid
                 continue
             there = _locate(labels, homes, window, to_layer, to_x, to_y)
-            if there < 0 or labels[there] >> 4 <= distance:
+            if there < 0 or labels[there] >> 5 <= distance:
                 continue
-            price = via[edge] if axis == LAYER else wire[edge]
-            if price >= 0 and distance + price < labels[there] >> 4:
-                labels[there] = (distance + price) << 4 | labels[there] & _TARGET | 2 + 2 * axis + down
+            is_held = (labels[there] if down else label) & _HELD
+            price = via[edge] if axis == LAYER else held_wire[edge] if is_held else wire[edge]
+            if price >= 0 and distance + price < labels[there] >> 5:
+                labels[there] = (distance + price) << 5 | labels[there] & _MARKS | 2 + 2 * axis + down
                 ahead = _estimate(boxes, box_count, least_wire, least_via, to_layer, to_x, to_y)
                 _push(heap, size, distance + price + ahead, _entry(ahead, to_layer, to_x, to_y))
                 size += 1
@@ -320,7 +322,7 @@ def _trace_back(
     while size + 1 < len(heap) and used < len(segments):
         here = _locate(labels, homes, window, layer, x, y)
         origin = labels[here] & _ORIGIN
-        labels[here] &= _TARGET
+        labels[here] &= _MARKS
         _push(heap, size, _int(0), _entry(_int(0), layer, x, y))
         size += 1
         if origin <= _SEED:
@@ -352,9 +354,11 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
     joined[0] = seed == FIRST_TERMINAL
     left, cost, spare_seeds, at_rim = len(spans) - joined[0], 0, len(seeds) > 1, False
     box_count = _fit_boxes(jobs, job, window, joined, boxes) if left <= _MOST_BOXES else 0
-    size = _mark(grid, seeds, window, work, box_count, _int(0), _int(1))
+    size = _mark(grid, seeds, window, work, box_count, _int(0), _int(_SEED))
     for target in range(len(spans) - left, len(spans)):
-        _mark(grid, jobs.points[spans[target, 0] : spans[target, 1]], window, work, box_count, size, _int(0))
+        _mark(grid, jobs.points[spans[target, 0] : spans[target, 1]], window, work, box_count, size, _int(_TARGET))
+    held = jobs.held[jobs.held_offsets[job] : jobs.held_offsets[job + 1]]
+    _mark(grid, held, window, work, box_count, size, _int(_HELD))
     while left:
         entry, size, met_rim = _advance(grid, window, work, box_count, size)
         at_rim |= met_rim
@@ -368,7 +372,7 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
             _push(heap, size, _int(0), entry)
             size += 1
             continue
-        joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 4)
+        joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 5)
         size, used = _trace_back(window, work, entry, 0 if spare_seeds else size, job, segments, used)
         if size == _NO_ROOM:
             return _NO_ROOM, 0, used
@@ -377,6 +381,6 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
         if spare_seeds and left:  # The first terminal's other points are no part of the tree.
             spare_seeds = False
             for word in range(homes[-1]):
-                if labels[word] & ~_TARGET != _TREE:
-                    labels[word] = _FAR << 4 | labels[word] & _TARGET
+                if labels[word] & ~_MARKS != _TREE:
+                    labels[word] = _FAR << 5 | labels[word] & _MARKS
     return JOINED, cost, used

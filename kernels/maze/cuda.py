@@ -16,31 +16,31 @@ _BLOCK = 256
 _BLOCKS_PER_PROCESSOR = 3
 # A via sweep holds a whole stack in registers, so common grids get a build of their own.
 _FEW_LAYERS = 12
+_HELD_WORDS = 4
 
 
 def search(
     grid: Grid, jobs: Jobs, sizes: Sizes, chosen: Array, outcomes: Array, costs: Array, wide: bool, scratch_bytes: int
 ) -> Array:
     layers, label = len(grid.axes), np.dtype(np.uint64 if wide else np.uint32)
-    words = sizes.open_tiles[chosen] * layers * TILE * TILE + sizes.tiles[chosen] * (layers + 2)
+    words = sizes.open_tiles[chosen] * layers * (TILE * TILE + _HELD_WORDS) + sizes.tiles[chosen] * (layers + 2)
     words = (words + sizes.terminals[chosen] + 63) // 64 * 64
     # The largest jobs go first, so that none is left to run alone at the end.
     order = np.argsort(-words)
     queue, words = cp.asarray(chosen[order].astype(np.int32)), words[order]
-    pending = outcomes.copy()  # A launch that is repeated must take the same jobs.
-    inputs = *grid[:3], *grid.wire.shape, grid.least_wire, *jobs
+    inputs = *grid[:4], *grid.wire.shape, grid.least_wire, *jobs
     macros: dict[str, Any] = {"LABEL": label, "MOST_LAYERS": _FEW_LAYERS if layers <= _FEW_LAYERS else MAX_LAYERS}
 
     def launch(begin: int, end: int, scratch: Array, rows: Array, counters: Array) -> None:
         slot = int(words[begin])
-        work = queue[begin:end], end - begin, scratch, slot, pending, outcomes, costs, rows, len(rows), counters
-        blocks = min(len(scratch) // slot, _resident_blocks(scratch.device.id), end - begin)
+        work = queue[begin:end], end - begin, scratch, slot, outcomes, costs, rows, len(rows), counters
+        blocks = min(len(scratch) // slot, resident, end - begin)
         _MAZE.launch("search", blocks * _BLOCK, *inputs, *work, block=_BLOCK, **macros)
 
     if not len(chosen):
         return cp.empty((0, 7), cp.int32)
-    resident = min(_resident_blocks(queue.device.id), len(chosen))
-    scratch = _allocate(int(words[0]), min(int(words[0]) * resident, scratch_bytes // label.itemsize), label)
+    resident = min(_BLOCKS_PER_PROCESSOR * processor_count(queue.device.id), len(chosen))
+    scratch = allocate(int(words[0]), min(int(words[0]) * resident, scratch_bytes // label.itemsize), label)
     parts, begin = [], 0
     while begin < len(chosen):
         # Where the pool holds too few slots of this size to fill the GPU, smaller jobs get a launch of their own.
@@ -57,7 +57,7 @@ def coarsen(grid: Grid) -> tuple[Array, Array]:
     layers, width, height = grid.wire.shape
     wire, via = (cp.empty((layers, -(-width // TILE), -(-height // TILE)), cp.int64) for _ in range(2))
     macros: dict[str, Any] = {"LABEL": np.dtype(np.uint32), "MOST_LAYERS": _FEW_LAYERS}
-    _MAZE.launch("coarsen", wire.size, *grid[:3], layers, width, height, wire, via, **macros)
+    _MAZE.launch("coarsen", wire.size, grid.wire, grid.via, grid.axes, layers, width, height, wire, via, **macros)
     return wire, via
 
 
@@ -70,11 +70,11 @@ def collect_segments(launch: Callable[[Array, Array], None], capacity: int) -> A
 
 
 @functools.cache
-def _resident_blocks(device: int) -> int:
-    return _BLOCKS_PER_PROCESSOR * int(cp.cuda.Device(device).attributes["MultiProcessorCount"])
+def processor_count(device: int) -> int:
+    return int(cp.cuda.Device(device).attributes["MultiProcessorCount"])
 
 
-def _allocate(least: int, wanted: int, dtype: np.dtype[Any]) -> Array:
+def allocate(least: int, wanted: int, dtype: np.dtype[Any]) -> Array:
     """As much of `wanted` as the GPU has room for, but no less than `least`."""
     while wanted > least:
         try:

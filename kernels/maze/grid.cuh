@@ -14,6 +14,7 @@ struct Cell {
 struct Grid {
     const int* __restrict__ wire;
     const int* __restrict__ via;
+    const int* __restrict__ held_wire;
     const int* __restrict__ axes;
     int layers, width, height;
 

@@ -34,6 +34,8 @@ FIRST_TERMINAL = -1
 class Grid(NamedTuple):
     wire: Array
     via: Array
+    held_wire: Array
+    """In place of `wire`, for the steps that a job holds."""
     axes: Array
     """For each layer `X`, `Y` or `NO_WIRES`."""
     least_wire: int
@@ -57,6 +59,9 @@ class Jobs(NamedTuple):
     corridor_offsets: Array
     corridors: Array
     """Rectangles of a window's tiles. A job that has any is confined to them."""
+    held_offsets: Array
+    held: Array
+    """The lower ends of wire steps in a job's window that are its own already, as rows of `layer, x, y`."""
 
 
 class Netlist(NamedTuple):

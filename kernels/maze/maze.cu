@@ -2,7 +2,7 @@
 // the path a source, and goes on. Blocks draw jobs from a queue and reuse one slot of scratch memory each.
 #include "maze/sweeps.cuh"
 
-constexpr int PENDING = -1, JOINED = -2, SEALED = -3;
+constexpr int JOINED = -2, SEALED = -3, SKIPPED = -4;
 constexpr int FIRST_TERMINAL = -1;
 constexpr int NONE = 0x7fffffff;
 constexpr int BLOCK = 256;
@@ -66,6 +66,22 @@ __device__ inline void open_tiles(const Window& window, const Box* corridors, in
     const i64 words = i64(board.open_tiles) * window.layers * TILE_CELLS;
     for (i64 i = threadIdx.x; i < words; i += BLOCK) window.labels[i] = FAR << 3;
     __syncthreads();
+}
+
+__device__ inline void hold_steps(const Grid& grid, Window& window, const Cell* cells, int count, int open_tiles) {
+    if (count == 0) return;
+    const i64 stacks = i64(open_tiles) * window.layers;
+    window.held = reinterpret_cast<u64*>(window.labels + stacks * TILE_CELLS);
+    for (i64 i = threadIdx.x; i < 2 * stacks; i += BLOCK) window.held[i] = 0;
+    __syncthreads();
+    for (int i = threadIdx.x; i < 2 * count; i += BLOCK) {
+        const bool down = i % 2;
+        const Cell low = cells[i / 2].moved(X, -window.x0).moved(Y, -window.y0);
+        const Cell entered = low.moved(grid.axes[low.layer], !down);
+        const u64 bit = u64(1) << (entered.x % TILE * TILE + entered.y % TILE);
+        if (window.find(entered))
+            atomicOr(window.held_word(window.homes[window.tile_of(entered)], low.layer, down), bit);
+    }
 }
 
 // Sweeps until no tile can offer a nearer target. Returns its distance, or FAR, and leaves it in board.nearest.
@@ -178,20 +194,21 @@ __device__ inline int grow_tree(const Grid& grid, const Window& window, const Te
 
 // counters[0] counts segments, and counters[1] the jobs that have been drawn.
 extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MOST_LAYERS <= 12 ? 3 : 1)
-    search(const int* wire, const int* via, const int* axes, i64 layers, i64 width, i64 height, i64 least_wire,
-           const int* points, const int* spans, const int* offsets, const int* seeds, const int* windows,
-           const int* corridor_offsets, const int* corridors, const int* queue, i64 queue_length, Label* scratch,
-           i64 slot_words, const int* pending, int* outcomes, i64* costs, int* rows, i64 capacity, u64* counters) {
+    search(const int* wire, const int* via, const int* held_wire, const int* axes, i64 layers, i64 width, i64 height,
+           i64 least_wire, const int* points, const int* spans, const int* offsets, const int* seeds,
+           const int* windows, const int* corridor_offsets, const int* corridors, const int* held_offsets,
+           const int* held, const int* queue, i64 queue_length, Label* scratch, i64 slot_words, int* outcomes,
+           i64* costs, int* rows, i64 capacity, u64* counters) {
     __shared__ Board board;
     __shared__ Label shared_words[SHARED_WORDS];
-    const Grid grid = {wire, via, axes, int(layers), int(width), int(height)};
+    const Grid grid = {wire, via, held_wire, axes, int(layers), int(width), int(height)};
     const SegmentList segments = {reinterpret_cast<Segment*>(rows), counters, capacity};
     while (true) {
         __syncthreads();
         if (threadIdx.x == 0) {
             i64 turn;
             do turn = atomicAdd(&counters[1], u64(1));
-            while (turn < queue_length && pending[queue[turn]] != PENDING);
+            while (turn < queue_length && outcomes[queue[turn]] == SKIPPED);
             board.job = turn < queue_length ? queue[turn] : NONE;
         }
         __syncthreads();
@@ -216,6 +233,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MOST_L
         if (terminal_count > 1) {
             const int first = corridor_offsets[job], count = corridor_offsets[job + 1] - first;
             open_tiles(window, reinterpret_cast<const Box*>(corridors) + first, count, board);
+            const Cell* steps = reinterpret_cast<const Cell*>(held) + held_offsets[job];
+            hold_steps(grid, window, steps, held_offsets[job + 1] - held_offsets[job], board.open_tiles);
             outcome = grow_tree(grid, window, terminals, seeds[job], least_wire, job, segments, board, cost);
         }
         if (threadIdx.x == 0) outcomes[job] = outcome, costs[job] = cost;
@@ -225,7 +244,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MOST_L
 extern "C" __global__ void coarsen(const int* wire, const int* via, const int* axes, i64 layers, i64 width, i64 height,
                                    i64* coarse_wire, i64* coarse_via) {
     constexpr i64 BLOCKED = i64(1) << 58;
-    const Grid grid = {wire, via, axes, int(layers), int(width), int(height)};
+    const Grid grid = {wire, via, wire, axes, int(layers), int(width), int(height)};
     const i64 tiles_x = (width + TILE - 1) / TILE, tiles_y = (height + TILE - 1) / TILE;
     for (i64 tile = thread_rank(); tile < layers * tiles_x * tiles_y; tile += thread_count()) {
         const int layer = tile / tiles_y / tiles_x, x0 = tile / tiles_y % tiles_x * TILE, y0 = tile % tiles_y * TILE;

@@ -45,9 +45,9 @@ class Trees(NamedTuple):
 def make_grid(wire: Array, via: Array, directions: str) -> Grid:
     axes, xp = axes_of(directions), namespace(wire)
     # Seen as unsigned, blocked entries are the largest.
-    least_wire, least_via = (_host(each.view(np.uint32).min(axis=Y)) for each in (wire, via))
+    least_wire, least_via = (on_host(each.view(np.uint32).min(axis=Y)) for each in (wire, via))
     least = (int(each.min(initial=INT32_MAX)) for each in (least_wire[axes != NO_WIRES], least_via[:-1]))
-    return Grid(wire, via, xp.asarray(axes), *least)
+    return Grid(wire, via, wire, xp.asarray(axes), *least)
 
 
 def route_nets(grid: Grid, nets: Netlist, exact: bool, scratch_bytes: int) -> Trees:
@@ -74,7 +74,7 @@ def route_nets(grid: Grid, nets: Netlist, exact: bool, scratch_bytes: int) -> Tr
     return Trees(segments[xp.argsort(segments[:, 0], kind="stable")], xp.asarray(costs))
 
 
-def _host(array: Array) -> Array:
+def on_host(array: Array) -> Array:
     return array.get() if is_cuda(array) else array
 
 
@@ -108,11 +108,12 @@ def _attempt(
     tiles = tiles_in(windows)
     covered = np.bincount(owners, tiles_in(rectangles * TILE), count).astype(np.int64)
     sizes = Sizes(tiles, np.where(covered > 0, np.minimum(covered, tiles), tiles), np.diff(nets.offsets))
-    parts = *nets, seeds, windows, np.searchsorted(owners, np.arange(count + 1)), rectangles
+    nothing_held = np.zeros(count + 1), np.empty((0, 3))
+    parts = *nets, seeds, windows, np.searchsorted(owners, np.arange(count + 1)), rectangles, *nothing_held
     jobs = Jobs(*(xp.asarray(np.ascontiguousarray(part, np.int32)) for part in parts))
     outcomes, costs = xp.full(count, PENDING, np.int32), xp.zeros(count, np.int64)
     segments = backend("maze", grid.wire).search(grid, jobs, sizes, todo, outcomes, costs, wide, scratch_bytes)
-    return segments, _host(outcomes), _host(costs)
+    return segments, on_host(outcomes), on_host(costs)
 
 
 def _find_corridors(grid: Grid, nets: Netlist, boxes: Array, windows: Array, scratch_bytes: int) -> Array:
@@ -129,7 +130,7 @@ def _find_corridors(grid: Grid, nets: Netlist, boxes: Array, windows: Array, scr
     coarse_windows = _widen((boxes + np.array([0, 0, TILE - 1, TILE - 1])) // TILE, margins, coarse)
     seeds = np.full(len(boxes), FIRST_TERMINAL)
     segments, outcomes, _ = _attempt(coarse, coarse_nets, large, seeds, coarse_windows, none, False, scratch_bytes)
-    segments = _host(segments)
+    segments = on_host(segments)
     segments = segments[(outcomes[segments[:, 0]] == JOINED) & (segments[:, 1] == segments[:, 4])]
     if not len(segments):
         return none
@@ -149,7 +150,8 @@ def _coarse_grid(grid: Grid) -> Grid:
     if int(wire.max()) > INT32_MAX:
         wire, via, least_wire, least_via = wire // TILE, via // TILE, grid.least_wire, least_via // TILE
     # A step into a last, partial tile may cost less than `least_wire`, which can only make a corridor a little worse.
-    return Grid(wire.astype(np.int32), via.astype(np.int32), grid.axes, min(least_wire, INT32_MAX), least_via)
+    wire = wire.astype(np.int32)
+    return Grid(wire, via.astype(np.int32), wire, grid.axes, min(least_wire, INT32_MAX), least_via)
 
 
 def _prepare_retry(nets: Netlist, failed: Array, outcomes: Array, seeds: Array, margins: Array) -> Array:

@@ -37,6 +37,9 @@ struct Window {
     Label* wire_keys;
     Label* via_keys;
     int* homes;  // each tile's place among the labels, or CLOSED
+    // Null if the job holds no steps. Else a word for each tile, layer and way, with a bit for each cell that is
+    // entered by a held step.
+    u64* held;
 
     __device__ int tiles() const { return tiles_x * tiles_y; }
     __device__ int tile_of(Cell cell) const { return cell.x / TILE * tiles_y + cell.y / TILE; }
@@ -44,6 +47,10 @@ struct Window {
 
     __device__ Label* tile_labels(int home, int layer) const {
         return labels + (i64(home) * layers + layer) * TILE_CELLS;
+    }
+
+    __device__ u64* held_word(int home, int layer, bool down) const {
+        return held + (i64(home) * layers + layer) * 2 + down;
     }
 
     // Null outside the window or its corridors.
@@ -102,15 +109,23 @@ struct Band {
         constexpr int LABEL_STRIDE = AXIS == X ? TILE : 1;
         Label* labels = window.tile_labels(max(home, 0), layer) + track * (TILE / LABEL_STRIDE);
         const i64 stride = AXIS == X ? grid.height : 1;
-        const int* prices =
-            grid.wire + grid.index(layer, window.x0 + (AXIS == X ? 0 : across), window.y0 + (AXIS == X ? across : 0));
+        const i64 start = grid.index(layer, window.x0 + (AXIS == X ? 0 : across), window.y0 + (AXIS == X ? across : 0));
+        const u64 held = window.held && home != CLOSED ? *window.held_word(home, layer, DOWN) : 0;
 
         Label distance[TILE], price[TILE];
 #pragma unroll
         for (int k = 0; k < TILE; k++) {
             const int cell = DOWN ? TILE - 1 - k : k, edge = at * TILE + cell - !DOWN;
             distance[k] = home == CLOSED ? FAR : labels[cell * LABEL_STRIDE] >> 3;
-            price[k] = price_of(home != CLOSED && u32(edge) < u32(cells - 1) ? prices[edge * stride] : -1);
+            price[k] = price_of(home != CLOSED && u32(edge) < u32(cells - 1) ? grid.wire[start + edge * stride] : -1);
+        }
+        if (held) {
+            const u64 mine = held >> track * (TILE / LABEL_STRIDE);
+#pragma unroll
+            for (int k = 0; k < TILE; k++) {
+                const int cell = DOWN ? TILE - 1 - k : k, edge = at * TILE + cell - !DOWN;
+                if (mine >> cell * LABEL_STRIDE & 1) price[k] = price_of(grid.held_wire[start + edge * stride]);
+            }
         }
         Label total = 0, last = FAR;
 #pragma unroll

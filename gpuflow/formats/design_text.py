@@ -1,0 +1,106 @@
+"""A routing file as lines of numbers, with errors that name the file, the line and the net."""
+
+import codecs
+import os
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from gpuflow.data.checks import first_true
+from gpuflow.data.design import first_repeat
+from gpuflow.errors import InputError
+from gpuflow.formats.files import PathLike, reading
+from gpuflow.formats.text import shown
+from gpuflow.kernels.arrays import INT32_MAX, Array
+from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS
+from gpuflow.kernels.route.text import first_words, scan
+
+_LINE = re.compile(rb"[^\r\n]{0,200}")
+
+
+class DesignText:
+    """Lines are counted here without the blank ones."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = os.fspath(path)
+        with reading(path) as file:
+            self.text = file.read().removeprefix(codecs.BOM_UTF8)
+        if b"\0" in self.text[:64]:
+            raise InputError(
+                f"{self.path}: expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16"
+            )
+        self.data = np.frombuffer(self.text, np.uint8)
+        self.heads = np.empty(0, np.int64)
+        """The line on which each net begins, and the line after the last, as far as they are known."""
+
+    def scan(self, punctuation: bytes = b"") -> None:
+        self.lines = scan(self.text, punctuation)
+        self.count = len(self.lines.numbers)
+
+    def line(self, line: int) -> str:
+        """The start of a line."""
+        found = _LINE.match(self.text, self.lines.starts[line]) if line < self.count else None
+        return found[0].decode(errors="replace").strip() if found else ""
+
+    def fault(self, line: int, message: str) -> InputError:
+        net = int(np.searchsorted(self.heads, line, side="right")) - 1
+        within = f", net {self.line(self.heads[net]).split()[0]}" if 0 <= net < len(self.heads) - 1 else ""
+        place = f"line {self.lines.numbers[line]}" if line < self.count else "at its end"
+        return InputError(f"{self.path}: {place}{within}: {message}")
+
+    def unexpected(self, line: int, expected: str) -> InputError:
+        return self.fault(line, f"expected {expected}, but found {shown(self.line(line))}")
+
+    def require(self, good: Array, lines: Array, expected: str) -> None:
+        if not good.all():
+            raise self.unexpected(lines[first_true(~good)], expected)
+
+    def word_counts(self, lines: Array) -> Array:
+        return self.lines.offsets[lines + 1] - self.lines.offsets[lines]
+
+    def integers(self, lines: Array, count: int, expected: str, skip: int = 0) -> Array:
+        """A row for each line, which must have `count` integers after `skip` other words."""
+        self.require(self.word_counts(lines) == skip + count, lines, expected)
+        values = self.lines.values[self.lines.offsets[lines, None] + np.arange(skip, skip + count)]
+        return self.as_integers(values, lines, expected)
+
+    def as_integers(self, rows: Array, lines: Array, expected: str) -> Array:
+        good = (rows == np.rint(rows)) & (abs(rows) <= INT32_MAX)
+        if not good.all():
+            self.require(good.all(axis=1), lines, expected)
+        return rows.astype(np.int64)
+
+    def header(self, line: int, keyword: str, count: int, low: int = 0, high: int = INT32_MAX) -> Array:
+        """The `count` integers on a line that starts with `keyword`."""
+        expected, words = f"{keyword!r} and {count} integer{'s' * (count > 1)}".removeprefix("'' and "), keyword.split()
+        if line >= self.count or self.line(line).lower().split()[: len(words)] != words:
+            raise self.unexpected(line, expected)
+        values = self.integers(np.array([line]), count, expected, len(words))[0]
+        if values.min() < low or values.max() > high:
+            raise self.unexpected(line, f"values from {low:,} to {high:,}")
+        return values
+
+    def check_grid(self, layers: int, width: int, height: int) -> None:
+        if layers > MAX_LAYERS or max(width, height) > 1 << SIDE_BITS or layers * width * height > INT32_MAX:
+            limits = f"{MAX_LAYERS} layers, {1 << SIDE_BITS:,} cells a side and {INT32_MAX:,} in all"
+            raise self.fault(0, f"{layers:,} layers of {width:,} by {height:,} cells are beyond the limits of {limits}")
+
+    def check_inside(self, points: Array, shape: tuple[int, ...], lines: Array, what: str) -> None:
+        outside = (points < 0) | (points >= shape)
+        if outside.any():
+            line = lines[first_true(outside.reshape(-1)) // len(shape)]
+            raise self.fault(line, f"the {what} {shown(self.line(line))} is outside the grid")
+
+    def net_names(self) -> pa.Array:
+        heads = self.heads[:-1]
+        offsets, words = first_words(self.data, self.lines.starts[heads])
+        raw = pa.Array.from_buffers(pa.large_binary(), len(heads), [None, *map(pa.py_buffer, (offsets, words.copy()))])
+        try:
+            names = raw.cast(pa.large_string())
+        except pa.ArrowInvalid:
+            damaged = np.array([name.decode(errors="replace").encode() != name for name in raw.to_pylist()])
+            raise self.fault(heads[first_true(damaged)], "the name is not UTF-8") from None
+        if (again := first_repeat(names)) is not None:
+            raise self.fault(heads[again], "an earlier net has the same name")
+        return names

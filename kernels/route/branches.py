@@ -1,0 +1,184 @@
+"""Taking routes apart into branches, and putting them together again, on either back end.
+
+A branch is a path whose ends are pins or junctions and whose inner nodes are neither. Without it a tree falls into two
+pieces, and any path between them mends it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace
+from gpuflow.kernels.maze.jobs import FIRST_TERMINAL, Jobs, X, Y
+from gpuflow.kernels.route.field import (
+    FOOT,
+    NET_SHIFT,
+    VIA,
+    Shape,
+    contains,
+    distinct,
+    points_of,
+    run_starts,
+    scramble,
+    step_ends,
+)
+
+
+class Branches(NamedTuple):
+    steps: Array
+    nodes: Array
+    """Ascending. Elsewhere a node is its position here."""
+    is_pin: Array
+    low: Array
+    high: Array
+    of_step: Array
+    ends: Array
+    """Two nodes for each branch."""
+
+
+def dissect(steps: Array, pins: Array, shape: Shape) -> Branches:
+    """The branches of whole nets, of which there is at least one. `pins` are ascending nodes."""
+    xp, count = namespace(steps), len(steps)
+    tips = xp.concatenate(step_ends(steps, shape))
+    order = xp.argsort(tips, kind="stable")
+    tips = tips[order]
+    is_first = run_starts(tips)
+    firsts, tip_nodes = xp.flatnonzero(is_first), is_first.cumsum(dtype=np.int32) - 1
+    nodes, node_of = tips[firsts], xp.empty(2 * count, np.int32)
+    node_of[order] = tip_nodes
+    is_pin = contains(pins, nodes)
+    is_inner = (xp.bincount(tip_nodes) == 2) & ~is_pin
+    tip_steps, inner = (order % count).astype(np.int32), firsts[is_inner]
+    roots = backend("route", steps).components(count, tip_steps[inner], tip_steps[inner + 1])
+    of_step = ((roots == xp.arange(count, dtype=np.int32)).cumsum(dtype=np.int32) - 1)[roots]
+    outer = xp.flatnonzero(~is_inner[tip_nodes])
+    ends = tip_nodes[outer[xp.argsort(of_step[tip_steps[outer]], kind="stable")]].reshape(-1, 2)
+    return Branches(steps, nodes, is_pin, node_of[:count], node_of[count:], of_step, ends)
+
+
+def keep_apart(branches: Branches, wanted: Array, salt: int) -> Array:
+    """A random choice of the `wanted` branches in which no two meet, except at pins.
+
+    A junction so keeps two of its branches, and no wire is left dangling.
+    """
+    xp = namespace(wanted)
+    ends, ranks = branches.ends[wanted], scramble(wanted, salt)
+    highest = xp.zeros(len(branches.nodes), np.int32)
+    for side in range(2):
+        xp.maximum.at(highest, ends[:, side], ranks)
+    wins = branches.is_pin[ends] | (highest[ends] == ranks[:, None])
+    return wanted[wins[:, 0] & wins[:, 1]]
+
+
+def mending_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -> tuple[Jobs, Array, Array]:
+    """A maze job for each of the `chosen` branches; all steps, in order of their jobs; and the job of each, or -1.
+
+    A job joins the two pieces at its branch's ends. Those stay, so the jobs of a net may be run in any order.
+    """
+    xp, count = namespace(chosen), len(chosen)
+    job_of_branch = xp.full(len(branches.ends), -1, np.int32)
+    job_of_branch[chosen] = xp.arange(count, dtype=np.int32)
+    job_of_step = job_of_branch[branches.of_step]
+    staying, leaving = xp.flatnonzero(job_of_step < 0), xp.flatnonzero(job_of_step >= 0)
+    leaving = leaving[xp.argsort(job_of_step[leaving].astype(np.int64) << 32 | leaving)]
+    owners, low, high = job_of_step[leaving], branches.low[leaving], branches.high[leaving]
+    points, ends = points_of(branches.nodes, shape), branches.ends[chosen]
+    windows = xp.empty((count, 4), np.int32)
+    for axis in (X, Y):
+        lowest, highest = xp.full(count, INT32_MAX, np.int32), xp.zeros(count, np.int32)
+        xp.minimum.at(lowest, owners, points[:, axis][low])
+        xp.maximum.at(highest, owners, points[:, axis][high])
+        windows[:, axis - 1] = xp.maximum(lowest - margin, 0)
+        windows[:, axis + 1] = xp.minimum(highest + margin + 1, shape[axis])
+
+    # With each piece's points in the order of x, a job need not look at all of a large piece.
+    pieces = backend("route", chosen).components(len(points), branches.low[staying], branches.high[staying])
+    places = pieces.astype(np.int64) * shape[X]
+    order = xp.argsort(places + points[:, X], kind="stable")
+    bounds = places[ends][:, :, None] + windows[:, None, 0::2]
+    spans = xp.searchsorted((places + points[:, X])[order], bounds.reshape(-1)).astype(np.int32).reshape(count, 2, 2)
+    # The smaller piece is the target, because its box guides the search better.
+    sizes = spans[:, :, 1] - spans[:, :, 0]
+    spans = xp.where((sizes[:, 0] < sizes[:, 1])[:, None, None], spans[:, ::-1], spans).reshape(-1, 2)
+    offsets, seeds = xp.arange(0, 2 * count + 1, 2, dtype=np.int32), xp.full(count, FIRST_TERMINAL, np.int32)
+    no_corridors = xp.zeros(count + 1, np.int32), xp.empty((0, 4), np.int32)
+    wires = xp.flatnonzero(points[:, 0][low] == points[:, 0][high])
+    held = xp.searchsorted(owners[wires], xp.arange(count + 1, dtype=np.int32)).astype(np.int32), points[low[wires]]
+    jobs = Jobs(points[order], xp.ascontiguousarray(spans), offsets, seeds, windows, *no_corridors, *held)
+    by_job = xp.concatenate([staying, leaving])
+    return jobs, branches.steps[by_job], job_of_step[by_job]
+
+
+def settle(steps: Array, shape: Shape, with_feet: bool) -> Array:
+    """The distinct steps of whole nets, in order. Feet are told from other vias only `with_feet`."""
+    xp = namespace(steps)
+    steps = distinct(xp.where(steps & 3 == FOOT, steps - FOOT, steps))
+    if with_feet:
+        is_via = steps & 3 == VIA
+        vias = xp.flatnonzero(is_via)
+        low, high = step_ends(steps[~is_via], shape)
+        nodes = steps[vias] >> 2
+        steps[vias[~(contains(low, nodes) | contains(xp.sort(high), nodes))]] += FOOT
+    return steps
+
+
+def prune(steps: Array, pins: Array, shape: Shape, net_count: int) -> Array:
+    """Whole nets without their cycles and dead ends, which arise where paths of one net were laid across each other."""
+    xp = namespace(steps)
+    whole = dissect(steps, pins, shape)
+    nets, node_nets = steps >> NET_SHIFT, whole.nodes >> NET_SHIFT - 2
+    faulty = xp.bincount(nets, minlength=net_count) >= xp.bincount(node_nets, minlength=net_count)
+    faulty[node_nets[_dead_ends(whole, whole.ends)]] = True
+    suspect = faulty[nets]
+    if not suspect.any():
+        return steps
+    branches = dissect(steps[suspect], pins, shape)
+    kept = _shortest_forest(branches)
+    while True:
+        dead = _dead_ends(branches, branches.ends[kept])[branches.ends]
+        if not (dangling := kept & (dead[:, 0] | dead[:, 1])).any():
+            return xp.concatenate([steps[~suspect], branches.steps[kept[branches.of_step]]])
+        kept &= ~dangling
+
+
+def _dead_ends(branches: Branches, ends: Array) -> Array:
+    return (namespace(ends).bincount(ends.reshape(-1), minlength=len(branches.nodes)) == 1) & ~branches.is_pin
+
+
+def _shortest_forest(branches: Branches) -> Array:
+    """A mask of the branches in a minimum spanning forest, by Boruvka's algorithm."""
+    xp, (one, other) = namespace(branches.ends), branches.ends.T
+    ranks = xp.empty(len(one), np.int32)
+    ranks[xp.argsort(xp.bincount(branches.of_step), kind="stable")] = xp.arange(len(one), dtype=np.int32)
+    kept = xp.zeros(len(one), np.bool_)
+    while True:
+        pieces = backend("route", one).components(len(branches.nodes), one[kept], other[kept])
+        crossing = xp.flatnonzero(pieces[one] != pieces[other])
+        if not len(crossing):
+            return kept
+        sides, offers = (pieces[one[crossing]], pieces[other[crossing]]), ranks[crossing]
+        best = xp.full(len(pieces), INT32_MAX, np.int32)
+        for side in sides:
+            xp.minimum.at(best, side, offers)
+        kept[crossing[(best[sides[0]] == offers) | (best[sides[1]] == offers)]] = True
+
+
+def to_segments(steps: Array, shape: Shape) -> Array:
+    """Rows of `net, l1, x1, y1, l2, x2, y2`, by net: the longest straight runs of `steps`."""
+    xp = namespace(steps)
+    if not len(steps):
+        return xp.empty((0, 7), np.int32)
+    axes = xp.where(steps & 3 == FOOT, VIA, steps & 3)
+    # Number the cells so that those along the step's axis are consecutive. The last of a line has no step.
+    layer, x, y = points_of(steps >> 2, shape).T
+    stack, across = (x * shape[Y] + y) * shape[0] + layer, (layer * shape[Y] + y) * shape[X] + x
+    places = xp.where(axes == VIA, stack, xp.where(axes == X, across, (layer * shape[X] + x) * shape[Y] + y))
+    keys = steps >> NET_SHIFT << NET_SHIFT | axes << 31 | places
+    order = xp.argsort(keys, kind="stable")
+    firsts = xp.flatnonzero(run_starts(keys[order] - xp.arange(len(keys))))
+    lasts = xp.concatenate([firsts[1:], xp.asarray([len(keys)])]) - 1
+    segments = xp.empty((len(firsts), 7), np.int32)
+    segments[:, 0] = steps[order[firsts]] >> NET_SHIFT
+    segments[:, 1:4] = points_of(steps[order[firsts]] >> 2, shape)
+    segments[:, 4:] = points_of(step_ends(steps[order[lasts]], shape)[1], shape)
+    return segments

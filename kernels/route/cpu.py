@@ -1,0 +1,16 @@
+"""The global router's kernels on the CPU."""
+
+from gpuflow.kernels.route.field_cpu import add_prices, components, expand, find_overflow, occupy, reprice
+from gpuflow.kernels.route.patterns_cpu import route_patterns
+from gpuflow.kernels.route.steiner_cpu import steiner_trees
+
+__all__ = [
+    "add_prices",
+    "components",
+    "expand",
+    "find_overflow",
+    "occupy",
+    "reprice",
+    "route_patterns",
+    "steiner_trees",
+]

@@ -1,0 +1,75 @@
+"""Launchers for the global router's kernels. The functions are documented in the modules that cpu.py gathers."""
+
+from typing import Any
+
+import cupy as cp
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.maze.cuda import allocate, collect_segments, processor_count
+from gpuflow.kernels.program import WARP, Program
+from gpuflow.kernels.route.field import PART_PINS, Field, Shape, Trees
+
+_FIELD = Program("route/field.cu")
+_PATTERNS = Program("route/patterns.cu")
+_STEINER = Program("route/steiner.cu")
+_TREE_BLOCK = 4 * WARP
+_TREE_BLOCKS_PER_PROCESSOR = 6
+_ENTRY_WORDS = 2
+
+
+def _parameters(field: Field) -> tuple[Any, ...]:
+    return *field, *field.wire.shape
+
+
+def steiner_trees(pins: Array, offsets: Array) -> Trees:
+    parts = len(offsets) - 1
+    trees = Trees(cp.zeros((2 * len(pins), 4), cp.int32), offsets, cp.empty(parts, cp.int32))
+    _STEINER.launch("steiner_trees", parts * WARP, pins, offsets, parts, trees.nodes, trees.counts, block=_TREE_BLOCK)
+    return trees
+
+
+def route_patterns(field: Field, trees: Trees, parts: Array, pins: int) -> Array:
+    block_words = _TREE_BLOCK // WARP * 2 * PART_PINS * len(field.layers) * _ENTRY_WORDS
+    blocks = min(-(-len(parts) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(parts.device.id))
+    tables = allocate(block_words, blocks * block_words, np.dtype(np.int64))
+
+    def launch(rows: Array, counters: Array) -> None:
+        arguments = *_parameters(field), *trees, parts, len(parts), tables, rows, len(rows), counters
+        _PATTERNS.launch("route_patterns", len(tables) // block_words * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
+
+    return collect_segments(launch, 6 * pins)
+
+
+def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
+    count = len(segments)
+    places = cp.zeros(count + 1, cp.uint64)
+    _FIELD.launch("place_steps", count, segments, count, places)
+    total = int(places[count])
+    steps, owners = cp.empty(total, cp.int64), cp.empty(total, cp.int32)
+    _FIELD.launch("expand", 4 * count, segments, count, places, nets, *shape[1:], steps, owners)
+    return steps, owners
+
+
+def reprice(field: Field) -> None:
+    _FIELD.launch("reprice", field.wire.size, *_parameters(field))
+
+
+def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
+    for action in (sign, 0) if priced else (sign,):
+        _FIELD.launch("occupy", len(steps), *_parameters(field), steps, len(steps), action, owners, chosen, len(owners))
+
+
+def add_prices(field: Field, steps: Array, owners: Array, totals: Array) -> None:
+    _FIELD.launch("add_prices", len(steps), *_parameters(field), steps, len(steps), owners, totals)
+
+
+def find_overflow(field: Field, steps: Array, owners: Array, cells: Array) -> None:
+    _FIELD.launch("find_overflow", len(steps), field.demand, field.capacity, steps, len(steps), owners, cells)
+
+
+def components(count: int, one: Array, other: Array) -> Array:
+    labels = cp.arange(count, dtype=cp.int32)
+    _FIELD.launch("unite", len(one), one, other, len(one), labels)
+    _FIELD.launch("flatten", count, labels, count)
+    return labels

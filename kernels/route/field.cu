@@ -1,0 +1,166 @@
+// Keeping demand and prices in step with the routes. field_cpu.py documents the kernels.
+#include "route/field.cuh"
+
+constexpr int NET_SHIFT = 33, VIA = LAYER, FOOT = 3, NO_WIRES = LAYER;
+constexpr int SMOOTH = 0, PENALTY = 1, WARNING = 2;
+constexpr float MAX_PRICE = 1 << 22;
+
+__device__ inline int cell_of(i64 step) { return step >> 2 & 0x7fffffff; }
+__device__ inline int kind_of(i64 step) { return step & 3; }
+
+// Where a cell lies on its layer's track.
+struct Track {
+    int at, length, stride;
+
+    __device__ Track(const Field& field, Cell cell) {
+        const bool along_x = field.layers[cell.layer].axis == X;
+        at = along_x ? cell.x : cell.y, length = along_x ? field.width : field.height;
+        stride = along_x ? field.height : 1;
+    }
+
+    // A foot takes half tracks from the edges at these offsets from the cell, the end excluded.
+    __device__ int foot_begin() const { return at > 0 ? -1 : 0; }
+    __device__ int foot_end() const { return at < length - 1 ? 1 : 0; }
+    __device__ int foot_share() const { return at > 0 && at < length - 1 ? 1 : 2; }
+};
+
+__device__ inline float rise(float exponent) { return exponent < 9 ? expf(exponent) : expf(9) * (exponent - 8); }
+
+__device__ inline float smooth_increase(int demand, float capacity, int added) {
+    if (capacity > 0.002f) return rise(0.25f * (demand - capacity)) * (added == 1 ? 0.2840254f : 0.6487213f);
+    return capacity < 0 ? 0 : rise(0.75f * demand) * ((added == 1 ? 2.117f : 4.481689f) - (demand > 0));
+}
+
+__device__ inline float surcharge(float over, float penalty, float warning, float history) {
+    return over > 0 ? history + penalty * (0.75f + 0.25f * over) : warning / (1 - over) + history / (1 - 0.5f * over);
+}
+
+__device__ inline int rounded(float price) { return fminf(price + 0.5f, MAX_PRICE); }
+
+__device__ inline void reprice_cell(const Field& field, int here) {
+    const Cell cell = field.cell(here);
+    const Layer layer = field.layers[cell.layer];
+    if (layer.axis == NO_WIRES) return;
+    const Track track(field, cell);
+    const int use = layer.width + layer.spacing, demand = field.demand[here];
+    const float capacity = field.capacity[here];
+    float extra, held;
+    if (field.knobs[SMOOTH]) {
+        const float weight = field.weights[cell.layer];
+        extra = weight * smooth_increase(demand, capacity, 2);
+        held = weight * smooth_increase(demand - use, capacity, 2);
+        float foot = 0;
+        for (int side = track.foot_begin(); side < track.foot_end(); side++) {
+            const int edge = here + side * track.stride;
+            foot += weight * smooth_increase(field.demand[edge], field.capacity[edge], track.foot_share());
+        }
+        field.via[here] = layer.via_price + rounded(foot);
+    } else {
+        const float over = (demand - capacity) / use, penalty = field.knobs[PENALTY] * (capacity < use ? 4 : 1);
+        extra = surcharge(over + 1, penalty, field.knobs[WARNING], field.history[here]);
+        held = surcharge(over, penalty, field.knobs[WARNING], field.history[here]);
+    }
+    const int base = field.step_prices[layer.axis == X ? cell.x : field.width + cell.y];
+    field.wire[here] = base + rounded(extra), field.held_wire[here] = base + rounded(held);
+}
+
+extern "C" __global__ void reprice(FIELD_PARAMETERS) {
+    const Field field = FIELD;
+    for (i64 cell = thread_rank(); cell < layer_count * width * height; cell += thread_count())
+        reprice_cell(field, cell);
+}
+
+// Changes the demand or, with a `sign` of 0, reprices what that has touched. Threads that meet write equal prices.
+extern "C" __global__ void occupy(FIELD_PARAMETERS, const i64* steps, i64 count, i64 sign, const int* owners,
+                                  const bool* chosen, i64 has_owners) {
+    const Field field = FIELD;
+    const bool smooth = knobs[SMOOTH];
+    for (i64 i = thread_rank(); i < count; i += thread_count()) {
+        const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
+        if (kind == VIA || (kind == FOOT && !smooth) || (has_owners && !chosen[owners[i]])) continue;
+        const Cell cell = field.cell(here);
+        const Layer layer = field.layers[cell.layer];
+        if (layer.axis == NO_WIRES) continue;
+        const Track track(field, cell);
+        const int begin = kind == FOOT ? track.foot_begin() : 0, end = kind == FOOT ? track.foot_end() : 1;
+        const int use =
+            kind == FOOT ? track.foot_share() : max(net_widths[steps[i] >> NET_SHIFT], layer.width) + layer.spacing;
+        if (sign)
+            for (int side = begin; side < end; side++) atomicAdd(&demand[here + side * track.stride], int(sign) * use);
+        else
+            for (int side = begin; side < end + smooth; side++) reprice_cell(field, here + side * track.stride);
+    }
+}
+
+extern "C" __global__ void add_prices(FIELD_PARAMETERS, const i64* steps, i64 count, const int* owners, i64* totals) {
+    const Field field = FIELD;
+    for (i64 i = thread_rank(); i < count; i += thread_count()) {
+        const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
+        const int price =
+            kind == VIA ? field.layers[field.cell(here).layer].via_price : kind == FOOT ? via[here] : held_wire[here];
+        atomicAdd(reinterpret_cast<u64*>(&totals[owners[i]]), u64(price));
+    }
+}
+
+extern "C" __global__ void find_overflow(const int* demand, const float* capacity, const i64* steps, i64 count,
+                                         const int* owners, int* cells) {
+    for (i64 i = thread_rank(); i < count; i += thread_count()) {
+        const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
+        if (kind != VIA && kind != FOOT && demand[here] > capacity[here]) atomicMax(&cells[owners[i]], here);
+    }
+}
+
+__device__ inline int length_of(const Segment& segment) {
+    return segment.high.layer - segment.low.layer + segment.high.x - segment.low.x + segment.high.y - segment.low.y;
+}
+
+// places[count] ends as the number of steps.
+extern "C" __global__ void place_steps(const int* rows, i64 count, u64* places) {
+    const i64 i = thread_rank();
+    const u64 length = i < count ? length_of(reinterpret_cast<const Segment*>(rows)[i]) : 0;
+    const u64 through = warp_prefix_sum(length);
+    const u64 first = __shfl_sync(ALL_LANES, lane() == WARP - 1 ? atomicAdd(&places[count], through) : 0, WARP - 1);
+    if (i < count) places[i] = first + through - length;
+}
+
+extern "C" __global__ void expand(const int* rows, i64 count, const u64* places, const int* nets, i64 width, i64 height,
+                                  i64* steps, int* owners) {
+    constexpr int TEAM = 4;
+    for (i64 i = thread_rank() / TEAM; i < count; i += thread_count() / TEAM) {
+        const Segment segment = reinterpret_cast<const Segment*>(rows)[i];
+        const Cell low = segment.low;
+        const int axis = segment.high.x > low.x ? X : segment.high.y > low.y ? Y : LAYER;
+        const i64 stride = axis == X ? height : axis == Y ? 1 : width * height;
+        const i64 first = i64(nets[segment.job]) << NET_SHIFT | ((low.layer * width + low.x) * height + low.y) << 2;
+        for (int step = threadIdx.x % TEAM; step < length_of(segment); step += TEAM) {
+            steps[places[i] + step] = first + (step * stride << 2) + (axis != LAYER ? axis : step ? FOOT : VIA);
+            owners[places[i] + step] = segment.job;
+        }
+    }
+}
+
+// Labels only ever point to lower vertices of the same component, so shortening a path is harmless at any time, and
+// the root that remains is the lowest vertex, whatever the order.
+template <bool SHORTEN>
+__device__ inline int find_root(int* labels, int vertex) {
+    for (int above = load_fresh(&labels[vertex]); above != vertex;) {
+        const int next = load_fresh(&labels[above]);
+        if (SHORTEN && next != above) publish(&labels[vertex], next);
+        vertex = above, above = next;
+    }
+    return vertex;
+}
+
+extern "C" __global__ void unite(const int* one, const int* other, i64 count, int* labels) {
+    for (i64 edge = thread_rank(); edge < count; edge += thread_count()) {
+        for (int a = one[edge], b = other[edge];;) {
+            a = find_root<true>(labels, a), b = find_root<true>(labels, b);
+            if (a == b || atomicCAS(&labels[max(a, b)], max(a, b), min(a, b)) == max(a, b)) break;
+        }
+    }
+}
+
+extern "C" __global__ void flatten(int* labels, i64 count) {
+    for (i64 vertex = thread_rank(); vertex < count; vertex += thread_count())
+        publish(&labels[vertex], find_root<false>(labels, vertex));
+}

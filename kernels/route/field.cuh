@@ -1,0 +1,36 @@
+// The state of the grid, and the form of steps. field.py describes both.
+#include "maze/grid.cuh"
+
+struct Layer {
+    int axis, via_price, width, spacing;
+};
+
+struct Field {
+    int* wire;
+    int* held_wire;
+    int* via;
+    int* demand;
+    const float* capacity;
+    const float* history;
+    const Layer* layers;
+    const float* weights;
+    const int* step_prices;
+    const int* net_widths;
+    const float* knobs;
+    int layer_count, width, height;
+
+    __device__ int index(Cell cell) const { return (cell.layer * width + cell.x) * height + cell.y; }
+    __device__ Cell cell(int index) const { return {index / height / width, index / height % width, index % height}; }
+    __device__ int foot_price(Cell cell) const { return via[index(cell)] - layers[cell.layer].via_price; }
+};
+
+// Kernels take a field as their first parameters.
+#define FIELD_PARAMETERS                                                                                           \
+    int *wire, int *held_wire, int *via, int *demand, const float *capacity, const float *history,                 \
+        const int *layers, const float *weights, const int *step_prices, const int *net_widths, const float *knobs, \
+        i64 layer_count, i64 width, i64 height
+#define FIELD                                                                                                \
+    Field {                                                                                                  \
+        wire, held_wire, via, demand, capacity, history, reinterpret_cast<const Layer*>(layers), weights,    \
+            step_prices, net_widths, knobs, int(layer_count), int(width), int(height)                        \
+    }

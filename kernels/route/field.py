@@ -1,0 +1,110 @@
+"""What the global router's kernels share: the state of the grid, and the form of routes.
+
+A route is a set of steps, each an int64 `net << NET_SHIFT | cell << 2 | kind`. The cell is the step's lower end as a
+position in the flattened grid, and the kind is its axis, or `FOOT`. Without the kind, the same number names a node.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.maze.jobs import LAYER
+
+NET_SHIFT = 33
+CELL_MASK = (1 << 31) - 1
+MAX_NETS = (1 << 30) - 1
+VIA = LAYER
+FOOT = 3
+"""A via that rises from a cell where its net has no wire. Under the smooth metric it takes capacity."""
+
+MAX_PRICE = 1 << 22
+PART_PINS = 128
+"""Larger nets are cut into parts, because a Steiner tree takes quadratic time."""
+STEINER = -1
+"""The layer of a tree's node that is no pin."""
+
+# The columns of `Field.layers`, and the entries of `Field.knobs`.
+AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
+SMOOTH, PENALTY, WARNING = range(3)
+
+as_int: Any = np.int64
+"""Given a literal or an int32, numba would compile the callee once more."""
+
+Shape = tuple[int, int, int]
+
+
+class Field(NamedTuple):
+    """The first six arrays are indexed `[layer, x, y]`. Prices always follow from the rest."""
+
+    wire: Array
+    held_wire: Array
+    """What a wire that is there already pays."""
+    via: Array
+    """The layer's `VIA_PRICE`, and that of a foot here."""
+    demand: Array
+    capacity: Array
+    """float32, in the units of `demand`."""
+    history: Array
+    """float32, added to the price of a wire."""
+    layers: Array
+    weights: Array
+    """For each layer, what the smooth metric charges for an edge that is just full."""
+    step_prices: Array
+    """For each x, then for each y, the price of a step from there on an empty grid."""
+    net_widths: Array
+    knobs: Array
+    """Whether the metric is `SMOOTH`; if not, the `PENALTY` for overflow and the `WARNING` on an edge's last track."""
+
+
+class Trees(NamedTuple):
+    """Steiner trees in the plane. Part `p` has `counts[p]` nodes from row `2 * offsets[p]` on."""
+
+    nodes: Array
+    """Rows of `layer, x, y, parent`. Parents come before their children, and are counted within the part."""
+    offsets: Array
+    counts: Array
+
+
+def cells_of(points: Array, shape: Shape) -> Array:
+    return (points[:, 0].astype(np.int64) * shape[1] + points[:, 1]) * shape[2] + points[:, 2]
+
+
+def points_of(nodes: Array, shape: Shape) -> Array:
+    """Rows of `layer, x, y`."""
+    cells = (nodes & CELL_MASK).astype(np.int32)
+    rows = cells // shape[2]
+    layers = rows // shape[1]
+    return namespace(nodes).stack([layers, rows - layers * shape[1], cells - rows * shape[2]], axis=1)
+
+
+def step_ends(steps: Array, shape: Shape) -> tuple[Array, Array]:
+    """The lower and the upper node of each step."""
+    strides = namespace(steps).asarray([shape[1] * shape[2], shape[2], 1, shape[1] * shape[2]], np.int64)
+    low = steps >> 2
+    return low, low + strides[steps & 3]
+
+
+def run_starts(values: Array) -> Array:
+    """A mask of the values that differ from the one before."""
+    starts = namespace(values).ones(len(values), np.bool_)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
+
+
+def distinct(values: Array) -> Array:
+    values = namespace(values).sort(values)
+    return values[run_starts(values)]
+
+
+def contains(ascending: Array, values: Array) -> Array:
+    xp = namespace(values)
+    if not len(ascending):
+        return xp.zeros(len(values), np.bool_)
+    return ascending[xp.minimum(xp.searchsorted(ascending, values), len(ascending) - 1)] == values
+
+
+def scramble(values: Array, salt: int) -> Array:
+    """Distinct pseudo-random int32 values of at least 0, for distinct values below 2**31."""
+    mixed = (values.astype(np.int64) + salt * 7919) * 0x2C1B3C6D & CELL_MASK
+    return ((mixed ^ mixed >> 15) * 0x297A2D39 & CELL_MASK).astype(np.int32)

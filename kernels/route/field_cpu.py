@@ -1,0 +1,178 @@
+"""Keeping demand and prices in step with the routes."""
+
+import math
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.jit import jit
+from gpuflow.kernels.maze.jobs import NO_WIRES, X
+from gpuflow.kernels.route.field import (
+    AXIS,
+    CELL_MASK,
+    FOOT,
+    MAX_PRICE,
+    NET_SHIFT,
+    PENALTY,
+    SMOOTH,
+    SPACING,
+    VIA,
+    VIA_PRICE,
+    WARNING,
+    WIDTH,
+    Field,
+    Shape,
+    as_int,
+)
+
+
+def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
+    """The steps of segments, in any order, and the job of each. Job `j` belongs to net `nets[j]`.
+
+    The vias within a stack are taken for feet.
+    """
+    total = int(segments[:, 4:].sum() - segments[:, 1:4].sum())
+    steps, owners = np.empty(total, np.int64), np.empty(total, np.int32)
+    _expand(segments, nets, shape[1], shape[2], steps, owners)
+    return steps, owners
+
+
+@jit
+def _expand(segments: Array, nets: Array, width: int, height: int, steps: Array, owners: Array) -> None:
+    count = 0
+    for row in range(len(segments)):
+        job, layer, x, y = segments[row, 0], segments[row, 1], segments[row, 2], segments[row, 3]
+        first = as_int(nets[job]) << NET_SHIFT | ((layer * width + x) * height + y) << 2
+        for axis, stride in enumerate((width * height, height, as_int(1))):
+            for step in range(segments[row, 4 + axis] - segments[row, 1 + axis]):
+                steps[count], owners[count] = first + (step * stride << 2) + (axis or (FOOT if step else VIA)), job
+                count += 1
+
+
+@jit
+def _rise(exponent: float) -> float:
+    """The exponential, continued as a straight line, so that hopeless edges still differ in price."""
+    return math.exp(exponent) if exponent < 9 else math.exp(9) * (exponent - 8)
+
+
+@jit
+def _smooth_increase(demand: int, capacity: float, added: int) -> float:
+    """What the smooth metric adds, for a weight of 1, when `added` half tracks join `demand`."""
+    if capacity > 0.002:
+        return _rise(0.25 * (demand - capacity)) * (0.2840254 if added == 1 else 0.6487213)
+    if capacity < 0:
+        return 0.0
+    return _rise(0.75 * demand) * ((2.117 if added == 1 else 4.481689) - (demand > 0))
+
+
+@jit
+def _surcharge(over: float, penalty: float, warning: float, history: float) -> float:
+    """What a wire pays, where capacity is a limit, if it leaves its edge `over` tracks too full."""
+    return history + penalty * (0.75 + 0.25 * over) if over > 0 else warning / (1 - over) + history / (1 - 0.5 * over)
+
+
+@jit
+def _reprice_run(field: Field, layer: int, track: int, begin: int, end: int) -> None:
+    """Reprice the cells from `begin` up to `end` along one track of a layer."""
+    wire, held_wire, via, demand, capacity, history, layers, weights, step_prices, _, knobs = field
+    along_x = layers[layer, AXIS] == X
+    length = wire.shape[1] if along_x else wire.shape[2]
+    use = layers[layer, WIDTH] + layers[layer, SPACING]
+    for at in range(begin, min(end, length)):
+        here = (layer, at, track) if along_x else (layer, track, at)
+        if knobs[SMOOTH]:
+            extra = weights[layer] * _smooth_increase(demand[here], capacity[here], as_int(2))
+            held = weights[layer] * _smooth_increase(demand[here] - use, capacity[here], as_int(2))
+            share, foot = 1 if 0 < at < length - 1 else 2, 0.0
+            for side in range(max(at - 1, 0), min(at + 1, length - 1)):
+                edge = (layer, side, track) if along_x else (layer, track, side)
+                foot += weights[layer] * _smooth_increase(demand[edge], capacity[edge], share)
+            via[here] = layers[layer, VIA_PRICE] + int(min(foot + 0.5, MAX_PRICE))
+        else:
+            over, penalty = (demand[here] - capacity[here]) / use, knobs[PENALTY] * (4 if capacity[here] < use else 1)
+            extra = _surcharge(over + 1, penalty, knobs[WARNING], history[here])
+            held = _surcharge(over, penalty, knobs[WARNING], history[here])
+        base = step_prices[at if along_x else wire.shape[1] + at]
+        wire[here], held_wire[here] = base + int(min(extra + 0.5, MAX_PRICE)), base + int(min(held + 0.5, MAX_PRICE))
+
+
+@jit
+def reprice(field: Field) -> None:
+    """Compute all prices anew."""
+    layers, width, height = field.wire.shape
+    for layer in range(layers):
+        if field.layers[layer, AXIS] == X:
+            for begin in range(0, width, 16):
+                for y in range(height):
+                    _reprice_run(field, layer, y, begin, begin + 16)
+        elif field.layers[layer, AXIS] != NO_WIRES:
+            for x in range(width):
+                _reprice_run(field, layer, x, as_int(0), height)
+
+
+@jit
+def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
+    """Add steps to the demand, `sign` times, and if `priced`, update the prices around them.
+
+    If there are `owners`, only the steps of the `chosen` ones count.
+    """
+    demand, layers, net_widths, smooth = field.demand, field.layers, field.net_widths, field.knobs[SMOOTH] != 0
+    _, width, height = demand.shape
+    for index, step in enumerate(steps):
+        kind = step & 3
+        if (len(owners) and not chosen[owners[index]]) or kind == VIA or (kind == FOOT and not smooth):
+            continue
+        row, y = divmod(step >> 2 & CELL_MASK, height)
+        layer, x = divmod(row, width)
+        along_x = layers[layer, AXIS] == X
+        track, at, length = (y, x, width) if along_x else (x, y, height)
+        if kind != FOOT:
+            begin, end = at, at + 1
+            use = max(net_widths[step >> NET_SHIFT], layers[layer, WIDTH]) + layers[layer, SPACING]
+        elif layers[layer, AXIS] != NO_WIRES:
+            begin, end, use = max(at - 1, 0), min(at + 1, length - 1), 1 if 0 < at < length - 1 else 2
+        else:
+            continue
+        for edge in range(begin, end):
+            demand[(layer, edge, track) if along_x else (layer, track, edge)] += sign * use
+        if priced:
+            _reprice_run(field, layer, track, begin, end + smooth)
+
+
+@jit
+def add_prices(field: Field, steps: Array, owners: Array, totals: Array) -> None:
+    """Add to each owner's total what it pays for the steps that it holds."""
+    wire, via, layers = field.held_wire.reshape(-1), field.via.reshape(-1), field.layers
+    plane = field.wire.shape[1] * field.wire.shape[2]
+    for index, step in enumerate(steps):
+        cell, kind = step >> 2 & CELL_MASK, step & 3
+        price = layers[cell // plane, VIA_PRICE] if kind == VIA else via[cell] if kind == FOOT else wire[cell]
+        totals[owners[index]] += price
+
+
+@jit
+def find_overflow(field: Field, steps: Array, owners: Array, cells: Array) -> None:
+    """Raise `cells[owner]` to the highest cell where one of its wires crosses an edge that overflows."""
+    demand, capacity = field.demand.reshape(-1), field.capacity.reshape(-1)
+    for index, step in enumerate(steps):
+        cell, kind = step >> 2 & CELL_MASK, step & 3
+        if VIA < kind < FOOT and demand[cell] > capacity[cell]:
+            cells[owners[index]] = max(cells[owners[index]], cell)
+
+
+@jit
+def components(count: int, one: Array, other: Array) -> Array:
+    """For each of `count` vertices, the lowest one that the edges from `one` to `other` connect it to."""
+    labels = np.empty(count, np.int32)
+    for vertex in range(count):
+        labels[vertex] = vertex
+    for edge in range(len(one)):
+        a, b = one[edge], other[edge]
+        while labels[a] != labels[b]:  # Rem's union, which splices the two paths as it climbs them.
+            if labels[a] < labels[b]:
+                a, b = b, a
+            above, labels[a] = labels[a], labels[b]
+            a = above
+    for vertex in range(count):
+        labels[vertex] = labels[labels[vertex]]
+    return labels

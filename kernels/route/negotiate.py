@@ -1,0 +1,135 @@
+"""The global router's flow, for both back ends: patterns, negotiation, recovery."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.maze.jobs import X, Y
+from gpuflow.kernels.route.branches import to_segments
+from gpuflow.kernels.route.field import CELL_MASK, points_of
+from gpuflow.kernels.route.metric import congestion_cost
+from gpuflow.kernels.route.router import Problem, Router
+
+
+class Round(NamedTuple):
+    """Where routing stands after one of its steps."""
+
+    name: str
+    total_overflow: float
+    max_overflow: float
+    score: float
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    pattern_passes: int
+    batches: int
+    refinements: int = 0
+    """Passes of the maze over every branch that might gain."""
+    worth: float = 1
+    """The gain, in steps, that justifies searching a thousand cells."""
+    rounds: int = 0
+    growth: float = 1
+    """Of the pressure, in a round. The slower it rises, the more nets find the cheapest way out."""
+    patience: int = 0
+    """Rounds without a new best, at full pressure, before overflow is accepted."""
+
+
+# By effort.
+_LIMITED = (_Recipe(1, 16), _Recipe(2, 16, 1, 1, 120, 1.08, 12), _Recipe(3, 32, 3, 0.1, 300, 1.05, 40))
+_SMOOTH = (_Recipe(1, 16), _Recipe(3, 16, 1, 2), _Recipe(5, 32, 6, 0.2))
+
+# In steps. The first two are multiplied by the pressure.
+_PENALTY, _HISTORY, _WARNING = 0.4, 0.3, 0.2
+_PATTERN_PENALTY, _PATTERN_WARNING = 1.0, 0.3
+_MARGIN = 4
+_MOST_PRESSURE = 1024
+_MOST_BATCHES = 128
+
+
+class _Standings:
+    """Reports each solution, and keeps the best."""
+
+    def __init__(self, router: Router, progress: Callable[[Round], object] | None) -> None:
+        self._router, self._progress = router, progress
+        self._best_rank: tuple[float, ...] = (np.inf,)
+        self.best_steps = router.steps
+
+    def record(self, name: str) -> Round:
+        result = _measure(self._router, name)
+        rank = (result.score,) if self._router.problem.rules.smooth else result[1:]
+        if rank <= self._best_rank:
+            self._best_rank, self.best_steps = rank, self._router.steps
+        if self._progress:
+            self._progress(result)
+        return result
+
+
+def solve(
+    problem: Problem, effort: int, scratch_bytes: int, progress: Callable[[Round], object] | None
+) -> tuple[Array, Array]:
+    """The segments of every net, and the demand in the units of the capacity."""
+    router, smooth = Router(problem, scratch_bytes), problem.rules.smooth
+    recipe = (_SMOOTH if smooth else _LIMITED)[effort]
+    if len(problem.parts.nets):
+        standings = _Standings(router, progress)
+        # Without negotiation to follow, patterns must avoid overflow at nearly any price.
+        router.set_prices(_PATTERN_PENALTY * (1 if recipe.rounds else 8), _PATTERN_WARNING)
+        router.lay_patterns(recipe.pattern_passes, recipe.batches)
+        result = standings.record("patterns")
+        if recipe.rounds and result.total_overflow:
+            _negotiate(router, recipe, standings, result)
+            router.adopt(standings.best_steps)
+            router.field.history.fill(0)
+        for number in range(1, recipe.refinements + 1):
+            router.set_prices(_MOST_PRESSURE, 0)
+            router.refine(_MARGIN, recipe.batches, recipe.worth)
+            standings.record(f"recovery {number}")
+        if router.steps is not standings.best_steps:
+            router.adopt(standings.best_steps)
+        router.prune()
+    return to_segments(router.steps, router.shape), router.field.demand / (2 if smooth else 1)
+
+
+def _negotiate(router: Router, recipe: _Recipe, standings: _Standings, result: Round) -> None:
+    """Reroute what crosses overflow, under rising pressure, until there is none or it has stopped falling."""
+    _, width, height = router.shape
+    full_pressure = min(2 * (width + height), _MOST_PRESSURE)
+    pressure, batches, least, stalled, patience = 1.0, recipe.batches, result.total_overflow, 0, recipe.patience
+    for number in range(1, recipe.rounds + 1):
+        router.add_history(_HISTORY * pressure)
+        router.set_prices(_PENALTY * pressure, _WARNING)
+        # When stuck, look much further afield, as far as keeps the round's work in proportion to the grid.
+        reach = min(2**stalled, int(8 * (width * height / max(result.total_overflow, 1)) ** 0.5))
+        router.reroute_overflow(_MARGIN + max(number // 2, reach), batches)
+        result = standings.record(f"negotiation {number}")
+        if result.total_overflow > 0.97 * least:  # Too many paths go for the same tracks at once.
+            batches = min(2 * batches, _MOST_BATCHES)
+        if result.total_overflow < least:
+            least, stalled, patience = result.total_overflow, 0, recipe.patience
+        else:
+            stalled, patience = stalled + 1, patience - (pressure == full_pressure)
+        if least == 0 or patience == 0:
+            return
+        pressure = min(pressure * recipe.growth ** (1 + stalled), full_pressure)
+
+
+def _measure(router: Router, name: str) -> Round:
+    xp, field, rules, shape = router.xp, router.field, router.problem.rules, router.shape
+    kinds = router.steps.astype(np.uint8) & 3
+    is_wire = (kinds == X) | (kinds == Y)
+    vias = router.steps[~is_wire]
+    via_count = int(xp.asarray(np.diff(rules.levels))[(vias >> 2 & CELL_MASK) // (shape[X] * shape[Y])].sum())
+    full = xp.flatnonzero(field.demand > field.capacity)
+    excess = (field.demand.reshape(-1)[full] - field.capacity.reshape(-1)[full]) / (2 if rules.smooth else 1)
+    overflow = (float(excess.sum()), float(excess.max())) if len(full) else (0.0, 0.0)
+    if not rules.smooth:
+        return Round(name, *overflow, len(kinds) - len(vias) + via_count * int(rules.via_cost))
+    length = 0
+    for axis, lengths in ((X, rules.x_lengths), (Y, rules.y_lengths)):
+        length += int(xp.asarray(lengths, np.int64)[points_of(router.steps[kinds == axis] >> 2, shape)[:, axis]].sum())
+    congestion = congestion_cost(field.demand / 2, router.problem.capacity, rules)
+    return Round(name, *overflow, length * rules.wire_cost + via_count * rules.via_cost + congestion)

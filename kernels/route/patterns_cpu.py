@@ -1,0 +1,155 @@
+"""Pattern routing: an L shape and layers for every edge of a Steiner tree, chosen together by dynamic programming.
+
+A node's wires and pin are each joined by vias to one anchor layer. For up to three of them the best anchor, the middle
+one, gives exactly the price of the whole stack; beyond that, some vias may be counted twice. A via pays for a foot on
+each layer that it passes. The anchor's layer does so too, unless a wire is made to land there.
+"""
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.jit import jit
+from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
+from gpuflow.kernels.route.field import AXIS, PART_PINS, STEINER, VIA_PRICE, Field, Trees, as_int
+
+_NEVER = 1 << 52
+_PARENT = 3
+# For each node and layer. The price of its subtree with that anchor, and what it adds to settle the anchor's foot:
+_SUBTREE, _FOOT = range(2)
+# The child that lands on that anchor to spare the foot; the anchor if the node's own edge leaves on that layer; where
+# that edge leaves if it lands on that layer; where it lands if that is the parent's anchor:
+_LANDER, _ANCHOR, _LEAVES, _LANDS = range(2, 6)
+
+
+def route_patterns(field: Field, trees: Trees, parts: Array, pins: int) -> Array:
+    """Segments, with the part as their job, for the trees of `parts`, which have so many `pins` in all."""
+    layers = len(field.layers)
+    segments = np.empty((12 * pins, 7), np.int32)  # Each node has two legs, a bend, and two stacks at most.
+    table, rows = np.empty((2 * PART_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
+    return segments[: _route_all(field, trees, parts, table, rows, np.empty((2 * PART_PINS, 3), np.int64), segments)]
+
+
+@jit
+def _route_all(
+    field: Field, trees: Trees, parts: Array, table: Array, rows: Array, picks: Array, segments: Array
+) -> int:
+    used: int = as_int(0)
+    for part in parts:
+        nodes = trees.nodes[2 * trees.offsets[part] : 2 * trees.offsets[part] + trees.counts[part]]
+        _fill_table(field, nodes, table, rows)
+        used = _write_choices(field.layers, nodes, table, picks, part, segments, used)
+    return used
+
+
+@jit
+def _spread(via: Array, layers: Array, x: int, y: int, start: Array, best: Array, source: Array) -> None:
+    """The best price on each layer, and the layer that it comes from, after vias from the prices in `start`."""
+    count = len(start)
+    running, origin = _NEVER, 0
+    for layer in range(count):
+        best[layer], source[layer] = (running, origin) if running < start[layer] else (start[layer], layer)
+        running += via[layer, x, y]
+        if start[layer] + layers[layer, VIA_PRICE] <= running:
+            running, origin = start[layer] + layers[layer, VIA_PRICE], layer
+    running = _NEVER
+    for layer in range(count - 1, -1, -1):
+        running += layers[layer, VIA_PRICE]
+        if running < best[layer]:
+            best[layer], source[layer] = running, origin
+        running += via[layer, x, y] - layers[layer, VIA_PRICE]
+        if start[layer] <= running:
+            running, origin = start[layer], layer
+
+
+@jit
+def _run(wire: Array, layer: int, axis: int, x0: int, y0: int, x1: int, y1: int) -> int:
+    """The price of the straight run from `x0, y0` along `axis` until it is level with `x1, y1`."""
+    total = 0
+    if axis == X:
+        for x in range(min(x0, x1), max(x0, x1)):
+            total += wire[layer, x, y0]
+    else:
+        for y in range(min(y0, y1), max(y0, y1)):
+            total += wire[layer, x0, y]
+    return total
+
+
+@jit
+def _fill_table(field: Field, nodes: Array, table: Array, rows: Array) -> None:
+    wire, via, layers = field.wire, field.via, field.layers
+    start, best, source, leaving, landing = rows[0], rows[1], rows[2], rows[3], rows[4]
+    for node in range(len(nodes)):
+        pin, x, y = nodes[node, LAYER], nodes[node, X], nodes[node, Y]
+        for layer in range(len(layers)):
+            start[layer] = 0 if pin in (STEINER, layer) else _NEVER
+            table[node, _FOOT, layer], table[node, _LANDER, layer] = via[layer, x, y] - layers[layer, VIA_PRICE], -1
+        _spread(via, layers, x, y, start, table[node, _SUBTREE], source)
+
+    for node in range(len(nodes) - 1, 0, -1):
+        parent = nodes[node, _PARENT]
+        x, y, to_x, to_y = nodes[node, X], nodes[node, Y], nodes[parent, X], nodes[parent, Y]
+        for layer in range(len(layers)):
+            start[layer] = table[node, _SUBTREE, layer] + table[node, _FOOT, layer]
+        _spread(via, layers, x, y, start, leaving, table[node, _ANCHOR])
+        for layer in range(len(layers)):
+            if table[node, _SUBTREE, layer] <= leaving[layer]:
+                leaving[layer], table[node, _ANCHOR, layer] = table[node, _SUBTREE, layer], layer
+            axis = layers[layer, AXIS]
+            if (axis == X and x != to_x) or (axis == Y and y != to_y):
+                leaving[layer] += _run(wire, layer, axis, x, y, to_x, to_y)
+            elif x != to_x or y != to_y:
+                leaving[layer] = _NEVER
+            landing[layer], table[node, _LEAVES, layer] = leaving[layer], layer
+        for first_axis in range(X, Y + 1 if x != to_x and y != to_y else X):
+            for layer in range(len(layers)):
+                start[layer] = leaving[layer] if layers[layer, AXIS] == first_axis else _NEVER
+            _spread(via, layers, to_x if first_axis == X else x, y if first_axis == X else to_y, start, best, source)
+            for layer in range(len(layers)):
+                axis = layers[layer, AXIS]
+                if axis not in (first_axis, NO_WIRES):
+                    landing[layer] = best[layer] + _run(wire, layer, axis, to_x, to_y, x, y)
+                    table[node, _LEAVES, layer] = source[layer]
+        _spread(via, layers, to_x, to_y, landing, best, table[node, _LANDS])
+        for layer in range(len(layers)):
+            table[parent, _SUBTREE, layer] += best[layer]
+            if landing[layer] - best[layer] < table[parent, _FOOT, layer]:
+                table[parent, _FOOT, layer], table[parent, _LANDER, layer] = landing[layer] - best[layer], node
+
+
+@jit
+def _add(segments: Array, used: int, part: int, a: tuple[int, int, int], b: tuple[int, int, int]) -> int:
+    segments[used, 0] = part
+    for axis in range(3):
+        segments[used, 1 + axis], segments[used, 4 + axis] = min(a[axis], b[axis]), max(a[axis], b[axis])
+    return used + (a != b)
+
+
+@jit
+def _write_choices(layers: Array, nodes: Array, table: Array, picks: Array, part: int, out: Array, used: int) -> int:
+    """A row of `picks` holds a node's anchor, the child that must land there, and a mask of the layers in use."""
+    anchor = 0
+    for layer in range(len(layers)):
+        if table[0, _SUBTREE, layer] + table[0, _FOOT, layer] < table[0, _SUBTREE, anchor] + table[0, _FOOT, anchor]:
+            anchor = layer
+    picks[0, 0], picks[0, 1], picks[0, 2] = anchor, table[0, _LANDER, anchor], 0
+    for node in range(1, len(nodes)):
+        parent = nodes[node, _PARENT]
+        lands = picks[parent, 0] if picks[parent, 1] == node else table[node, _LANDS, picks[parent, 0]]
+        leaves = table[node, _LEAVES, lands]
+        anchor = table[node, _ANCHOR, leaves]
+        picks[node, 0], picks[node, 1] = anchor, -1 if anchor == leaves else table[node, _LANDER, anchor]
+        picks[node, 2] = 1 << leaves
+        picks[parent, 2] |= 1 << lands
+        x, y = as_int(nodes[node, X]), as_int(nodes[node, Y])
+        to_x, to_y = as_int(nodes[parent, X]), as_int(nodes[parent, Y])
+        bend_x, bend_y = (to_x, y) if layers[leaves, AXIS] == X else (x, to_y)
+        used = _add(out, used, part, (leaves, x, y), (leaves, bend_x, bend_y))
+        used = _add(out, used, part, (leaves, bend_x, bend_y), (lands, bend_x, bend_y))
+        used = _add(out, used, part, (lands, bend_x, bend_y), (lands, to_x, to_y))
+    for node in range(len(nodes)):
+        x, y, below = as_int(nodes[node, X]), as_int(nodes[node, Y]), -1
+        for layer in range(len(layers)):
+            if picks[node, 2] >> layer & 1 or nodes[node, LAYER] == layer:
+                used = _add(out, used, part, (below, x, y), (layer, x, y)) if below >= 0 else used
+                below = layer
+    return used

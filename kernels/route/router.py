@@ -1,0 +1,216 @@
+"""The routes of a design while they are being improved, and the two moves that change them, on either back end.
+
+Both moves work in batches, whose members are routed at the same prices, so the result does not depend on the order in
+which they run. For patterns a batch is lifted from the grid first. For the maze it stays, and each search has a
+discount on its own wires: lifting would show tracks as free that others in the batch are about to take again.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array, backend, namespace
+from gpuflow.kernels.maze.jobs import JOINED, PENDING, SKIPPED, Grid, Jobs, Sizes, axes_of, tiles_in
+from gpuflow.kernels.maze.plan import on_host
+from gpuflow.kernels.route import branches as surgery
+from gpuflow.kernels.route.field import (
+    MAX_PRICE,
+    NET_SHIFT,
+    PENALTY,
+    WARNING,
+    Field,
+    points_of,
+    scramble,
+)
+from gpuflow.kernels.route.metric import Rules
+from gpuflow.kernels.route.parts import Parts
+
+UNIT = 64
+"""The price of a step of average length on an empty grid."""
+
+
+class Problem(NamedTuple):
+    capacity: Array
+    directions: str
+    net_widths: Array
+    rules: Rules
+    parts: Parts
+
+
+class Router:
+    def __init__(self, problem: Problem, scratch_bytes: int) -> None:
+        self.xp = xp = namespace(problem.capacity)
+        self.kernels, self._maze = backend("route", problem.capacity), backend("maze", problem.capacity)
+        self.problem, self.shape, self._scratch_bytes = problem, problem.capacity.shape, scratch_bytes
+        self.field, self._grid = _empty_field(problem)
+        self.steps = xp.empty(0, np.int64)
+        self._salt = 0
+        self._everyone = xp.empty(0, np.int32), xp.empty(0, np.bool_)
+
+    def set_prices(self, penalty: float, warning: float) -> None:
+        """Reprice the grid, with the knobs in steps."""
+        self.field.knobs[PENALTY : WARNING + 1] = self.xp.asarray([penalty * UNIT, warning * UNIT], np.float32)
+        self.kernels.reprice(self.field)
+
+    def adopt(self, steps: Array) -> None:
+        """Make `steps` the routes. The prices are stale until `set_prices`."""
+        self.steps = steps
+        self.field.demand.fill(0)
+        self.kernels.occupy(self.field, steps, 1, *self._everyone, False)
+
+    def lay_patterns(self, passes: int, batch_count: int) -> None:
+        """Route every net along its Steiner tree, and in each further pass again, with all the others in place."""
+        xp, parts = self.xp, self.problem.parts
+        trees = self.kernels.steiner_trees(parts.pins, parts.offsets)
+        sizes = np.diff(on_host(parts.offsets))
+        ranked = np.argsort(-sizes, kind="stable").astype(np.int32)
+        batches = [ranked[first::batch_count] for first in range(min(batch_count, len(ranked)))]
+        queues, laid = [xp.asarray(np.ascontiguousarray(batch)) for batch in batches], [self.steps] * len(batches)
+        for _ in range(passes):
+            for index, (batch, queue) in enumerate(zip(batches, queues, strict=True)):
+                self.kernels.occupy(self.field, laid[index], -1, *self._everyone, True)
+                segments = self.kernels.route_patterns(self.field, trees, queue, int(sizes[batch].sum()))
+                laid[index], _ = self.kernels.expand(segments, parts.nets, self.shape)
+                self.kernels.occupy(self.field, laid[index], 1, *self._everyone, True)
+        self.adopt(self._settle(xp.concatenate(laid)))
+
+    def add_history(self, amount: float) -> None:
+        """Raise the lasting price of every edge that overflows, by `amount` steps."""
+        history = self.field.history
+        history += (self.field.demand > self.field.capacity) * np.float32(amount * UNIT)
+
+    def reroute_overflow(self, margin: int, batch_count: int) -> None:
+        """Search anew for the branches that cross overflow, unless it has gone by the time their turn comes."""
+        nets = (self.steps >> NET_SHIFT).astype(np.int32)
+        involved = (self._overflow_cells(self.steps, nets, len(self.problem.net_widths)) >= 0)[nets]
+        steps = self.steps[involved]
+        if not len(steps):
+            return
+        branches = surgery.dissect(steps, self.problem.parts.nodes, self.shape)
+        cells = self._overflow_cells(steps, branches.of_step, len(branches.ends))
+        steps = self._reroute(branches, self.xp.flatnonzero(cells >= 0), cells, margin, batch_count, lazily=True)
+        self.adopt(self.xp.concatenate([self.steps[~involved], steps]))
+
+    def refine(self, margin: int, batch_count: int, worth: float) -> None:
+        """Search anew for the branches that might gain enough: `worth` steps for each thousand cells of their box."""
+        xp, branches = self.xp, surgery.dissect(self.steps, self.problem.parts.nodes, self.shape)
+        prices = xp.zeros(len(branches.ends), np.int64)
+        self.kernels.add_prices(self.field, self.steps, branches.of_step, prices)
+        one, other = (points_of(branches.nodes[branches.ends[:, side]], self.shape) for side in range(2))
+        gaps = abs(one - other).astype(np.int64)
+        least = (gaps[:, 1] + gaps[:, 2]) * self._grid.least_wire
+        cells = (gaps[:, 1] + 2 * margin) * (gaps[:, 2] + 2 * margin) * self.shape[0]
+        wanted = xp.flatnonzero((prices - least) * 1000 >= cells * (worth * UNIT))
+        places = (one[:, 1] // 4 * self.shape[2] + one[:, 2] // 4).astype(np.int32)
+        self.adopt(self._reroute(branches, wanted, places, margin, batch_count, lazily=False))
+
+    def prune(self) -> None:
+        steps = surgery.prune(self.steps, self.problem.parts.nodes, self.shape, len(self.problem.net_widths))
+        if steps is not self.steps:
+            self.adopt(self._settle(steps))
+
+    def _settle(self, steps: Array) -> Array:
+        return surgery.settle(steps, self.shape, self.problem.rules.smooth)
+
+    def _overflow_cells(self, steps: Array, owners: Array, count: int) -> Array:
+        cells = self.xp.full(count, -1, np.int32)
+        self.kernels.find_overflow(self.field, steps, owners, cells)
+        return cells
+
+    def _reroute(
+        self, branches: surgery.Branches, wanted: Array, places: Array, margin: int, batch_count: int, lazily: bool
+    ) -> Array:
+        """The steps of the nets of `branches` afterwards. Branches with equal `places` go into different batches."""
+        xp = self.xp
+        if not len(wanted):
+            return branches.steps
+        self._salt += 1
+        chosen = surgery.keep_apart(branches, wanted, self._salt)
+        chosen = chosen[xp.argsort(places[chosen].astype(np.int64) << 31 | scramble(chosen, -self._salt))]
+        turns = [np.arange(first, len(chosen), batch_count) for first in range(min(batch_count, len(chosen)))]
+        chosen, bounds = chosen[xp.asarray(np.concatenate(turns))], np.cumsum([0, *map(len, turns)])
+        jobs, steps, owners = surgery.mending_jobs(branches, chosen, margin, self.shape)
+        cuts = on_host(xp.searchsorted(owners, xp.asarray(bounds.astype(np.int32)))).tolist()
+        nets = (branches.nodes[branches.ends[:, 0][chosen]] >> NET_SHIFT - 2).astype(np.int32)
+        work = _Round(jobs, nets, lazily)
+        laid = [
+            self._run_batch(work, slice(*batch), steps[begin:end], owners[begin:end])
+            for batch, (begin, end) in zip(pairwise(bounds.tolist()), pairwise(cuts), strict=True)
+        ]
+        new_steps, new_owners = (xp.concatenate(parts) for parts in zip(*laid, strict=True))
+        return self._settle(xp.concatenate([steps[~work.replaced[owners]], new_steps[work.replaced[new_owners]]]))
+
+    def _run_batch(self, work: "_Round", batch: slice, steps: Array, owners: Array) -> tuple[Array, Array]:
+        """Search for a batch of jobs that hold these steps. Returns the new steps, taken or not, and their jobs."""
+        kernels, field, outcomes = self.kernels, self.field, work.outcomes[batch]
+        if work.lazily:
+            kernels.find_overflow(field, steps, owners, work.overflow)
+            self.xp.copyto(outcomes, np.int32(SKIPPED), where=work.overflow[batch] < 0)
+        chosen, results = np.arange(batch.start, batch.stop), (work.outcomes, work.costs)
+        segments = self._maze.search(self._grid, work.jobs, work.sizes, chosen, *results, False, self._scratch_bytes)
+        kernels.add_prices(field, steps, owners, work.old_costs)
+        new: tuple[Array, Array] = kernels.expand(segments, work.nets, self.shape)
+        replaced, old_costs = work.replaced[batch], work.old_costs[batch]
+        replaced[...] = outcomes == JOINED
+        if not self.problem.rules.smooth:  # There the search overprices bends, for it takes every via for a foot.
+            replaced &= work.costs[batch] < old_costs
+        self._exchange((steps, owners), new, work.replaced)
+        # Paths that chose the same free track now pay for it. Those that no longer gain are taken back.
+        kernels.add_prices(field, *new, work.new_costs)
+        work.undone[batch] = replaced & (work.new_costs[batch] >= old_costs)
+        self._exchange(new, (steps, owners), work.undone)
+        replaced ^= work.undone[batch]
+        return new
+
+    def _exchange(self, going: tuple[Array, Array], coming: tuple[Array, Array], chosen: Array) -> None:
+        for sign, (steps, owners) in ((-1, going), (1, coming)):
+            self.kernels.occupy(self.field, steps, sign, owners, chosen, True)
+
+
+class _Round:
+    """Maze jobs, and what becomes of each."""
+
+    def __init__(self, jobs: Jobs, nets: Array, lazily: bool) -> None:
+        xp, count, tiles = namespace(nets), len(nets), on_host(tiles_in(jobs.windows))
+        self.jobs, self.sizes, self.nets, self.lazily = jobs, Sizes(tiles, tiles, np.full(count, 2)), nets, lazily
+        self.overflow, self.outcomes = xp.full(count, -1, np.int32), xp.full(count, PENDING, np.int32)
+        self.costs, self.old_costs, self.new_costs = xp.zeros((3, count), np.int64)
+        self.replaced, self.undone = xp.zeros(
+            (2, count + 1), np.bool_
+        )  # The last entry stands for the steps of no job.
+
+
+def _empty_field(problem: Problem) -> tuple[Field, Grid]:
+    xp, rules, shape = namespace(problem.capacity), problem.rules, problem.capacity.shape
+    lengths = np.array([*rules.x_lengths, *rules.y_lengths], np.float64)
+    typical = lengths.mean() * rules.wire_cost if len(lengths) else 0
+    scale = UNIT / (max(typical, rules.via_cost / UNIT) or 1)
+
+    def priced(costs: Array) -> Array:
+        # Nothing is free, so that no search wanders.
+        return np.clip(np.rint(costs * scale), 1, MAX_PRICE).astype(np.int32)
+
+    step_prices = priced(np.array([*rules.x_lengths, 0, *rules.y_lengths, 0]) * rules.wire_cost)
+    via_prices = priced(np.diff([*rules.levels, len(rules.levels)]).clip(0, 1) * rules.via_cost)
+    # The smooth metric counts half tracks.
+    units, axes = 2 if rules.smooth else 1, axes_of(problem.directions)
+    layers = np.column_stack([axes, via_prices, units * np.array(rules.layer_widths), rules.layer_spacings])
+    via = xp.empty(shape, np.int32)
+    via[...] = xp.asarray(via_prices)[:, None, None]
+    field = Field(
+        wire=xp.zeros(shape, np.int32),
+        held_wire=xp.zeros(shape, np.int32),
+        via=via,
+        demand=xp.zeros(shape, np.int32),
+        capacity=problem.capacity.astype(np.float32) * np.float32(units),
+        history=xp.zeros((1, 1, 1) if rules.smooth else shape, np.float32),
+        layers=xp.asarray(np.ascontiguousarray(layers, np.int32)),
+        weights=xp.asarray(np.array(rules.overflow_weights) * scale, np.float32),
+        step_prices=xp.asarray(step_prices),
+        net_widths=problem.net_widths.copy(),
+        knobs=xp.asarray([rules.smooth, 0, 0], np.float32),
+    )
+    least_wire = int(priced(lengths * rules.wire_cost).min(initial=MAX_PRICE))
+    least_via = int(via_prices[:-1].min(initial=MAX_PRICE))
+    return field, Grid(field.wire, field.via, field.held_wire, xp.asarray(axes), least_wire, least_via)

@@ -1,0 +1,160 @@
+"""Scanning and printing the text of routing files, on the host."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.jit import jit
+
+_LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\n\r +-.0"
+_FIELD = 1
+"""In a template, the place of the next number."""
+
+
+class Lines(NamedTuple):
+    """The lines of a text that hold any word."""
+
+    numbers: Array
+    """Counted from 1, blank lines included."""
+    starts: Array
+    """Where each line's first byte that is not blank is."""
+    offsets: Array
+    """Where each line's words begin among `values`."""
+    values: Array
+    """Each word as a float64, or NaN if it is no finite decimal number."""
+
+
+def scan(text: bytes, punctuation: bytes = b"") -> Lines:
+    """Split `text` into lines, and those into words at blanks and `punctuation`."""
+    separates = np.zeros(256, np.bool_)
+    separates[: _SPACE + 1] = separates[list(punctuation)] = True
+    data = np.frombuffer(text + b"\n\n", np.uint8)
+    # The bounds cost nothing, because pages that are never written are never mapped.
+    numbers, starts, offsets = (np.empty(len(data) // 2 + 1, np.int64) for _ in range(3))
+    values = np.empty(len(data) // 2)
+    count = _scan(data, separates, numbers, starts, offsets, values)
+    return Lines(numbers[:count], starts[:count], offsets[: count + 1], values[: offsets[count]])
+
+
+@jit
+def _scan(data: Array, separates: Array, numbers: Array, starts: Array, offsets: Array, values: Array) -> int:
+    one = np.uint64(1)  # Unsigned positions spare numba's test for negative ones.
+    at, number, lines, words, fresh = np.uint64(0), 1, 0, 0, True
+    while at < len(data) - 1:
+        byte = data[at]
+        if byte > _SPACE and fresh:
+            numbers[lines], starts[lines], offsets[lines] = number, at, words
+            lines, fresh = lines + 1, False
+        if separates[byte]:
+            at += one
+            if byte == _LF or (byte == _CR and data[at] != _LF):
+                number, fresh = number + 1, True
+            continue
+        start, value = at, 0.0
+        while _ZERO <= data[at] <= _ZERO + 9:
+            value = 10 * value + (data[at] - _ZERO)
+            at += one
+        if not separates[data[at]]:
+            while not separates[data[at]]:
+                at += one
+            value = _decimal(data[start : at + one])
+        values[words] = value
+        words += 1
+    offsets[lines] = words
+    return lines
+
+
+@jit
+def _decimal(word: Array) -> float:
+    """`word` ends with a separator. The result is correctly rounded up to 15 digits and a power of ten of 22."""
+    at = int(word[0] == _MINUS or word[0] == _PLUS)
+    value, digits, power, fraction = 0.0, 0, 0.0, False
+    while _ZERO <= word[at] <= _ZERO + 9 or (word[at] == _POINT and not fraction):
+        if word[at] == _POINT:
+            fraction = True
+        else:
+            value, digits, power = 10 * value + (word[at] - _ZERO), digits + 1, power - fraction
+        at += 1
+    if word[at] | 32 == ord("e"):
+        sign, exponent = -1 if word[at + 1] == _MINUS else 1, 0.0
+        first = at = at + 1 + int(word[at + 1] == _MINUS or word[at + 1] == _PLUS)
+        while _ZERO <= word[at] <= _ZERO + 9:
+            exponent, at = 10 * exponent + (word[at] - _ZERO), at + 1
+        power, digits = power + sign * exponent, digits * (at > first)
+    value = value * 10.0**power if power >= 0 else value / 10.0**-power
+    if not digits or at != len(word) - 1 or not value < np.inf:
+        return np.nan
+    return float(-value if word[0] == _MINUS else value)
+
+
+@jit
+def follow_counts(lines: Lines, first: int, nets: int) -> Array:
+    """The head line of each net, where its third word counts the lines that follow, and then the line after the last.
+
+    The list stops early at a head without such a count, or at the end of the text.
+    """
+    heads, line = np.empty(min(nets, len(lines.numbers)) + 1, np.int64), first
+    for net in range(len(heads)):
+        heads[net] = line
+        if line >= len(lines.numbers) or lines.offsets[line + 1] - lines.offsets[line] < 3:
+            return heads[: net + 1]
+        count = lines.values[lines.offsets[line] + 2]
+        if not 0 <= count < len(lines.numbers) - line:
+            return heads[: net + 1]
+        line += 1 + int(count)
+    return heads
+
+
+@jit
+def first_words(data: Array, starts: Array) -> tuple[Array, Array]:
+    """The offsets and the bytes of the words at `starts`."""
+    offsets, words, size = np.zeros(len(starts) + 1, np.int64), np.empty(len(data), np.uint8), 0
+    for word, start in enumerate(starts):
+        for at in range(start, len(data)):
+            if data[at] <= _SPACE:
+                break
+            words[size] = data[at]
+            size += 1
+        offsets[word + 1] = size
+    return offsets, words[:size]
+
+
+def print_nets(heads: tuple[Array, Array], rows: Array, offsets: Array, template: str, closer: str) -> Array:
+    """For each net its head (given as offsets and bytes), `template` filled with each of its rows, and `closer`."""
+    line, tail = (np.frombuffer(each.encode(), np.uint8) for each in (template.replace("{}", chr(_FIELD)), closer))
+    digits = len(str(np.abs(rows).max(initial=0))) + 1
+    size = heads[0][-1] - heads[0][0] + len(offsets) * len(tail) + len(rows) * (len(line) + rows.shape[1] * digits)
+    text = np.empty(size, np.uint8)
+    return text[: _print_nets(*heads, rows, offsets, line, tail, text)]
+
+
+@jit
+def _print_nets(
+    head_offsets: Array, heads: Array, rows: Array, offsets: Array, line: Array, tail: Array, text: Array
+) -> int:
+    size = 0
+    for net in range(len(offsets) - 1):
+        for at in range(head_offsets[net], head_offsets[net + 1]):
+            text[size] = heads[at]
+            size += 1
+        for row in range(offsets[net], offsets[net + 1]):
+            column = 0
+            for byte in line:
+                if byte != _FIELD:
+                    text[size] = byte
+                    size += 1
+                    continue
+                text[size] = _MINUS
+                size += rows[row, column] < 0
+                value, bound, digits = np.uint64(abs(rows[row, column])), np.uint64(10), 1
+                while value >= bound:
+                    bound, digits = bound * np.uint64(10), digits + 1
+                for at in range(size + digits - 1, size - 1, -1):
+                    text[at] = np.uint64(_ZERO) + value % np.uint64(10)
+                    value //= np.uint64(10)
+                size, column = size + digits, column + 1
+        for byte in tail:
+            text[size] = byte
+            size += 1
+    return size

@@ -1,0 +1,11 @@
+// Steiner trees, as `Trees` in field.py holds them.
+#include "maze/grid.cuh"
+
+constexpr int PART_NODES = 256;
+constexpr int STEINER = -1;
+constexpr int WARPS = 4;  // in a block, each with a tree of its own
+
+struct Node {
+    Cell cell;
+    int parent;
+};

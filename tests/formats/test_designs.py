@@ -1,0 +1,148 @@
+import gzip
+
+import pytest
+
+import gpuflow as gf
+
+GR = """grid 4 3 2
+vertical capacity 0 6
+horizontal capacity 4 0
+minimum width 1 2
+minimum spacing 1 1
+via spacing 1 1
+-10 100 10 20
+
+num net 2
+a/b[0] 0 2 1
+-5 100 1
+29 119 1
+007 1 2 3
+0 105 2
+0 159 2
+1
+1 1 1 2 1 1 2
+"""
+IBM = "grid 3 2\nvertical capacity 5\nhorizontal capacity 7\nnum net 1\nnet0 0 2\n  0 1\n  2 1\n"
+CAP = """3 3 2
+0.5 4 1 2.5 3e0
+10 20
+30
+m1 0 0
+0 0 0
+0 0 0
+m2 1 0
+1 2 3
+4 5 6
+m3 0 0.5
+1.25 2 .5
+-1 8 9
+"""
+NET = "größe[1]\n(\n[(0, 0, 0), (1, 0, 1)]\n[(2, 2, 1)]\n)\n12\n(\n[(0, 1, 1)]\n)\n"
+FILES = {"case.gr": GR, "case.txt": IBM, "case.cap": CAP, "case.net": NET}
+
+
+def read(folder, suffix, change=lambda name, text: text):
+    names = ["case.cap", "case.net"] if suffix in ("cap", "net") else [f"case.{suffix}"]
+    for name in names:
+        (folder / name).write_bytes(change(name, FILES[name]).encode())
+    return gf.read_design(*(folder / name for name in names))
+
+
+def solution(design, folder):
+    return gf.write_routes(gf.verify(design, gf.route(design)), folder / "out").read_text(encoding="utf-8")
+
+
+def test_ispd2008(device, tmp_path):
+    design = read(tmp_path, "gr")
+    assert (design.format, design.directions, design.device) == ("ispd2008", "xy", device)
+    assert design.names.to_pylist() == ["a/b[0]", "007"]
+    assert design.nets.pins.tolist() == [[0, 0, 0], [0, 3, 0], [1, 1, 0], [1, 1, 2]]
+    assert design.capacity[0, 1].tolist() == [4, 2, 4]
+    assert solution(design, tmp_path) == "a/b[0] 0\n(-5,110,1)-(25,110,1)\n!\n007 1\n(5,110,2)-(5,150,2)\n!\n"
+    assert gf.route(design).demand[1, 1].tolist() == [4, 4, 0]
+
+
+def test_a_layer_with_tracks_both_ways_needs_no_via(device, tmp_path):
+    design = read(
+        tmp_path, "gr", lambda _, text: text.replace("capacity 0 6", "capacity 6 6").replace("29 119", "29 159")
+    )
+    routes = gf.route(design)
+    assert (design.directions, routes.wirelength, routes.vias) == ("xyy", 5 + 2, 0)
+    lines = solution(design, tmp_path).partition("!")[0].splitlines()[1:]
+    assert len(lines) == 2
+    assert all(line.count(",1)") == 2 for line in lines)
+
+
+def test_ibm(device, tmp_path):
+    design = read(tmp_path, "txt")
+    assert (design.format, design.shape, design.capacity[:, 0, 0].tolist()) == ("ibm", (2, 3, 2), [7, 5])
+    assert solution(design, tmp_path) == "net0 0\n(0,1,1)-(2,1,1)\n!\n"
+
+
+def test_ispd2024(device, tmp_path):
+    design = read(tmp_path, "cap")
+    assert (design.directions, design.rules.overflow_weights, design.rules.x_lengths) == ("-yx", (1, 2.5, 3), (10, 20))
+    assert design.capacity[2].tolist() == [[1.25, -1], [2, 8], [0.5, 9]]
+    assert solution(design, tmp_path) == "größe[1]\n(\n0 1 1 0 1 2\n0 1 2 2 1 2\n)\n12\n(\n)\n"
+
+
+@pytest.mark.parametrize("suffix", ["gr", "txt", "cap"])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(" ", " \t").replace("\n", " \n\n  "),
+        str.rstrip,
+    ],
+)
+def test_files_as_people_save_them(tmp_path, suffix, save):
+    clean = read(tmp_path, suffix).to_arrow()
+    assert read(tmp_path, suffix, lambda _, text: save(text)).to_arrow().equals(clean, check_metadata=True)
+
+
+def test_compressed_files_in_either_order(tmp_path):
+    design = read(tmp_path, "cap")
+    (tmp_path / "b.net.gz").write_bytes(gzip.compress(NET.encode()))
+    again = gf.read_design(tmp_path / "b.net.gz", tmp_path / "case.cap")
+    written = gf.write_routes(gf.route(again), tmp_path / "out.gz")
+    assert gzip.decompress(written.read_bytes()).decode() == solution(design, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "old", "new", "message"),
+    [
+        ("gr", GR, "", "at its end: expected 'grid'"),
+        ("gr", "grid 4 3 2", "grid 4 3 40", "line 1: 40 layers"),
+        ("gr", "grid 4 3 2", "grid 99999 99999 2", "line 1: .* beyond the limits"),
+        ("gr", "capacity 4 0", "capacity 4", "line 3: expected 'horizontal capacity' and 2 integers"),
+        ("gr", "10 20\n", "10 0\n", "line 7: expected an origin"),
+        ("gr", "29 119 1", "30 119 1", r"line 12, net a/b\[0\]: the pin '30 119 1' is outside"),
+        ("gr", "0 159 2", "0 159 3", "line 15, net 007: the pin .* is outside"),
+        ("gr", "0 159 2", "0 15x 2", "line 15, net 007: expected a pin"),
+        ("gr", "0 159 2", "0 1.5 2", "line 15, net 007: expected a pin"),
+        ("gr", "0 2 1\n", "0 3 1\n", r"line 13, net a/b\[0\]: expected one of its pins"),
+        ("gr", "007 1", "a/b[0] 1", "line 13, .* the same name"),
+        ("gr", "num net 2", "num net 1", "line 13: expected the number of capacity adjustments"),
+        ("gr", "1 1 1 2 1 1 2", "1 1 1 3 1 1 2", "line 17: expected neighboring cells"),
+        ("gr", "1 1 1 2 1 1 2", "", "line 16: 1 capacity adjustments are promised, but 0"),
+        ("txt", "num net 1", "num net 2000000000", "line 4: the header promises 2,000,000,000 nets, but .* 1"),
+        ("txt", "  2 1\n", "", "line 5: expected a net .* 'net0 0 2'"),
+        ("cap", "4 5 6", "4 five 6", "line 10: expected a number as word 2"),
+        ("cap", "-1 8 9", "-1 8", "line 1: 3 layers of 3 by 2 cells take"),
+        ("cap", "m2 1", "m2 2", "line 8: expected the direction 0 or 1"),
+        ("net", "(2, 2, 1)", "(2, 3, 1)", r"line 4, net größe\[1\]: the pin .* is outside"),
+        ("net", "(2, 2, 1)", "(2, 2)", r"line 4, net größe\[1\]: expected a pin"),
+        ("net", ")\n12", "12", r"line 5, net größe\[1\]: expected a pin"),
+        ("net", "1)]\n)\n", "1)]\n", "line 5, .* expected a pin"),
+        ("net", "[(0, 1, 1)]\n)\n", "[(0, 1, 1)]\n", r"at its end, net 12: expected '\)'"),
+    ],
+)
+def test_errors_name_the_file_the_line_and_the_net(tmp_path, suffix, old, new, message):
+    with pytest.raises(gf.InputError, match=rf"case\.{suffix}: {message}"):
+        read(tmp_path, suffix, lambda name, text: text.replace(old, new) if name.endswith(suffix) else text)
+
+
+def test_a_cap_file_alone_is_refused():
+    with pytest.raises(gf.InputError, match=r"a \.cap and a \.net file"):
+        gf.read_design("case.cap")

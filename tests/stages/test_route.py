@@ -1,0 +1,225 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gpuflow as gf
+
+
+def nets_of(nets, **options):
+    return gf.Nets(np.cumsum([0, *map(len, nets)]), [pin for net in nets for pin in net], **options)
+
+
+def design_of(nets, capacity, directions="xy", **options):
+    return gf.Design(capacity, directions, nets_of(nets), **options)
+
+
+def random_nets(seed, count, side, most_pins=5, spread=7):
+    rng = np.random.default_rng(seed)
+    corners = rng.integers(0, side - spread + 1, (count, 2))
+    points = [corner + rng.integers(0, spread, (rng.integers(2, most_pins + 1), 2)) for corner in corners]
+    return [[(0, x, y) for x, y in net.tolist()] for net in points]
+
+
+def routed(design, **options):
+    return gf.verify(design, gf.route(design, **options))
+
+
+def crowded_design(kind):
+    nets = random_nets(1, 70, 16)
+    if kind == "ispd2024":
+        capacity = np.random.default_rng(2).choice([-0.5, 0, 1.5, 2, 3], (5, 16, 16), p=[0.02, 0.08, 0.3, 0.3, 0.3])
+        rules = {"wire_cost": 0.5, "via_cost": 4, "overflow_weights": [9, 5, 6, 7, 8], "x_lengths": range(5, 20)}
+        return design_of(nets, capacity, "-yxyx", format=kind, y_lengths=11, **rules)
+    if kind == "ibm":
+        return design_of(nets, np.full((2, 16, 16), 3), format=kind)
+    return design_of(nets, np.full((4, 16, 16), 2) * [[[2]], [[2]], [[1]], [[1]]], "xyxy", layer_spacings=1)
+
+
+@pytest.mark.parametrize("kind", ["ibm", "ispd2008"])
+def test_negotiation_removes_the_overflow_that_patterns_leave(device, kind):
+    design, rounds = crowded_design(kind), []
+    assert routed(design, effort=0).total_overflow > 0
+    routes = routed(design, progress=rounds.append)
+    assert (routes.device, routes.total_overflow, routes.worst_edges().num_rows) == (device, 0, 0)
+    assert (routes.demand <= routes.capacity).all()
+    assert [rounds[0].name, rounds[1].name, rounds[-1].name] == ["patterns", "negotiation 1", "recovery 1"]
+    assert routes.score <= min(each.score for each in rounds if each.total_overflow == 0)
+    assert routes.score == routes.wirelength + routes.vias * (kind != "ibm")
+
+
+def test_more_effort_lowers_the_smooth_score(device):
+    design = crowded_design("ispd2024")
+    quick, default, best = (routed(design, effort=effort).score for effort in range(3))
+    assert quick > default > best
+
+
+def test_routes_are_the_same_in_every_run_and_any_scratch_size(device):
+    design = crowded_design("ispd2024")
+    assert gf.route(design).to_arrow().equals(gf.route(design, scratch_bytes=1).to_arrow(), check_metadata=True)
+
+
+def test_steiner_trees_are_near_the_optimum(device):
+    nets = random_nets(3, 60, 200, most_pins=7, spread=200)
+    routes = routed(design_of(nets, np.full((2, 200, 200), 99), format="ibm"), effort=0)
+    best = [shortest_tree(np.array(net)[:, 1:]) for net in nets]
+    assert all(
+        cost == length for cost, length, net in zip(routes.costs.tolist(), best, nets, strict=True) if len(net) < 4
+    )
+    assert sum(best) <= routes.wirelength <= 1.01 * sum(best)
+
+
+def shortest_tree(points):
+    """Dreyfus and Wagner's exact algorithm, on the Hanan grid."""
+    grid = np.array([(x, y) for x in set(points[:, 0]) for y in set(points[:, 1])])
+    apart = abs(grid[:, None] - grid).sum(axis=2)
+    best = {1 << bit: abs(grid - point).sum(axis=1) for bit, point in enumerate(points)}
+    for subset in range(1, 1 << len(points)):
+        if subset not in best:
+            splits = [best[part] + best[subset ^ part] for part in range(1, subset) if part & subset == part]
+            best[subset] = (np.min(splits, axis=0) + apart).min(axis=1)
+    return best[(1 << len(points)) - 1].min()
+
+
+def test_patterns_choose_the_free_layers_with_the_fewest_vias(device):
+    capacity = np.ones((6, 9, 9))
+    capacity[:2] = 0
+    routes = routed(design_of([[(0, 1, 1), (0, 7, 6)]], capacity, "xyxyxy"), effort=0)
+    assert (routes.total_overflow, routes.wirelength, routes.vias) == (0, 11, 6)
+
+
+def test_smooth_metric_of_one_known_route(device):
+    # The pin on top forces a via through layer 1, at the border, where it takes a whole track.
+    capacity = np.full((3, 3, 2), 2.0)
+    design = design_of([[(0, 0, 0), (2, 2, 0)]], capacity, "-yx", format="ispd2024", wire_cost=3, via_cost=4)
+    routes = routed(design)
+    assert (routes.demand[1, 0, 0], routes.demand[2, :, 0].tolist(), routes.demand.sum()) == (1, [1, 1, 0], 3)
+    assert routes.score == pytest.approx(2 * 3 + 2 * 4 + 3 * np.exp(-0.5) + 9 * np.exp(-1))
+
+
+def test_a_far_detour_is_found(device):
+    capacity = np.ones((2, 5, 90))
+    capacity[0, 2, :88] = 0
+    routes = routed(design_of([[(0, 1, 1), (0, 4, 1)]], capacity, format="ibm"))
+    assert (routes.total_overflow, routes.wirelength) == (0, 3 + 2 * 87)
+
+
+def test_wide_nets_take_more_capacity(device):
+    nets = [[(0, 0, 2), (0, 7, 2)]] * 3
+    routes = routed(design_of(nets, np.full((2, 8, 5), 4), net_widths=[3, 1, 1], layer_spacings=1))
+    assert routes.total_overflow == 0
+    assert routes.demand[0, 3].sum() == 4 + 2 + 2
+
+
+def test_one_point_of_a_pin_is_enough(device):
+    nets = nets_of([[(0, 0, 0), (0, 6, 0), (0, 8, 0)]], groups=[1, 1, 2])
+    assert routed(gf.Design(np.ones((1, 9, 1)), "x", nets)).wirelength == 2
+
+
+@pytest.mark.parametrize("nets", [[], [[]], [[(0, 1, 1)], [(1, 2, 2)] * 2], [[(0, 1, 1), (1, 1, 1)], []]])
+def test_nets_that_need_no_wire(device, nets, tmp_path):
+    routes = routed(design_of(nets, np.ones((2, 3, 3))))
+    assert (len(routes), routes.wirelength, routes.total_overflow) == (len(nets), 0, 0)
+    assert gf.write_routes(routes, tmp_path / "out").read_text().count("!") == len(nets)
+
+
+@pytest.mark.large
+def test_100_nets_leave_a_box_with_40_tracks(device):
+    capacity = np.full((2, 15, 15), 40)
+    capacity[0, [4, 9], 5:10] = capacity[1, 5:10, [4, 9]] = 2
+    nets = [[(0, 5 + net % 5, 5 + net // 5 % 5), (0, net % 15, 14 * (net % 2))] for net in range(100)]
+    routes = routed(design_of(nets, capacity, format="ibm"))
+    assert routes.total_overflow == 60
+    assert set(routes.worst_edges(100)["capacity"].to_pylist()) == {2}
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("kind", "directions"), [("ispd2008", "x"), ("ispd2024", "-x")])
+def test_many_nets_through_one_edge(device, kind, directions):
+    count = 2000 if kind == "ispd2024" else 200
+    capacity = np.zeros((len(directions), 2, 1))
+    routes = routed(design_of([[(0, 0, 0), (0, 1, 0)]] * count, capacity, directions, format=kind))
+    assert np.isfinite(routes.score)
+    edge = {"layer": len(directions) - 1, "x": 0, "y": 0, "direction": "x", "demand": count, "capacity": 0}
+    assert routes.worst_edges().to_pylist() == [edge | {"overflow": count}]
+
+
+@pytest.mark.parametrize("pins", [300, pytest.param(20_000, marks=pytest.mark.large)])
+def test_clock_net_is_one_short_tree(device, pins):
+    side = 4 * int(pins**0.5)
+    points = np.random.default_rng(4).integers(0, (1, side, side), (pins, 3))
+    routes = routed(gf.Design(np.ones((2, side, side)), "xy", gf.Nets([0, pins], points), format="ibm"))
+    assert routes.total_overflow == 0
+    assert routes.wirelength < 0.8 * side * pins**0.5  # A shortest tree has about 0.71, a spanning tree 0.81.
+
+
+def test_design_and_routes_survive_arrow(device):
+    design = crowded_design("ispd2024")
+    routes = gf.route(design, effort=0)
+    again = gf.Routes.from_arrow(routes.to_arrow())
+    assert gf.verify(gf.Design.from_arrow(design.to_arrow()), again).score == routes.score
+    assert again.design.rules == design.rules
+
+
+def test_verify_finds_faults(device):
+    design = design_of([[(0, 0, 0), (0, 3, 0)]], np.ones((2, 4, 4)))
+    routes = gf.route(design)
+    for segments, costs, demand, fault in [
+        ([[0, 0, 0, 0, 0, 2, 0]], [2], routes.demand, "does not connect"),
+        (routes.segments, [4], routes.demand, "costs 3"),
+        (routes.segments, [3], 0 * routes.demand, r"edge at \(0, 0, 0\) carries 1"),
+    ]:
+        with pytest.raises(gf.VerificationError, match=fault):
+            gf.verify(design, gf.Routes(segments, costs, design, demand))
+
+
+@pytest.mark.cuda
+def test_too_little_memory_is_a_clear_error():
+    import cupy
+
+    design = gf.Design(np.ones((2, 900, 900)), "xy", nets_of(random_nets(5, 3, 900)), device="cuda")
+    pool = cupy.get_default_memory_pool()
+    pool.free_all_blocks()
+    pool.set_limit(pool.total_bytes() + (1 << 20))
+    try:
+        with pytest.raises(gf.GpuflowError, match="too little memory"):
+            gf.route(design)
+    finally:
+        pool.set_limit(0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"directions": "xx"}, "no wire can run along y"),
+        ({"capacity": np.full((2, 3, 3), np.nan)}, "finite"),
+        ({"capacity": np.ones((2, 3, 2)), "names": ["clk", "rst"]}, "net rst has a pin"),
+        ({"names": ["a", "a"]}, "two nets are named 'a'"),
+        ({"names": ["a", "b c"]}, "not one word"),
+        ({"format": "ispd2024"}, "layer 0 alone"),
+        ({"via_cost": 3}, "format has no via_cost"),
+        ({"layer_widths": [1, 2, 3]}, "one integer or 2"),
+        ({"colour": 1}, "an option is 'colour'"),
+    ],
+)
+def test_bad_designs_are_refused(options, message):
+    with pytest.raises(gf.InputError, match=message):
+        design_of([[(0, 0, 0)], [(0, 2, 2)]], **{"capacity": np.ones((2, 3, 3)), **options})
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("files", "rival", "allowance"),
+    [("ibm03.txt", 146_788, 1.015), ("nvdla_m.gr", 229_529, 1.015), ("nvdla_m.cap nvdla_m.net", 1_960_318, 1)],
+)
+def test_real_cases_under_the_judge(device, shared, tmp_path, files, rival, allowance):
+    paths = [shared / f"data/routing/{name}.xz" for name in files.split()]
+    routes = routed(gf.read_design(*paths))
+    command = [sys.executable, shared / "tools/score_routes.py", *paths, gf.write_routes(routes, tmp_path / "out")]
+    verdict = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    for figure in ("wirelength", "vias", "total_overflow", "max_overflow", "score"):
+        assert getattr(routes, figure) == pytest.approx(verdict[figure], abs=1e-3, rel=0)
+    assert routes.score <= allowance * rival
+    assert routes.total_overflow == 0 or routes.design.format == "ispd2024"
