@@ -46,7 +46,7 @@ class LabelNumbering:
 
     def extend(self, sources: pa.Array, targets: pa.Array) -> None:
         for waiting, labels in zip(self._waiting, (sources, targets), strict=True):
-            waiting.append(labels.cast(self._labels.type))
+            waiting.append(labels.cast(self._labels.type, memory_pool=pa.system_memory_pool()))
             self._waiting_count += len(labels)
         # Each batch hashes the known labels again, so it must outgrow them for the time to stay linear.
         if self._waiting_count > max(_LEAST_BATCH, 2 * len(self._labels)):
@@ -58,11 +58,14 @@ class LabelNumbering:
         known, batch = len(self._labels), self._waiting_count // 2
         if batch:
             # Codes follow first appearance, so the known labels keep theirs.
-            encoded = pc.dictionary_encode(pa.chunked_array([self._labels, *self._waiting[0], *self._waiting[1]]))
-            codes = np.concatenate([chunk.indices for chunk in encoded.chunks])
+            labels = pa.chunked_array([self._labels, *self._waiting[0], *self._waiting[1]])
+            encoded = pc.dictionary_encode(labels, memory_pool=pa.system_memory_pool())  # It gives the table back.
+            codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
             self._labels = encoded.chunks[-1].dictionary
-            self._numbers[0].extend(codes[known : known + batch])
-            self._numbers[1].extend(codes[known + batch :])
+            for numbers, part in zip(
+                self._numbers, (codes[known : known + batch], codes[known + batch :]), strict=True
+            ):
+                numbers.extend(part.to_numpy())
         self._waiting, self._waiting_count = ([], []), 0
 
     def finish(self, *, spelled_integers: bool = False) -> tuple[Array, Array, pa.Array]:

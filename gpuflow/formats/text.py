@@ -18,11 +18,12 @@ from gpuflow.formats.files import local_size
 S = TypeVar("S")
 T = TypeVar("T")
 
+# Twice this is a tenth quicker, but then 8 threads hold as much as a graph of 10 million entries takes.
 BLOCK_BYTES = 1 << 19
 PEEK_BYTES = 1 << 12
 MAX_LINE_BYTES = 1 << 29
 _MOST_QUOTED_BYTES = 1 << 20
-# Each thread holds several times its block, and beyond this many the steps that are serial set the pace.
+# Each thread holds several times its block, and on 16 cores 16 threads were no quicker than 8.
 _MOST_THREADS = 8
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
@@ -105,13 +106,17 @@ class Text:
         self.skip_through(line)
         return line
 
-    def map_blocks(self, work: Callable[[bytes], tuple[T, int]], *, quoted: bool = False) -> Iterator[T]:
+    def map_blocks(
+        self, work: Callable[[bytes], tuple[T, int]], *, quoted: bool = False, scale: int = 1
+    ) -> Iterator[T]:
         """Read the rest in blocks of whole lines, and yield in order what `work` makes of each.
 
-        `work` also returns the block's number of lines. If `quoted`, no block ends within quotes.
+        `work` also returns the block's number of lines. If `quoted`, no block ends within quotes. `scale` multiplies
+        the size of the blocks.
         """
         in_place = self.size is not None and hasattr(os, "pread") and not quoted
-        loaders = self._loaders_in_place() if in_place else self._loaders_in_turn(quoted)
+        size = scale * BLOCK_BYTES
+        loaders = self._loaders_in_place(size) if in_place else self._loaders_in_turn(size, quoted)
 
         def load_and_work(load: Callable[[], bytes]) -> tuple[T, int]:
             block = load()
@@ -129,12 +134,12 @@ class Text:
         _check_line_length(len(self._unread))
         return self._file.read(max(least, len(self._unread) // 2))
 
-    def _loaders_in_place(self) -> Iterator[Callable[[], bytes]]:
+    def _loaders_in_place(self, size: int) -> Iterator[Callable[[], bytes]]:
         """Only look for the line ends, and leave reading the blocks to the threads."""
         descriptor, start = self._file.fileno(), self._file.tell() - len(self._unread)
         self._unread = b""
         while self.size and start < self.size:
-            end, reach = start + BLOCK_BYTES, PEEK_BYTES
+            end, reach = start + size, PEEK_BYTES
             while len(probe := os.pread(descriptor, reach, end)) == reach and not _last_line_end(probe, reach):
                 _check_line_length(reach)
                 reach *= 2
@@ -142,8 +147,8 @@ class Text:
             yield partial(os.pread, descriptor, end - start, start)
             start = end
 
-    def _loaders_in_turn(self, quoted: bool) -> Iterator[Callable[[], bytes]]:
-        while more := self._read(BLOCK_BYTES):
+    def _loaders_in_turn(self, size: int, quoted: bool) -> Iterator[Callable[[], bytes]]:
+        while more := self._read(size):
             end = _last_line_end(more, len(more))
             if not end:
                 self._unread += more
