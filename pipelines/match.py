@@ -10,8 +10,8 @@ def match_file(
 ) -> pa.Table:
     """Read a graph, match its rows with its columns, prove the matching maximum, and return a row of figures."""
     graph = read_graph(path, device=device)
-    if rows is not None:
-        graph = biadjacency(graph, rows=rows)
     if drop_zeros:
         graph = simplify(graph, drop_zeros=True)
+    if rows is not None:
+        graph = biadjacency(graph, rows=rows)
     return summarize(path, graph, verify(graph, match(graph)), {"device": graph.device})

@@ -25,9 +25,13 @@ def read_side(table: pa.Table, side: str, ids: dict[str, Ids], count: int = MAX_
 
 def pack_sides(value: Any) -> dict[str, Any]:
     """The `shape`, `row_ids` and `col_ids` of a value, for its stamp."""
+    if value.row_ids is not None and value.col_ids is value.row_ids:
+        return {"shape": value.shape, "ids": pack_column(value.row_ids)}
     ids = {name: pack_column(getattr(value, name)) for name in _IDS if getattr(value, name) is not None}
     return {"shape": value.shape, **ids}
 
 
 def unpack_ids(stamp: dict[str, Any]) -> dict[str, Ids]:
+    if "ids" in stamp:
+        return dict.fromkeys(_IDS, unpack_column(stamp["ids"]))
     return {name: unpack_column(stamp[name]) if name in stamp else None for name in _IDS}

@@ -296,3 +296,12 @@ def test_the_command(device, tmp_path):
     done = CliRunner().invoke(app, [path, "--rows", "1"])
     assert done.exit_code == 1
     assert "joins two columns" in done.stderr
+
+
+def test_ids_that_both_sides_share_are_stored_once(device):
+    graph = gf.Graph.from_edges(np.arange(2000), np.arange(2000))
+    shuffle = gf.Permutation(np.random.default_rng(0).permutation(2000))
+    both, rows = (gf.match(gf.reorder(graph, shuffle, axis=axis)).to_arrow() for axis in ("both", "rows"))
+    assert len(both.schema.metadata[b"gpuflow"]) <= len(rows.schema.metadata[b"gpuflow"])
+    matching = gf.Matching.from_arrow(both)
+    assert matching.row_ids.tolist() == matching.col_ids.tolist() == shuffle.order.tolist()
