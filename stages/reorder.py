@@ -13,7 +13,9 @@ from gpuflow.data.kinds import (
     ArrowTable,
     in_kind_of,
     is_dask_frame,
+    is_masked,
     is_pandas_frame,
+    is_pandas_series,
     is_torch,
     on_stream_of,
     take_rows,
@@ -41,7 +43,7 @@ def reorder(value: Any, permutation: Permutation, *, axis: Axis | None = None) -
     _check_type(type(value))
     if is_dask_frame(value):
         raise InputError("reorder takes no dask DataFrame; hilbert_sort does")
-    if isinstance(value, ArrowTable | ArrowArray) or is_pandas_frame(value):
+    if isinstance(value, ArrowTable | ArrowArray) or is_pandas_frame(value) or is_pandas_series(value):
         check_choice("axis (for a table)", axis, (None, "rows"))
         _check_length(permutation, len(value), "rows")
         return take_rows(value, to_host(permutation.order))
@@ -69,7 +71,7 @@ def _check_length(permutation: Permutation, length: int, what: str) -> None:
 
 
 def _reordered_array(value: Any, permutation: Permutation, axis: Axis) -> Any:
-    array = value if is_torch(value) else as_array(value, "value")
+    array = value if is_torch(value) or is_masked(value) else as_array(value, "value")
     for dimension in {"rows": (0,), "cols": (1,), "both": (0, 1)}[axis]:
         what = ("rows", "columns")[dimension]
         if array.ndim <= dimension:

@@ -13,16 +13,24 @@ from gpuflow.data.ids import id_column
 from gpuflow.data.kinds import on_stream_of
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Points, as_points
-from gpuflow.errors import VerificationError
+from gpuflow.errors import InputError, VerificationError
 from gpuflow.kernels.arrays import Array, namespace
 from gpuflow.stages.verify import proves
+
+_SCOPE = (
+    "verify(points, permutation) proves only the order of hilbert_order(points) without options; "
+    "one made with bits, bounds, axes or batch may differ and still be right"
+)
 
 
 @proves(Permutation)
 def _prove_hilbert_order(points: Any, permutation: Permutation) -> None:
     """That `permutation` is `hilbert_order(points)` without options, by the curve's definition and not its tables."""
     with on_stream_of(points):
-        checked = as_points(points)
+        try:
+            checked = as_points(points)
+        except InputError as error:
+            raise InputError(f"{error}. {_SCOPE}") from None
         if len(permutation) != checked.size:
             raise VerificationError(f"the permutation has {len(permutation):,} items for {checked.size:,} points")
         if checked.size == 0:
@@ -37,7 +45,9 @@ def _prove_hilbert_order(points: Any, permutation: Permutation) -> None:
         falls = (codes[1:] < codes[:-1]) | ((codes[1:] == codes[:-1]) & (order[1:] < order[:-1]))
         if falls.any():
             earlier, later = order[first_true(falls) :][:2].tolist()
-            raise VerificationError(f"point {earlier} is put before point {later}, against the default Hilbert order")
+            raise VerificationError(
+                f"point {earlier} is put before point {later}, against the default Hilbert order. {_SCOPE}"
+            )
 
 
 def _cells(points: Points) -> tuple[list[Array], int]:

@@ -29,6 +29,14 @@ def is_pandas_frame(value: object) -> bool:
     return _is_instance(value, "pandas", "DataFrame")
 
 
+def is_pandas_series(value: object) -> bool:
+    return _is_instance(value, "pandas", "Series")
+
+
+def is_masked(value: object) -> bool:
+    return _is_instance(value, "numpy.ma", "MaskedArray")
+
+
 def is_dask_frame(value: object) -> bool:
     return _is_instance(value, "dask.dataframe", "DataFrame")
 
@@ -44,6 +52,8 @@ def borrow(value: Any, name: str) -> Array:
         value = value.detach()
         if value.is_floating_point() and value.element_size() < 4:
             value = value.float()
+    if is_masked(value) and value.mask.any():
+        raise InputError(f"row {np.argwhere(np.atleast_1d(value.mask))[0, 0]} of {name} has a masked value")
     array = as_array(value, name)
     if array.dtype.kind == "f" and array.itemsize not in (4, 8):
         return array.astype(np.float32 if array.itemsize < 4 else np.float64)

@@ -161,3 +161,24 @@ def test_verify_finds_a_wrong_reordering(device):
     for message, result in wrong.items():
         with pytest.raises(gf.VerificationError, match=message):
             gf.verify(graph, permutation, result)
+
+
+def test_a_mask_moves_along_and_masked_points_are_refused():
+    points = np.ma.masked_equal([[1, 2], [3, 9]], 9)
+    assert gf.reorder(points, gf.Permutation([1, 0])).tolist() == [[3, None], [1, 2]]
+    with pytest.raises(gf.InputError, match="row 1 of points has a masked value"):
+        gf.hilbert_order(points)
+    assert len(gf.hilbert_order(points[:1])) == 1
+
+
+def test_a_pandas_series_keeps_its_type_and_index():
+    series = pytest.importorskip("pandas").Series([2**60 + 1, None], dtype="Int64", index=["a", "b"])
+    assert gf.reorder(series, gf.Permutation([1, 0])).to_dict() == {"b": None, "a": 2**60 + 1}
+
+
+def test_verify_explains_that_it_proves_no_order_made_with_options():
+    points = np.random.default_rng(0).random((50, 4))
+    with pytest.raises(gf.VerificationError, match="made with bits"):
+        gf.verify(points[:, :2], gf.hilbert_order(points[:, :2], bits=2))
+    with pytest.raises(gf.InputError, match="without options"):
+        gf.verify(points, gf.hilbert_order(points, axes=(0, 1)))
