@@ -12,9 +12,16 @@ from gpuflow import (
     write_parquet,
 )
 from gpuflow.formats.files import PathLike
-from gpuflow.stages.point_files import write_points
+from gpuflow.stages.point_files import check_writable, write_points
 from gpuflow.stages.reorder import mean_neighbor_distance
-from gpuflow.stages.reorder_files import check_coordinates, numbered_for, sort_table_file
+from gpuflow.stages.reorder_files import (
+    bounds_for,
+    check_coordinates,
+    is_folder,
+    numbered_for,
+    sort_data_set,
+    sort_table_file,
+)
 
 
 @pipeline
@@ -26,19 +33,22 @@ def reorder_graph_file(
     points_output: PathLike | None = None,
     order_output: PathLike | None = None,
     columns: list[str] | None = None,
+    decimal: str = ".",
     bits: int | None = None,
     device: str | None = None,
 ) -> pa.Table:
     """Renumber a graph in the Hilbert order of its coordinates, verify it, write it, and return a row of figures."""
     graph = read_graph(path, device=device)
-    points = check_coordinates(graph, read_points(points_path, columns=columns, device=device))
-    permutation = hilbert_order(points, bits=bits)
+    points = check_coordinates(graph, read_points(points_path, columns=columns, decimal=decimal, device=device))
+    if points_output is not None:  # A graph that is renumbered in place must not lose its coordinates.
+        points = check_writable(points, points_output)
+    permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits))
     ordered = verify(graph, permutation, reorder(graph, permutation))
+    written = write_graph(numbered_for(ordered, graph, output), output)
     if points_output is not None:
         write_points(reorder(points, permutation), points_output)
     if order_output is not None:
         write_parquet(permutation, order_output)
-    written = write_graph(numbered_for(output, ordered, graph), output)
     distances = {"distance_before": mean_neighbor_distance(graph), "distance_after": mean_neighbor_distance(ordered)}
     return summarize(written, graph, distances, {"device": graph.device})
 
@@ -49,8 +59,12 @@ def reorder_table_file(
     output: PathLike,
     *,
     columns: list[str] | None = None,
+    decimal: str = ".",
     bits: int | None = None,
     device: str | None = None,
 ) -> pa.Table:
     """Sort the rows of a table in Hilbert order, write them, and return a row of figures."""
-    return summarize(output, sort_table_file(path, output, columns=columns, bits=bits, device=device))
+    if is_folder(path):
+        return summarize(output, sort_data_set(path, output, columns=columns, bits=bits, device=device))
+    figures = sort_table_file(path, output=output, columns=columns, decimal=decimal, bits=bits, device=device)
+    return summarize(output, figures)

@@ -79,7 +79,6 @@ def _sorted_partitions(
     frame: Any, columns: list[Any], bits: int | None, bounds: Any, out_of_range: OutOfRange, device: str | None
 ) -> Any:
     from dask import config
-    from dask.base import compute
     from dask.dataframe import from_delayed
     from dask.delayed import delayed
 
@@ -87,8 +86,7 @@ def _sorted_partitions(
         raise InputError(f"hilbert_sort needs the column name {taken.pop()!r} for itself")
     axes, grid = list(range(len(columns))), given_grid(complete_points(frame._meta, columns), bits, bounds)
     if grid is None:
-        measured = np.array(compute(*(delayed(_extents)(part, columns) for part in frame[columns].to_delayed())))
-        extents = list(zip(measured[..., 0].min(axis=0).tolist(), measured[..., 1].max(axis=0).tolist(), strict=True))
+        extents = table_extents(frame, columns)
         axes, grid = fitted_grid(extents, complete_points(frame._meta, columns).are_integers, bits and int(bits))
     meta = frame._meta.assign(**_keys(np.empty(0, np.uint64), 0, None, 0, 0))
     # Going through Delayed plans an earlier sort or set_index now. Within ours it deadlocks a distributed scheduler.
@@ -103,8 +101,15 @@ def _without_keys(part: Any) -> Any:
     return part.drop(columns=_KEYS)
 
 
-def _extents(part: Any, columns: Sequence[Any]) -> Extents:
-    values = complete_points(part, columns).columns
+def table_extents(table: Any, columns: list[Any]) -> Extents:
+    """Those of the rows that have all of `columns`. A dask DataFrame is read for them now."""
+    if is_dask_frame(table):
+        from dask.base import compute
+        from dask.delayed import delayed
+
+        parts = np.array(compute(*(delayed(table_extents)(part, columns) for part in table[columns].to_delayed())))
+        return list(zip(parts[..., 0].min(axis=0).tolist(), parts[..., 1].max(axis=0).tolist(), strict=True))
+    values = complete_points(table, columns).columns
     extents: Extents = backend("hilbert", values[0]).extents(values)
     return extents
 

@@ -35,6 +35,15 @@ def read_points(
 
 
 @stage
+def check_writable(points: Any, path: PathLike) -> Any:
+    """`points`, if the suffix of `path` names a format that `write_points` can put them in."""
+    from gpuflow.formats.points import writable_format
+
+    writable_format(path, points.shape[1])
+    return points
+
+
+@stage
 def write_points(points: Any, path: PathT) -> PathT:
     """Write what `read_points` gave as .xyz, .xy, .csv, .npy or .parquet. Returns `path`."""
     from gpuflow.formats import points as formats

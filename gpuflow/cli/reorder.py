@@ -1,8 +1,9 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gpuflow.cli.common import DeviceOption, JsonOption, run_files
+from gpuflow.cli.common import DeviceOption, JsonOption, ResumeOption, SchedulerOption, run_files
 from gpuflow.pipelines.reorder import reorder_graph_file, reorder_table_file
 
 app = typer.Typer()
@@ -20,19 +21,29 @@ def reorder(
     columns: Annotated[
         str | None, typer.Option(help="The coordinates' columns, such as lon,lat. By default, those with usual names.")
     ] = None,
+    decimal: Annotated[str, typer.Option(help="The decimal sign of coordinates in text.")] = ".",
     bits: Annotated[
-        int | None, typer.Option(min=1, max=32, help="Bits for each axis. By default, all that help.")
+        int | None,
+        typer.Option(min=1, max=32, help="Cut each axis's range into 2**BITS cells. By default, all that help."),
     ] = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
+    scheduler: SchedulerOption = None,
+    resume: ResumeOption = None,
 ) -> None:
     """Put the rows of a table, or the vertices of a graph, in Hilbert order."""
     names = None if columns is None else [name.strip() for name in columns.split(",")]
-    options: dict[str, Any] = {"columns": names, "bits": bits, "device": device, "as_json": as_json}
+    options: dict[str, Any] = {"columns": names, "decimal": decimal, "bits": bits, "device": device, "as_json": as_json}
+    options |= {"output": _target(output), "scheduler": scheduler, "resume": resume}
     if points is not None:
-        options |= {"points_output": points_output, "order_output": order_output}
-        run_files(reorder_graph_file, [(file, points, output)], **options)
+        options |= {"points_output": _target(points_output), "order_output": _target(order_output)}
+        run_files(reorder_graph_file, [(file, points)], **options)
     elif points_output or order_output:
         raise typer.BadParameter("--points-output and --order-output are for a graph, which needs --points")
     else:
-        run_files(reorder_table_file, [(file, output)], **options)
+        run_files(reorder_table_file, [file], **options)
+
+
+def _target(name: str | None) -> Path | str | None:
+    """A local name as a `Path`, which `run_files` makes absolute for workers that were started in another folder."""
+    return name if name is None or "://" in name else Path(name)

@@ -186,18 +186,18 @@ def _read_ply(file: IO[bytes]) -> Array:
     return vertices
 
 
-def writable_format(path: PathLike) -> str:
+def writable_format(path: PathLike, dims: int) -> str:
     format = _BY_SUFFIX.get(suffix_of(path))
     if format not in ("xyz", "xy", "csv", "npy", "parquet"):
         raise InputError(f"cannot write {path}: the suffix is none of .xyz, .xy, .csv, .npy, .parquet")
+    if format == "xy" and dims == 3:
+        raise InputError(f"cannot write {path}: the points have a third coordinate; use .xyz")
     return format
 
 
 def write(points: Array, path: PathLike) -> None:
     """Write a host matrix in the format that the suffix names."""
-    format, names = writable_format(path), "xyz"[: points.shape[1]]
-    if format == "xy" and len(names) == 3:
-        raise InputError(f"cannot write {path}: the points have a third coordinate; use .xyz")
+    format, names = writable_format(path, points.shape[1]), "xyz"[: points.shape[1]]
     delimiter = " " if format != "csv" else "\t" if suffix_of(path) == ".tsv" else ","
     with writing(path) as file:
         if format == "npy":

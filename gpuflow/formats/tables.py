@@ -13,13 +13,14 @@ import pyarrow.parquet as pq
 from gpuflow.errors import InputError
 from gpuflow.formats import parquet
 from gpuflow.formats.binary import BinaryFile
-from gpuflow.formats.delimited import is_number, sample_rows, write_rows
+from gpuflow.formats.delimited import Dialect, _with_points, is_number, sample_rows, write_rows
 from gpuflow.formats.fields import BadCell, Numbers
 from gpuflow.formats.files import PathLike, reading, suffix_of, writing
 from gpuflow.formats.text import Text, shown
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".txt")
+_MISSING = ("", "na", "n/a", "#n/a", "null")
 
 
 class TableFile(NamedTuple):
@@ -27,22 +28,24 @@ class TableFile(NamedTuple):
     delimiter: str | None
     """None for Parquet."""
 
-    def numbers(self, positions: Sequence[int]) -> pa.Table:
-        """Some columns, those of a CSV file as numbers. An empty cell is null."""
+    def numbers(self, positions: Sequence[int], decimal: str) -> pa.Table:
+        """Some columns, those of a CSV file as numbers. An empty cell is null, and so is NA or its like."""
         chosen = self.table.select(positions)
         if self.delimiter is None:
             return chosen
-        return pa.table(list(map(_parsed, chosen.columns, chosen.column_names)), names=chosen.column_names)
+        names = chosen.column_names
+        return pa.table([_parsed(*each, decimal) for each in zip(chosen.columns, names, strict=True)], names=names)
 
 
-def _parsed(column: pa.ChunkedArray, name: str) -> pa.Array:
+def _parsed(column: pa.ChunkedArray, name: str, decimal: str) -> pa.Array:
     cells = pc.utf8_trim_whitespace(column).combine_chunks()
-    empty = pc.equal(cells, "")
+    empty = pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING, cells.type))
     try:
-        values = Numbers("a number").parse(pc.if_else(empty, "0", cells))
+        values = Numbers("a number").parse(_with_points(pc.if_else(empty, "0", cells), Dialect(decimal=decimal)))
     except BadCell as bad:
         found = shown(cells[bad.row].as_py())
-        raise InputError(f"row {bad.row + 1} has {found} in column {name!r}, not {bad.expected}") from None
+        advice = "; --decimal , takes a decimal comma" * (decimal == "." and "," in found)
+        raise InputError(f"row {bad.row + 1} has {found} in column {name!r}, not {bad.expected}{advice}") from None
     return pa.array(values, mask=empty.to_numpy(zero_copy_only=False))
 
 
@@ -67,8 +70,12 @@ def _read_csv(content: bytes) -> TableFile:
         raise line.unexpected(expected)
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(skip_rows=line.number, column_names=names),
-        pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True),
+        pyarrow.csv.ReadOptions(skip_rows=line.number, column_names=names, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
     return TableFile(table, dialect.delimiter)

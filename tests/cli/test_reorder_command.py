@@ -94,3 +94,48 @@ def test_a_failure_is_explained_and_writes_nothing(folder, arguments, message):
     gf.write_graph(grid(2, 2), "mesh.egr")
     assert message in " ".join(reorder(*arguments.split()).replace("│", "").split())
     assert not list(folder.glob("out*"))
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
+def test_bits_scale_integer_coordinates_too(device, folder):
+    pytest.importorskip("pandas")
+    corners = {"x": [-7000, 9000, -7000, 9000], "y": [-50, 300, 300, -50], "id": [0, 1, 2, 3]}
+    gf.write_parquet(pa.table(corners), "parts/0.parquet")
+    gf.write_graph(grid(2, 2), "mesh.egr")
+    for source, output in (("parts/0.parquet", "out.parquet"), ("parts", "out")):
+        assert reorder(source, output, "--bits=4")["rows"] == 4
+        assert pq.read_table(output)["id"].to_pylist() == [0, 2, 1, 3]
+    reorder("mesh.egr", "out.egr", "--points=parts/0.parquet", "--bits=4", "--order-output=order.pq")
+    assert pq.read_table("order.pq")["order"].to_pylist() == [0, 2, 1, 3]
+
+
+@pytest.mark.parametrize(("output", "points_output"), [("mesh.egr", "mesh.xy"), ("mesh.unknown", "mesh.xyz")])
+def test_a_bad_output_name_does_not_part_a_graph_from_its_coordinates(folder, output, points_output):
+    gf.write_graph(grid(2, 2), "mesh.egr")
+    (folder / "mesh.xyz").write_text("1 1 1\n0 0 0\n0 1 1\n1 0 0\n")
+    before = {file.name: file.read_bytes() for file in folder.iterdir()}
+    assert "cannot write" in reorder("mesh.egr", output, "--points=mesh.xyz", "--points-output", points_output)
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("arguments", ["xy.csv out.csv", "mesh.egr out.csv --points xy.csv"])
+def test_resume_skips_the_work_while_input_and_output_stand(folder, arguments):
+    gf.write_graph(grid(2, 2), "mesh.egr")
+    (folder / "xy.csv").write_text("x,y\n1,1\n0,0\n0,1\n1,0\n")
+    output, arguments = folder / "out.csv", [*arguments.split(), "--resume=kept"]
+    output.write_text("from an earlier run")
+    row, written = reorder(*arguments), output.stat()
+    assert reorder(*arguments) == row
+    assert output.stat().st_mtime_ns == written.st_mtime_ns
+    output.unlink()
+    assert reorder(*arguments) == row
+    assert output.stat().st_size == written.st_size
+
+
+def test_decimal_commas_missing_values_and_a_line_of_blanks(folder):
+    (folder / "in.csv").write_text("x;y\nNA;1\n1,5;0\n  \n-0,25;0\n")
+    assert "--decimal ," in " ".join(reorder("in.csv", "out.csv").split())
+    reorder("in.csv", "out.csv", "--decimal=,")
+    assert (folder / "out.csv").read_text() == "x;y\n-0,25;0\n1,5;0\nNA;1\n"
+    reorder("in.csv", "out.parquet", "--decimal=,")
+    assert pq.read_table("out.parquet")["x"].to_pylist() == [-0.25, 1.5, None]
