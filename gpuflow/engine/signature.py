@@ -65,10 +65,12 @@ class Signature:
         """The annotation of the result of this call. Raises `WiringError` if the call does not fit."""
         result = self._hints.get("return", Any)
         generic = isinstance(result, typing.TypeVar)
-        for name, value in self._bind(args, kwargs):
+        for name, value in self.bind(args, kwargs):
             if isinstance(value, Promised):
                 value._check_in_use()
                 fits = _may_be(value._promise.annotation, self._classes[name])
+            elif _is_delayed(value):  # It answers to every attribute, and so would pass for any protocol.
+                fits = issubclass(type(value), self._classes[name])
             else:
                 fits = isinstance(value, self._classes[name]) or value is self._signature.parameters[name].default
             if not fits:
@@ -80,7 +82,7 @@ class Signature:
     def accepts_types(self, annotations: Sequence[Any]) -> bool:
         """Whether values of these types may be the positional arguments."""
         try:
-            return all(_may_be(annotation, self._classes[name]) for name, annotation in self._bind(annotations, {}))
+            return all(_may_be(annotation, self._classes[name]) for name, annotation in self.bind(annotations, {}))
         except WiringError:
             return False
 
@@ -88,8 +90,8 @@ class Signature:
         parameters = self._signature.parameters.values()
         return ", ".join(name_of(self._hints.get(p.name, Any)) for p in parameters if p.kind != p.KEYWORD_ONLY)
 
-    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-        """Each argument with the name of its parameter."""
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+        """Each argument with the name of its parameter. Raises `WiringError` if one is missing or unknown."""
         form = (len(args), *kwargs)
         if form not in self._forms:
             self._forms[form] = self._parameters_for(len(args), list(kwargs))
@@ -162,7 +164,13 @@ def _may_be(annotation: Any, wanted: tuple[type, ...]) -> bool:
     return any(issubclass(made, cls) or issubclass(cls, made) for made in classes_of(annotation) for cls in wanted)
 
 
+def _is_delayed(value: Any) -> bool:
+    return type(value).__module__ == "dask.delayed"
+
+
 def _describe(value: Any) -> str:
+    if _is_delayed(value):
+        return "got a dask Delayed, which only .lazy() takes"
     if isinstance(value, Promised):
         return f"{value._promise.origin} returns {name_of(value._promise.annotation)}"
     shown = f" {value!r}" if isinstance(value, str | numbers.Number | os.PathLike) else ""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from gpuflow.data.value import Value
 from gpuflow.engine.plan import Nested, Plan, Ref, Step, map_leaves
-from gpuflow.engine.signature import Promise, Promised, classes_of, hints_of, name_of
+from gpuflow.engine.signature import Promise, Promised, Signature, classes_of, hints_of, name_of
 from gpuflow.errors import WiringError
 
 
@@ -25,6 +25,7 @@ _trace: ContextVar[_Trace | None] = ContextVar("trace", default=None)
 
 # A batch traces its pipeline once for each item, and evaluating annotations is slow.
 _member_hints: Callable[[Any], dict[str, Any]] = functools.lru_cache(maxsize=1024)(hints_of)
+_method_signature: Callable[[Any, str], Signature] = functools.lru_cache(maxsize=1024)(Signature)
 
 
 def is_tracing() -> bool:
@@ -40,6 +41,8 @@ def trace(wiring: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, A
         output = _with_refs(wiring(*args, **kwargs), current, needs)
     finally:
         _trace.reset(token)
+    if inspect.isgenerator(output) and id(output) not in current.inputs:
+        raise WiringError(f"{output.__qualname__} is a generator, whose stages would not run: return a list instead")
     return Plan(current.steps, output, tuple(needs))
 
 
@@ -78,10 +81,11 @@ def _with_refs(part: Any, current: _Trace, needs: set[int]) -> Any:
 class Pending(Promised):
     """A result that is not yet computed. Reading a field, calling a method or indexing it is a further step."""
 
+    _trace: _Trace
+    _ref: Ref
+
     def __init__(self, owner: _Trace, ref: Ref, promise: Promise) -> None:
-        self._trace = owner
-        self._ref = ref
-        self._promise = promise
+        vars(self).update(_trace=owner, _ref=ref, _promise=promise)
 
     def _check_in_use(self) -> None:
         if (current := _trace.get()) is not self._trace:
@@ -98,8 +102,13 @@ class Pending(Promised):
         owner, *others = classes_of(self._promise.annotation)
         member = None if others else inspect.getattr_static(owner, name, None)
         if inspect.isfunction(member):
-            promise = Promise(_result_of(member, owner), f"{origin}()")
-            return lambda *args, **kwargs: record(name, _call_method, (self, name, *args), kwargs, promise)
+
+            def call(*args: Any, **kwargs: Any) -> Any:
+                _method_signature(member, origin).bind((self, *args), kwargs)
+                promise = Promise(_result_of(member, owner), f"{origin}()")
+                return record(name, _call_method, (self, name, *args), kwargs, promise)
+
+            return call
         return record(name, getattr, (self, name), {}, Promise(Any if others else self._field(owner, name), origin))
 
     def _field(self, owner: type, name: str) -> Any:
@@ -123,8 +132,6 @@ class Pending(Promised):
     def __repr__(self) -> str:
         return f"<{name_of(self._promise.annotation)} from {self._promise.origin}, not yet computed>"
 
-    __hash__ = object.__hash__
-
 
 def _result_of(method: Any, owner: type) -> Any:
     result = _member_hints(method).get("return", Any)
@@ -137,7 +144,9 @@ def _call_method(value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 def _refusal(use: str) -> Callable[..., NoReturn]:
     def refuse(self: Pending, *args: Any, **kwargs: Any) -> NoReturn:
-        caller = inspect.stack(0)[1]
+        # A constructor such as Graph.from_csr is no stage, and the line to name is the one that called it.
+        frames = inspect.stack(0)[1:]
+        caller = next(each for each in frames if each.frame.f_globals.get("__package__") != "gpuflow.data")
         raise WiringError(
             f"{caller.function}() tries {use} on the result of {self._promise.origin}, which is not yet computed "
             f"(line {caller.lineno}). A pipeline only wires stages together: move this into a stage."
@@ -146,11 +155,14 @@ def _refusal(use: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-_BINARY = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift")
+_BINARY: tuple[str, ...] = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "divmod", "pow")
+_BINARY += ("and", "or", "xor", "lshift", "rshift")
 _REFUSED = {
     "a truth test": ("bool",),
     "a comparison": ("eq", "ne", "lt", "le", "gt", "ge", "contains"),
     "iteration": ("iter", "len"),
+    "hashing, as for a set or a dict's key,": ("hash",),
+    "an assignment": ("setattr", "setitem", "delitem"),
     "arithmetic": (*_BINARY, *(f"r{name}" for name in _BINARY), "neg", "pos", "abs", "invert", "round"),
     "a conversion": ("int", "float", "index", "str", "format", "fspath", "array"),
 }

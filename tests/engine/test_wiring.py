@@ -1,5 +1,6 @@
 """Mistakes in wiring are found before any stage runs."""
 
+import operator
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,9 @@ def refuses(request):
         (lambda g: gf.summarize(g, 7), r"summarize\(values=...\)"),
         (lambda g: gf.color.lazy(g), r"color.lazy\(\) is used in a pipeline"),
         (lambda g: gf.color.map([g]), r"color.map\(\) is used in a pipeline"),
+        (lambda g: g.to(devise="cpu"), r"make_grid\(\).to\(\): .*'devise'"),
+        (lambda g: (gf.color(g, seed=seed) for seed in range(3)), "is a generator, whose stages would not run"),
+        (lambda g: gf.Graph.from_csr(g.indptr, g.indices), r"<lambda>\(\) tries a conversion"),
     ],
 )
 def test_miswired_call(refuses, wiring, message):
@@ -64,6 +68,11 @@ def test_miswired_call(refuses, wiring, message):
         (lambda count: count == 3, "a comparison"),
         (lambda count: list(count), "iteration"),
         (lambda count: 1 + count, "arithmetic"),
+        (lambda count: divmod(count, 2), "arithmetic"),
+        (lambda count: {count}, "hashing.*"),
+        (lambda count: {count: "colors"}, "hashing.*"),
+        (lambda count: setattr(count, "name", 1), "an assignment"),
+        (lambda count: operator.setitem(count, 0, 1), "an assignment"),
         (lambda count: f"{count}.parquet", "a conversion"),
         (lambda count: range(count), "a conversion"),
         (lambda count: np.asarray(count), "a conversion"),
@@ -76,6 +85,11 @@ def test_use_of_a_result_that_is_not_yet_computed(refuses, use, name):
 def test_direct_call_is_checked_too():
     with pytest.raises(gf.WiringError, match=r"color\(graph=...\) needs Graph.*got str 'road.gr'"):
         gf.color("road.gr")
+
+
+def test_direct_call_on_a_delayed_points_to_lazy():
+    with pytest.raises(gf.WiringError, match=r"got a dask Delayed, which only .lazy\(\) takes"):
+        gf.color(make_grid.lazy(3))
 
 
 def test_every_item_of_a_batch_is_checked_first():
