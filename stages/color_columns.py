@@ -1,5 +1,6 @@
 """Coloring the columns of a sparse Jacobian, so that a few directional derivatives give all of it."""
 
+import dataclasses
 import warnings
 from typing import Any
 
@@ -38,7 +39,8 @@ def color_columns(graph: GraphLike) -> Coloring:
         if period == longest or period < count:
             # Some residue may belong to no column with an entry, but every one belongs to some column.
             colors, count = xp.arange(cols, dtype=np.int32) % period, period
-        _warn_of_dense_row(row, longest, pattern.nnz / int(xp.count_nonzero(lengths)), count)
+        if other_rows := int(xp.count_nonzero(lengths)) - 1:
+            _warn_of_dense_row(row, longest, (pattern.nnz - longest) / other_rows, count)
     return Coloring._assemble(colors=colors, count=count, ids=pattern.col_ids, kind="columns")
 
 
@@ -63,7 +65,7 @@ def recover_jacobian(graph: GraphLike, coloring: Coloring, compressed: Any) -> G
             f"column for each color, but it holds {products.dtype} in the shape {products.shape}"
         )
     values = to_device(products, pattern.device)[pattern._entry_rows(), coloring.colors[pattern.indices]]
-    return pattern._with(weights=values.astype(np.float32) if values.dtype == np.float16 else values)
+    return dataclasses.replace(pattern, weights=values)
 
 
 def _pattern_of(graph: GraphLike) -> Graph:
@@ -105,7 +107,7 @@ def _greedy_colors(pattern: Graph, lengths: Array, longest_row: int) -> Array:
 def _warn_of_dense_row(row: int, longest: int, mean_length: float, count: int) -> None:
     if longest >= max(10 * mean_length, 0.9 * count):
         warnings.warn(
-            f"the dense row {row:,} forces {longest:,} of the {count:,} colors, where the mean row has "
+            f"the dense row {row:,} forces {longest:,} of the {count:,} colors, where the other rows average "
             f"{mean_length:.3g} entries. Leave it out and get it by reverse-mode differentiation.",
             stacklevel=4,
         )

@@ -73,11 +73,20 @@ class Coloring(Value):
         kind = "columns" if _ID_COLUMN["columns"] in table.column_names else "vertices"
         vertices = required_column(table, _ID_COLUMN[kind])
         colors = index_vector(from_column(required_column(table, "color"), "color"), "color", INT32_MAX, "cpu")
-        has_ids = stamp.get("has_ids", not pa.types.is_integer(vertices.type))
-        if not has_ids:  # The rows may have been sorted since.
-            colors = colors[Permutation(from_column(vertices, _ID_COLUMN[kind])).inverse]
+        # The rows may have been sorted since. If some were dropped too, the numbers of the rest become their ids.
+        order = None if stamp.get("has_ids") else _order_of_numbers(from_column(vertices, _ID_COLUMN[kind]))
+        if order is not None:
+            colors = colors[order]
         count = int(colors.max(initial=-1)) + 1
-        return cls(to_device(colors, resolve_device(device)), count, vertices if has_ids else None, kind)
+        return cls(to_device(colors, resolve_device(device)), count, vertices if order is None else None, kind)
 
     def _summary(self) -> dict[str, Any]:
         return {"colors" if self.kind == "vertices" else "column_colors": self.count}
+
+
+def _order_of_numbers(labels: Array) -> Array | None:
+    """The order that sorts `labels`, if they are the numbers from 0 on, each once."""
+    if labels.dtype.kind not in "iu":
+        return None
+    order = np.argsort(labels, kind="stable")
+    return order if np.array_equal(labels[order], np.arange(len(labels))) else None

@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -165,6 +166,19 @@ def test_effort_2_finds_a_planted_coloring(device):
     assert colored(graph, effort=2).count == 7
 
 
+def test_effort_2_needs_no_more_colors_than_the_best_greedy_orders_on_real_graphs(real_graphs):
+    names = {"rome99.big.gr", "school1.egr", "DSJC125.5.col", "le450_5a.col", "queen8_8.col", "Erdos971.mtx"}
+    counts, best_greedy = [], []
+    for path, entry in real_graphs.items():
+        if path.name in names:
+            graph = gf.read_graph(path, device="cpu")
+            counts.append(gf.verify(graph, gf.color(graph, effort=2)).count)
+            orders = ("largest_first", "smallest_last", "dsatur")
+            best_greedy.append(min(entry["expected"][f"colors_{order}"] for order in orders))
+    assert len(counts) == len(names)
+    assert sum(counts) <= sum(best_greedy)
+
+
 @pytest.mark.parametrize("exact_rounds", [0, 10**6])
 def test_peeling_leaves_no_vertex_more_neighbors_than_its_limit(device, exact_rounds):
     graph = simple(from_pairs([*entries_of(clique(6)), *((vertex, vertex + 1) for vertex in range(5, 400))]))
@@ -218,6 +232,13 @@ def test_the_table_names_the_vertices_and_gives_the_coloring_back(device, ids):
     assert gf.Coloring.from_arrow(table).to_arrow().equals(table, check_metadata=True)
     if ids is None:
         assert gf.Coloring.from_arrow(table.sort_by("color")).colors.tolist() == [1, 0, 1]
+
+
+def test_vertex_numbers_with_gaps_become_ids(device):
+    own = pa.table({"vertex": [10, 30, 20], "color": [0, 1, 0]})
+    part = gf.color(cycle(6)).to_arrow().slice(2)
+    for table in (own, part):
+        assert gf.Coloring.from_arrow(table).to_arrow().to_pydict() == table.to_pydict()
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,18 @@ def test_a_dense_row_is_named_in_a_warning(device):
         colored(from_pairs(pairs))
 
 
+def test_a_dense_row_among_few_rows_is_named_too(device):
+    with pytest.warns(UserWarning, match="dense row 2 forces 100 of the 100 colors, where the other rows average 1 "):
+        colored(from_pairs([(0, 0), (1, 1), *((2, col) for col in range(100))], (3, 100)))
+
+
+def test_a_recovered_jacobian_has_weights_that_a_graph_can_hold(device):
+    graph = from_pairs([(0, 0)])
+    assert gf.recover_jacobian(graph, colored(graph), np.ones((1, 1), np.float16)).weights.dtype == np.float32
+    with pytest.raises(gf.InputError, match="at most 64 bits"):
+        gf.recover_jacobian(graph.to("cpu"), colored(graph), np.ones((1, 1), np.longdouble))
+
+
 @pytest.mark.cuda
 def test_the_gpu_gives_the_colors_of_the_cpu():
     graph = gf.simplify(random_graph(900, 5000, cols=1200).to("cuda"))
