@@ -8,7 +8,7 @@ import numpy as np
 
 import gpuflow as gf
 from benchmarks.baselines import race, workloads
-from benchmarks.harness import Rows, Settings, time_warm
+from benchmarks.harness import Rows, Settings, T, time_warm
 
 LAYERS = 9
 
@@ -24,7 +24,8 @@ def run(settings: Settings) -> Iterator[Rows]:
         nets = gf.Nets(offsets, pins, device=settings.device)
         call = partial(gf.maze_route, grid, nets)
         milliseconds, routes = time_warm(call, 5 if settings.device == "cuda" else 1)
-        row = {"nets": len(nets), "ms": milliseconds, "cost": routes.score, "scratch MB": pool_growth(call, settings)}
+        megabytes = pool_growth(call, settings)[0] if settings.device == "cuda" else None
+        row = {"nets": len(nets), "ms": milliseconds, "cost": routes.score, "scratch MB": megabytes}
         gf.verify(grid, nets, routes)
         if rival and nets_wanted == count:
             rival_ms = 1000 * rival["seconds"]
@@ -33,15 +34,15 @@ def run(settings: Settings) -> Iterator[Rows]:
     yield rows
 
 
-def pool_growth(call: Callable[[], Any], settings: Settings) -> float | None:
-    """The megabytes that CuPy's memory pool takes from the GPU during `call`, which bound its peak use."""
+def pool_growth(call: Callable[[], T], settings: Settings) -> tuple[float | None, T]:
+    """The megabytes that CuPy's memory pool takes from the GPU during `call`, which bound its peak; its result."""
     if settings.device != "cuda":
-        return None
+        return None, call()
     pool = settings.xp.get_default_memory_pool()
     pool.free_all_blocks()
     before = pool.total_bytes()
-    call()
-    return float(pool.total_bytes() - before) / 1e6
+    result = call()
+    return (pool.total_bytes() - before) / 1e6, result
 
 
 def _generated(side: int, layers: int, nets: int) -> tuple[Any, ...]:

@@ -64,9 +64,7 @@ def _rival(case: dict[str, Any]) -> tuple[str, float, float]:
 
 
 def scaling_row(design: gf.Design, settings: Settings) -> dict[str, Any]:
-    results = []
-    megabytes = pool_growth(lambda: results.append(time_once(partial(gf.route, design))), settings)
-    milliseconds, routes = results[0]
+    megabytes, (milliseconds, routes) = pool_growth(lambda: time_once(partial(gf.route, design)), settings)
     figures = {"overflow": routes.total_overflow, "score": routes.score}
     return {"nets": len(design.nets), "seconds": milliseconds / 1000, "GPU MB": megabytes, **figures}
 

@@ -52,18 +52,23 @@ def _draw_congestion(routes: Routes, figure: Any) -> list[Any]:
     design, overflow = routes._design("congestion"), routes.overflow
     _, width, height = design.shape
     is_wide = width > 1.5 * height
-    figure.set_size_inches((10, 8) if is_wide else (12, 6))
+    figure.set_size_inches((10, 8) if is_wide else (13, 6))
     panels = list(figure.subplots(*((2, 1) if is_wide else (1, 2)), sharex=True, sharey=True))
-    shades = ListedColormap(colormaps["Greys"](np.linspace(0, 0.8, 64))).with_extremes(over="red", bad="wheat")
+    shades = ListedColormap(colormaps["Greys"](np.linspace(0, 0.8, 64))).with_extremes(bad="wheat")
+    reds = ListedColormap(np.linspace((1, 0.6, 0.6), (1, 0, 0), 64))
+    excess = {letter: overflow[[each == letter for each in design.directions]].sum(axis=0) for letter in "xy"}
+    worst = max(each.max() for each in excess.values())
     for panel, letter in zip(panels, "xy", strict=True):
         layers = np.array([each == letter for each in design.directions])
         demand, capacity = (np.asarray(each)[layers].clip(0).sum(axis=0) for each in (routes.demand, design.capacity))
         share = np.divide(demand, capacity, out=np.full(demand.shape, np.nan), where=capacity > 0).clip(0, 1)
-        share[overflow[layers].any(axis=0)] = 2
-        image = panel.imshow(share.T, origin="lower", cmap=shades, vmin=0, vmax=1, interpolation="nearest")
+        style = {"origin": "lower", "interpolation": "nearest", "vmin": 0}
+        image = panel.imshow(share.T, cmap=shades, vmax=1, **style)
+        hot = panel.imshow(np.where(excess[letter] > 0, excess[letter], np.nan).T, cmap=reds, vmax=worst or 1, **style)
         panel.set(xlabel="x", ylabel="y", title=f"Wires along {letter}")
-    label = "Share of capacity in use (red: overflow on some layer; beige: no tracks)"
-    figure.colorbar(image, ax=panels, extend="max", shrink=0.9, label=label)
+    if worst:
+        figure.colorbar(hot, ax=panels, shrink=0.8, pad=0.01, label="Overflow, summed over layers")
+    figure.colorbar(image, ax=panels, shrink=0.8, pad=0.02, label="Share of capacity in use (beige: no tracks)")
     figure.suptitle(f"Score {routes.score:,.0f}, total overflow {routes.total_overflow:,.10g}")
     return panels
 

@@ -48,6 +48,7 @@ _PATTERN_PENALTY, _PATTERN_WARNING = 1.0, 0.3
 _MARGIN = 4
 _MOST_PRESSURE = 1024
 _MOST_BATCHES = 128
+_SQUEEZES = 4
 
 
 class _Standings:
@@ -62,7 +63,7 @@ class _Standings:
         result = _measure(self._router, name)
         rank = (result.score,) if self._router.problem.rules.smooth else result[1:]
         if rank <= self._best_rank:
-            self._best_rank, self.best_steps = rank, self._router.steps
+            self._best_rank, self.best, self.best_steps = rank, result, self._router.steps
         if self._progress:
             self._progress(result)
         return result
@@ -84,6 +85,7 @@ def solve(
             _negotiate(router, recipe, standings, result)
             router.adopt(standings.best_steps)
             router.field.history.fill(0)
+            _squeeze(router, standings)
         for number in range(1, recipe.refinements + 1):
             router.set_prices(_MOST_PRESSURE, 0)
             router.refine(_MARGIN, recipe.batches, recipe.worth)
@@ -102,8 +104,7 @@ def _negotiate(router: Router, recipe: _Recipe, standings: _Standings, result: R
     for number in range(1, recipe.rounds + 1):
         router.add_history(_HISTORY * pressure)
         router.set_prices(_PENALTY * pressure, _WARNING)
-        # When stuck, look much further afield, as far as keeps the round's work in proportion to the grid.
-        reach = min(2**stalled, int(8 * (width * height / max(result.total_overflow, 1)) ** 0.5))
+        reach = min(2**stalled, _reach(router, result))  # When stuck, look much further afield.
         router.reroute_overflow(_MARGIN + max(number // 2, reach), batches)
         result = standings.record(f"negotiation {number}")
         if result.total_overflow > 0.97 * least:  # Too many paths go for the same tracks at once.
@@ -115,6 +116,21 @@ def _negotiate(router: Router, recipe: _Recipe, standings: _Standings, result: R
         if least == 0 or patience == 0:
             return
         pressure = min(pressure * recipe.growth ** (1 + stalled), full_pressure)
+
+
+def _squeeze(router: Router, standings: _Standings) -> None:
+    """History has paths trade one overflow for several. Without it they take the way with the least."""
+    for number in range(1, _SQUEEZES + 1):
+        if not standings.best.total_overflow:
+            return
+        router.set_prices(_MOST_PRESSURE, _WARNING)
+        router.reroute_overflow(_MARGIN + _reach(router, standings.best), _MOST_BATCHES)
+        standings.record(f"squeeze {number}")
+
+
+def _reach(router: Router, result: Round) -> int:
+    """The margin that keeps the work of a round in proportion to the grid."""
+    return int(8 * (router.shape[X] * router.shape[Y] / max(result.total_overflow, 1)) ** 0.5)
 
 
 def _measure(router: Router, name: str) -> Round:

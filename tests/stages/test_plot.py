@@ -19,7 +19,8 @@ def test_overflow_is_red_and_chosen_nets_are_drawn(device, tmp_path):
     red, blue = (1, 0, 0), (31 / 255, 119 / 255, 180 / 255)
     fits = gf.plot(row_of_nets(2), tmp_path / "fits.png")
     full = gf.plot(row_of_nets(1), tmp_path / "full.png", nets=["$a_$"])
-    assert pixels_of(full, red) > 10 * pixels_of(fits, red)
+    assert pixels_of(fits, red) == 0
+    assert pixels_of(full, red) > 10_000
     assert pixels_of(fits, blue) == 0 < pixels_of(full, blue)
 
 
