@@ -7,7 +7,7 @@ import pyarrow as pa
 import typer
 
 from benchmarks.harness import Settings, describe_hardware
-from gpuflow.cli.common import DeviceOption, JsonOption
+from gpuflow.cli.options import DeviceOption, JsonOption
 from gpuflow.cli.output import print_table
 from gpuflow.data.device import resolve_device
 

@@ -1,21 +1,20 @@
 """Composable GPU stages for graphs, point sets and chip routing, run in batches by dask."""
 
-from gpuflow._exports_ingest import *  # noqa: F403
-from gpuflow._exports_route import *  # noqa: F403
 from gpuflow.data.block_form import BlockForm
 from gpuflow.data.coloring import Coloring
+from gpuflow.data.cost_grid import CostGrid
+from gpuflow.data.design import Design
 from gpuflow.data.graph import Graph
 from gpuflow.data.matching import Matching
+from gpuflow.data.nets import Nets
 from gpuflow.data.packed import PackedGraph
 from gpuflow.data.permutation import Permutation
+from gpuflow.data.routes import Routes
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.results import Failure, Results
 from gpuflow.engine.stage import Pipeline, Stage, pipeline, stage
 from gpuflow.errors import GpuflowError, InputError, VerificationError, WiringError
-from gpuflow.stages import verify_color as _verify_color  # noqa: F401 (registers its proof)
-from gpuflow.stages import verify_match as _verify_match  # noqa: F401 (registers its proofs)
-from gpuflow.stages import verify_order as _verify_order  # noqa: F401 (registers its proofs)
 from gpuflow.stages.biadjacency import biadjacency
 from gpuflow.stages.color import color
 from gpuflow.stages.color_columns import color_columns, recover_jacobian
@@ -23,10 +22,13 @@ from gpuflow.stages.graph_files import read_graph, write_graph
 from gpuflow.stages.hilbert import hilbert_decode, hilbert_encode, hilbert_order, morton_decode, morton_encode
 from gpuflow.stages.hilbert_sort import hilbert_sort
 from gpuflow.stages.match import dulmage_mendelsohn, match, vertex_cover
+from gpuflow.stages.maze import maze_route
 from gpuflow.stages.pack import pack, unpack
+from gpuflow.stages.plot import plot
 from gpuflow.stages.point_files import read_points
 from gpuflow.stages.reorder import reorder
 from gpuflow.stages.report import summarize, write_parquet
+from gpuflow.stages.route import read_design, route, write_routes
 from gpuflow.stages.simplify import simplify, transpose
 from gpuflow.stages.verify import verify
 
@@ -35,15 +37,19 @@ __version__ = "0.1.0"
 __all__ = [
     "BlockForm",
     "Coloring",
+    "CostGrid",
+    "Design",
     "Failure",
     "GpuflowError",
     "Graph",
     "InputError",
     "Matching",
+    "Nets",
     "PackedGraph",
     "Permutation",
     "Pipeline",
     "Results",
+    "Routes",
     "Stage",
     "VerificationError",
     "VertexCover",
@@ -58,14 +64,18 @@ __all__ = [
     "hilbert_order",
     "hilbert_sort",
     "match",
+    "maze_route",
     "morton_decode",
     "morton_encode",
     "pack",
     "pipeline",
+    "plot",
+    "read_design",
     "read_graph",
     "read_points",
     "recover_jacobian",
     "reorder",
+    "route",
     "simplify",
     "stage",
     "summarize",
@@ -75,4 +85,5 @@ __all__ = [
     "vertex_cover",
     "write_graph",
     "write_parquet",
+    "write_routes",
 ]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -15,4 +16,9 @@ def jit(function: Callable[P, R]) -> Callable[P, R]:
     Kernels are serial: dask supplies the threads, and numba's fallback threading layer aborts the process when two
     threads enter a parallel region at once.
     """
-    return cast(Callable[P, R], numba.njit(nogil=True, cache=True)(function))
+    return cast(Callable[P, R], numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True)(function))
+
+
+def inner(function: Callable[P, R]) -> Callable[P, R]:
+    """For a function that only kernels call. It becomes part of them, and is spared the entry from Python."""
+    return cast(Callable[P, R], register_jitable(function))

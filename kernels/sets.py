@@ -1,10 +1,10 @@
 """Disjoint sets for CPU kernels. `parent[x] <= x` always, so a set's root is its least member."""
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 
 
-@jit
+@inner
 def find_root(parent: Array, member: int) -> int:
     while parent[member] != member:
         parent[member] = parent[parent[member]]

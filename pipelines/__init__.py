@@ -2,7 +2,8 @@
 
 from gpuflow.pipelines.analyze_matrix import analyze_matrix
 from gpuflow.pipelines.prepare_mesh import prepare_mesh
+from gpuflow.pipelines.route_design import route_design
 from gpuflow.pipelines.serialize_points import serialize_points
 from gpuflow.pipelines.survey import survey
 
-__all__ = ["analyze_matrix", "prepare_mesh", "serialize_points", "survey"]
+__all__ = ["analyze_matrix", "prepare_mesh", "route_design", "serialize_points", "survey"]

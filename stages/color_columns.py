@@ -13,8 +13,8 @@ from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.engine.stage import stage
 from gpuflow.errors import InputError, VerificationError
 from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace
+from gpuflow.stages.proofs.coloring import check_columns
 from gpuflow.stages.simplify import simplify
-from gpuflow.stages.verify_color import check_columns
 
 _LONGEST_PERIOD = 62
 

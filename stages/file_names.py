@@ -4,7 +4,7 @@ import os
 from pathlib import PurePosixPath
 
 from gpuflow.errors import InputError
-from gpuflow.formats.files import PathLike, compression_of, locate
+from gpuflow.formats.files import PathLike, compression_of, locate, suffix_of
 
 
 def plain_name(path: PathLike) -> str:
@@ -29,3 +29,9 @@ def companion_of(path: PathLike, suffixes: tuple[str, ...]) -> str:
         if system.isfile(inner):
             return candidate
     raise InputError(f"{text}: there is no {' or '.join(dict.fromkeys(names))} beside it")
+
+
+def files_of_design(path: PathLike) -> list[PathLike]:
+    """`path`, and for one half of an ISPD 2024 design the other half beside it."""
+    other = {".cap": ".net", ".net": ".cap"}.get(suffix_of(path))
+    return [path, companion_of(path, (other,))] if other else [path]

@@ -13,12 +13,12 @@ from gpuflow.kernels.arrays import namespace
 
 
 @stage
-def describe_file(path: PathLike, *, format: str | None = None, **options: Any) -> pa.Table:
+def describe_file(path: PathLike, *, format: str | None = None, device: str | None = None, **options: Any) -> pa.Table:
     """One row about a file that is read as `read_graph` does: format, sizes, degrees, symmetry and loops."""
     from gpuflow.formats import graphs
     from gpuflow.formats.edges import ReadOptions
 
-    graph, format = graphs.read(path, format, ReadOptions.checked(**options))
+    graph, format = graphs.read(path, format, ReadOptions.checked(device, **options))
     weights = None if graph.weights is None else graph.weights.dtype.name
     row = {"file": os.fspath(path), "format": format, **graph._summary(), "weights": weights}
     return pa.Table.from_pylist([row | _pattern_facts(graph)])

@@ -1,49 +1,59 @@
-"""Pictures of values. Each type registers its own drawing with `draws`."""
+"""Pictures of values."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
+from gpuflow.data.coloring import Coloring
+from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
+from gpuflow.data.permutation import Permutation
+from gpuflow.data.routes import Routes
 from gpuflow.data.value import Value
+from gpuflow.engine.results import Results
 from gpuflow.engine.signature import Signature, name_of
 from gpuflow.engine.stage import stage
 from gpuflow.errors import GpuflowError, InputError, WiringError
 from gpuflow.formats.files import PathLike, suffix_of, writing
+from gpuflow.stages.drawings.matrix import draw_matrix
+from gpuflow.stages.drawings.points import draw_coloring, draw_order
+from gpuflow.stages.drawings.routes import draw_routes
+from gpuflow.stages.drawings.timeline import draw_timeline
 from gpuflow.stages.graph_files import PathT
 
-DrawT = TypeVar("DrawT", bound=Callable[..., None])
-
-_DRAWINGS: dict[type, Callable[..., None]] = {}
-
-
-def draws(value_type: type) -> Callable[[DrawT], DrawT]:
-    """Register `draw(value, figure, **options)`, which fills an empty matplotlib `Figure`. The value is on the host."""
-
-    def register(draw: DrawT) -> DrawT:
-        _DRAWINGS[value_type] = draw
-        return draw
-
-    return register
+_DRAWINGS: dict[type, Callable[..., None]] = {
+    Coloring: draw_coloring,
+    Permutation: draw_order,
+    Graph: draw_matrix,
+    Routes: draw_routes,
+    Results: draw_timeline,
+}
+_PICTURE_DPI = 150
 
 
 @stage
-def plot(value: Value, path: PathT, **options: Any) -> PathT:
+def plot(value: Value | GraphLike | Results, path: PathT, **options: Any) -> PathT:  # type: ignore[type-arg]
     """Draw a value into an image file of the kind that the suffix names, such as `.png` or `.svg`. Returns `path`.
 
-    `Routes` give a congestion map, and `nets=[...]` draws those nets on it, by number or by name.
+    - A `Coloring`: the vertices at `points=`, with the edges of `graph=`, and the size of each class.
+    - A `Permutation`: the way that it takes through `points=`.
+    - A graph or sparse matrix: its entries, and beside them those after `permutation=`, which is a `Permutation`, a
+      `Coloring`, a `Matching` or a `BlockForm`.
+    - `Routes`: congestion, and on it `nets=[...]`, by number or by name.
+    - The `Results` of a batch: a timeline of its stages, by worker and stream.
     """
-    draw = _drawing_for(type(value))
-    Signature(draw, "plot").check((value, None), options)
+    subject = as_graph(value) if isinstance(value, SparseMatrix) else value
+    draw = _drawing_for(type(subject))
+    Signature(draw, "plot").check((subject, None), options)
     figure = _new_figure(path)
-    draw(value.to("cpu"), figure, **options)
+    draw(_on_host(subject), figure, **{name: _on_host(option) for name, option in options.items()})
     with writing(path) as file:
-        figure.savefig(file, format=suffix_of(path)[1:], dpi=150)
+        figure.savefig(file, format=suffix_of(path)[1:], dpi=_PICTURE_DPI)
     return path
 
 
 @plot._infers
 def _path_type(value: Any, path: Any, **options: Any) -> Any:
     if isinstance(value, type) and issubclass(value, Value) and value is not Value:
-        _drawing_for(value)
+        Signature(_drawing_for(value), "plot").bind((value, None), options)
     return path
 
 
@@ -51,6 +61,10 @@ def _drawing_for(value_type: type) -> Callable[..., None]:
     if value_type not in _DRAWINGS:
         raise WiringError(f"plot() can draw {', '.join(map(name_of, _DRAWINGS))}, but not {name_of(value_type)}")
     return _DRAWINGS[value_type]
+
+
+def _on_host(part: Any) -> Any:
+    return part.to("cpu") if isinstance(part, Value) else part
 
 
 def _new_figure(path: PathLike) -> Any:

@@ -39,8 +39,8 @@ def route(
 
     Effort 0 lays patterns only, which estimates congestion quickly. 1 negotiates overflow away and recovers length, and
     2 does so more slowly for a better score. Overflow that cannot be avoided is left and reported. `progress` is called
-    after each round with its `name`, `total_overflow`, `max_overflow` and `score`. `scratch_bytes` is as for
-    `maze_route`.
+    after each round with its `name`, `total_overflow`, `max_overflow`, `score` and the `seconds` so far.
+    `scratch_bytes` is as for `maze_route`.
     """
     check_choice("effort", effort, (0, 1, 2))
     scratch_bytes = check_integer("scratch_bytes", scratch_bytes, 1, 2**63 - 1)

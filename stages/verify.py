@@ -1,31 +1,36 @@
-"""Proving results. Each problem registers the proof of its own result types."""
+"""Proving results."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from gpuflow.data.graph import SparseMatrix, as_graph
+from gpuflow.data.block_form import BlockForm
+from gpuflow.data.coloring import Coloring
+from gpuflow.data.graph import Graph, SparseMatrix, as_graph
+from gpuflow.data.matching import Matching
+from gpuflow.data.permutation import Permutation
+from gpuflow.data.routes import Routes
 from gpuflow.data.value import Value
+from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.signature import Signature, name_of
 from gpuflow.engine.stage import stage
 from gpuflow.errors import WiringError
-
-ProofT = TypeVar("ProofT", bound=Callable[..., None])
-
-_PROOFS: dict[type, list[tuple[Signature, Callable[..., None]]]] = {}
+from gpuflow.stages.proofs import coloring, matching, order, routes
 
 
-def proves(result_type: type) -> Callable[[ProofT], ProofT]:
-    """Register `proof(*inputs, result)`, which raises `VerificationError` unless the result is right.
+def _forms(*proofs: Callable[..., None]) -> list[tuple[Signature, Callable[..., None]]]:
+    return [(Signature(proof, "verify"), proof) for proof in proofs]
 
-    Its annotations say which inputs it takes; a type may have one proof for each kind of input. All arguments are on
-    one device.
-    """
 
-    def register(proof: ProofT) -> ProofT:
-        _PROOFS.setdefault(result_type, []).append((Signature(proof, "verify"), proof))
-        return proof
-
-    return register
+# By the type of the result. A proof's annotations say which inputs it takes.
+_PROOFS = {
+    Coloring: _forms(coloring.prove_coloring),
+    Matching: _forms(matching.prove_matching),
+    VertexCover: _forms(matching.prove_cover, matching.prove_cover_by),
+    BlockForm: _forms(matching.prove_block_form),
+    Permutation: _forms(order.prove_hilbert_order),
+    Graph: _forms(order.prove_reordering),
+    Routes: _forms(routes.prove_maze_routes, routes.prove_global_routes),
+}
 
 
 @stage

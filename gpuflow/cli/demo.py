@@ -1,37 +1,86 @@
-import tempfile
+import importlib.util
+from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated, Any
 
-import numpy as np
 import typer
 
-from gpuflow import Graph, write_graph
-from gpuflow.cli.common import DeviceOption
-from gpuflow.cli.output import print_table
-from gpuflow.pipelines.color import color_file
+import gpuflow as gf
+from gpuflow.cli.options import Running
+from gpuflow.cli.running import run_files
+from gpuflow.cli.samples import write_samples
+from gpuflow.data.value import Value
 
-app = typer.Typer()
-
-
-@app.command()
-def demo(device: DeviceOption = None) -> None:
-    """Generate a small batch of graphs, color them through dask, and verify the results."""
-    graphs = _sample_graphs()
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [write_graph(graph, Path(folder, name)) for name, graph in graphs.items()]
-        table = color_file.map(paths, device=device).compute().to_arrow()
-    print_table(table.set_column(0, "file", [list(graphs)]))
-    print(f"Colored and verified {len(table)} graphs on {table['device'][0]}.")
+Shown = tuple[Value, Value, dict[str, Any]]
+"""A result, and the value and the options that `plot` draws it with."""
 
 
-def _sample_graphs(side: int = 200) -> dict[str, Graph]:
-    cells = np.arange(side * side).reshape(side, side)
-    right, down, diagonal = (cells[:, :-1], cells[:, 1:]), (cells[:-1], cells[1:]), (cells[:-1, :-1], cells[1:, 1:])
-    uniform = np.random.default_rng(0).random((2, 8 * cells.size))
-    edges = {
-        "grid.egr": [right, down],
-        "triangles.egr": [right, down, diagonal],
-        "random.gr": [tuple(uniform * cells.size)],
-        "skewed.gr": [tuple(uniform**4 * cells.size)],
-    }
-    ends = {name: np.hstack([np.reshape(part, (2, -1)) for part in parts]).astype(int) for name, parts in edges.items()}
-    return {name: Graph.from_edges(sources, targets, device="cpu") for name, (sources, targets) in ends.items()}
+def demo(
+    *,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DIR", help="Where the inputs and the pictures go.")
+    ] = Path("gpuflow-demo"),
+    running: Running,
+) -> None:
+    """Generate small inputs, run all five algorithms on them through dask, verify the results, and draw them."""
+    write_samples(out)
+    draws = importlib.util.find_spec("matplotlib") is not None
+    typer.echo(f"The inputs are in {out}. A first run compiles the kernels, and later ones reuse them.", err=True)
+    results = run_files(_demonstrate, [(out / file, name) for name, (file, _) in _SHOWS.items()], running, draws=draws)
+    if draws and len(results.timings):
+        gf.plot(results, out / "timeline.png")
+    devices = " and ".join(sorted(set(results.to_arrow()["device"].to_pylist())))
+    pictures = f"The pictures are in {out}." if draws else "For pictures, install gpuflow's extra plot."
+    typer.echo(f"Ran and verified on {devices}. {pictures}", err=running.as_json)
+
+
+@gf.pipeline
+def _demonstrate(path: Path, name: str, *, draws: bool, device: str | None) -> Any:
+    result, subject, options = _SHOWS[name][1](path, device)
+    picture = gf.plot(subject, path.with_name(f"{name}.png"), **options) if draws else None
+    return describe(name, path, result, picture)
+
+
+@gf.stage
+def describe(name: str, path: Path, result: Value, picture: Path | None) -> Any:
+    figures = ", ".join(f"{figure} {amount:,.10g}" for figure, amount in result._summary().items())
+    row = {"algorithm": name, "input": path.name, "result": figures, "device": result.device}
+    return gf.summarize(row | ({"picture": picture.name} if picture else {}))
+
+
+def _ingest(path: Path, device: str | None) -> Shown:
+    graph = gf.read_graph(path, device=device)
+    return graph, graph, {}
+
+
+def _order(path: Path, device: str | None) -> Shown:
+    points = gf.read_points(path, device=device)
+    permutation = gf.verify(points, gf.hilbert_order(points))
+    return permutation, permutation, {"points": points}
+
+
+def _color(path: Path, device: str | None) -> Shown:
+    graph = gf.read_graph(path, device=device)
+    coloring = gf.verify(graph, gf.color(graph))
+    return coloring, coloring, {"points": gf.read_points(path.with_suffix(".xy"), device=device), "graph": graph}
+
+
+def _match(path: Path, device: str | None) -> Shown:
+    matrix = gf.read_graph(path, device=device)
+    matching = gf.verify(matrix, gf.match(matrix))
+    return matching, matrix, {"permutation": gf.verify(matrix, gf.dulmage_mendelsohn(matrix))}
+
+
+def _route(path: Path, device: str | None) -> Shown:
+    design = gf.read_design(path, device=device)
+    routes = gf.verify(design, gf.route(design))
+    return routes, routes, {"nets": range(5)}
+
+
+_SHOWS: dict[str, tuple[str, Callable[[Path, str | None], Shown]]] = {
+    "ingest": ("network.egr", _ingest),
+    "hilbert": ("mesh.xy", _order),
+    "coloring": ("mesh.gr", _color),
+    "matching": ("matrix.mtx", _match),
+    "routing": ("chip.txt", _route),
+}

@@ -5,19 +5,15 @@ import subprocess
 from collections.abc import Iterator
 
 import pyarrow as pa
-import typer
 
 from gpuflow import Graph, color, verify
-from gpuflow.cli.common import JsonOption
+from gpuflow.cli.options import JsonOption
 from gpuflow.cli.output import print_table
 from gpuflow.data.device import gpu_obstacle
-
-app = typer.Typer()
 
 _OLDEST_CUDA13_DRIVER = 580
 
 
-@app.command()
 def doctor(as_json: JsonOption = False) -> None:
     """Say which driver, GPUs and libraries are here, try a kernel, and say what to install."""
     rows = [dict(zip(("part", "found", "advice"), finding, strict=True)) for finding in _findings()]

@@ -1,43 +1,57 @@
-import time
 from typing import Annotated
 
+import pyarrow as pa
 import typer
 
 import gpuflow as gf
-from gpuflow.cli.common import DeviceOption, JsonOption
-from gpuflow.cli.output import print_table
+from gpuflow.cli.options import Running, as_target
+from gpuflow.cli.running import run_files
+from gpuflow.formats.files import PathLike
 from gpuflow.kernels.route.negotiate import Round
+from gpuflow.stages.file_names import files_of_design
 
-app = typer.Typer()
+_EDGES_SHOWN = 5
 
 
-@app.command()
 def route(
     case: Annotated[
         list[str], typer.Argument(help="A .gr or ibm file, or a .cap and a .net file.", show_default=False)
     ],
-    output: Annotated[str | None, typer.Option("--output", "-o", help="Where to write the solution.")] = None,
+    *,
+    out: Annotated[str | None, typer.Option("--out", "-o", metavar="FILE", help="Where the solution goes.")] = None,
     effort: Annotated[int, typer.Option(min=0, max=2, help="0 is patterns only; 2 takes longer for the best.")] = 1,
-    plot: Annotated[str | None, typer.Option(help="Where to draw the congestion map, such as map.png.")] = None,
+    plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw congestion there, as in map.png.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show neither rounds nor the worst edges.")] = False,
-    device: DeviceOption = None,
-    as_json: JsonOption = False,
+    running: Running,
 ) -> None:
-    """Route a design, showing each round, and print its figures."""
-    start = time.perf_counter()
+    """Route a design, showing each round, and print its figures. For many designs, see run route_design."""
+    files = files_of_design(case[0]) if len(case) == 1 else case
+    solution, picture = as_target(out), as_target(plot)
+    run_files(_route_case, [tuple(files)], running, effort=effort, quiet=quiet, solution=solution, picture=picture)
 
-    def show(step: Round) -> None:
-        figures = f"overflow {step.total_overflow:>11,.10g} (max {step.max_overflow:g})  score {step.score:,.0f}"
-        typer.echo(f"{time.perf_counter() - start:6.2f} s  {step.name:<15} {figures}", err=True)
 
-    design = gf.read_design(*case, device=device)
-    routes = gf.route(design, effort=effort, progress=None if quiet else show)
-    if output:
-        gf.write_routes(routes, output)
-    for edge in [] if quiet else routes.worst_edges(5).to_pylist():
+@gf.pipeline
+def _route_case(
+    *files: PathLike, solution: PathLike | None, picture: PathLike | None, effort: int, quiet: bool, device: str | None
+) -> pa.Table:
+    design = gf.read_design(*files, device=device)
+    routes = gf.route(design, effort=effort, progress=None if quiet else _show_round)
+    if solution:
+        gf.write_routes(routes, solution)
+    if not quiet:
+        _show_worst_edges(routes)
+    if picture:
+        gf.plot(routes, picture)
+    return gf.summarize(files[0], design, routes, {"device": design.device})
+
+
+def _show_round(step: Round) -> None:
+    figures = f"overflow {step.total_overflow:>11,.10g} (max {step.max_overflow:g})  score {step.score:,.0f}"
+    typer.echo(f"{step.seconds:6.2f} s  {step.name:<15} {figures}", err=True)
+
+
+@gf.stage
+def _show_worst_edges(routes: gf.Routes) -> None:
+    for edge in routes.worst_edges(_EDGES_SHOWN).to_pylist():
         place = "layer {layer}, x {x}, y {y}, along {direction}".format(**edge)
         typer.echo(f"overflow at {place}: demand {edge['demand']:g}, capacity {edge['capacity']:g}", err=True)
-    facts = {"device": design.device, "seconds": time.perf_counter() - start}
-    print_table(gf.summarize(case[0], design, routes, facts), as_json=as_json)
-    if plot:
-        gf.plot(routes, plot)

@@ -172,7 +172,7 @@ def _parse_strict(
         untyped = _read_csv(strict, dialect, width, dict.fromkeys(fields, pa.binary()))
         for field, cells in zip(fields.values(), untyped, strict=True):
             try:
-                columns.append(field.parse(_with_points(cells, dialect) if isinstance(field, Reals) else cells))
+                columns.append(field.parse(with_decimal_points(cells, dialect) if isinstance(field, Reals) else cells))
             except BadCell as bad:
                 line = np.searchsorted(np.cumsum(np.maximum(rows_per_line, 0)), bad.row, "right")
                 found = shown(cells[bad.row].as_py().decode(errors="replace"))
@@ -181,7 +181,7 @@ def _parse_strict(
     return [column for column in columns if column is not None]
 
 
-def _with_points(cells: pa.Array, dialect: Dialect) -> pa.Array:
+def with_decimal_points(cells: pa.Array, dialect: Dialect) -> pa.Array:
     """Numbers with decimal points. Where the decimal sign is another, a point makes a cell invalid."""
     if dialect.decimal == ".":
         return cells

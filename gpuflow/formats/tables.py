@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from gpuflow.errors import InputError
 from gpuflow.formats import parquet
 from gpuflow.formats.binary import BinaryFile
-from gpuflow.formats.delimited import Dialect, _with_points, is_number, sample_rows, write_rows
+from gpuflow.formats.delimited import Dialect, is_number, sample_rows, with_decimal_points, write_rows
 from gpuflow.formats.fields import BadCell, Numbers
 from gpuflow.formats.files import PathLike, reading, suffix_of, writing
 from gpuflow.formats.text import Text, shown
@@ -41,7 +41,7 @@ def _parsed(column: pa.ChunkedArray, name: str, decimal: str) -> pa.Array:
     cells = pc.utf8_trim_whitespace(column).combine_chunks()
     empty = pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING, cells.type))
     try:
-        values = Numbers("a number").parse(_with_points(pc.if_else(empty, "0", cells), Dialect(decimal=decimal)))
+        values = Numbers("a number").parse(with_decimal_points(pc.if_else(empty, "0", cells), Dialect(decimal=decimal)))
     except BadCell as bad:
         found = shown(cells[bad.row].as_py())
         advice = "; --decimal , takes a decimal comma" * (decimal == "." and "," in found)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.color.order import HUB_DEGREE, LANE_BITS, RUN_BITS, id_bits
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 
 
 def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
@@ -23,7 +23,7 @@ def falling_order(vertices: Array, keys: Array, salt: int) -> Array:
     return vertices[np.argsort((scrambled ^ scrambled >> 16) - (keys.astype(np.int64) << 32))]
 
 
-@jit
+@inner
 def _reverse(field: int, bits: int) -> int:
     reverse = 0
     for bit in range(bits):

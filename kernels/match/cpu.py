@@ -6,7 +6,7 @@ A mate of -1 means unmatched.
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 
 Pattern = tuple[Array, Array]
 """Offsets and indices."""
@@ -76,7 +76,7 @@ def _karp_sipser(
                 top += 1
 
 
-@jit
+@inner
 def _neediest(neighbors: Array, choices: Array) -> int:
     """The unmatched neighbor with the fewest choices. A matched vertex has none."""
     best, fewest = -1, 2**63 - 1
@@ -127,7 +127,7 @@ def _push_relabel(
         waiting = waiting[:evicted]
 
 
-@jit
+@inner
 def _measure_distances(
     col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array, distance: Array, queue: Array
 ) -> int:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 from gpuflow.kernels.maze.jobs import (
     FIRST_TERMINAL,
     JOINED,
@@ -131,7 +131,7 @@ def _search_all(
     return segments[:used]
 
 
-@jit
+@inner
 def _doubled(rows: Array) -> Array:
     larger = np.empty((2 * len(rows), rows.shape[1]), rows.dtype)
     for row, column in np.ndindex(rows.shape):
@@ -139,7 +139,7 @@ def _doubled(rows: Array) -> Array:
     return larger
 
 
-@jit
+@inner
 def _push(heap: Array, size: int, key: int, entry: int) -> None:
     while size:
         parent = (size - 1) >> 1
@@ -150,7 +150,7 @@ def _push(heap: Array, size: int, key: int, entry: int) -> None:
     heap[size, 0], heap[size, 1] = key, entry
 
 
-@jit
+@inner
 def _drop_first(heap: Array, last: int) -> None:
     hole, child = 0, 1
     while child < last:
@@ -161,7 +161,7 @@ def _drop_first(heap: Array, last: int) -> None:
     _push(heap, hole, heap[last, 0], heap[last, 1])
 
 
-@jit
+@inner
 def _locate(labels: Array, homes: Array, window: _Window, layer: int, x: int, y: int) -> int:
     """Where a cell's label is, or -1 outside the corridors.
 
@@ -177,7 +177,7 @@ def _locate(labels: Array, homes: Array, window: _Window, layer: int, x: int, y:
     return -1 if home == _CLOSED else home + (layer << 6 | (x & 7) << 3 | y & 7)
 
 
-@jit
+@inner
 def _estimate(boxes: Array, count: int, least_wire: int, least_via: int, layer: int, x: int, y: int) -> int:
     least = _FAR if count else 0
     for box in range(count):
@@ -187,18 +187,18 @@ def _estimate(boxes: Array, count: int, least_wire: int, least_via: int, layer: 
     return least
 
 
-@jit
+@inner
 def _entry(ahead: int, layer: int, x: int, y: int) -> int:
     """Among equal keys the cell nearest to a target comes first, so that a plateau is crossed and not flooded."""
     return min(ahead, (1 << 63 - _CELL_BITS) - 1) << _CELL_BITS | (layer << SIDE_BITS | x) << SIDE_BITS | y
 
 
-@jit
+@inner
 def _cell(entry: int) -> tuple[int, int, int]:
     return entry >> 2 * SIDE_BITS & 31, entry >> SIDE_BITS & _SIDE_MASK, entry & _SIDE_MASK
 
 
-@jit
+@inner
 def _fit_boxes(jobs: Jobs, job: int, window: _Window, joined: Array, boxes: Array) -> int:
     """Put a box around each terminal that is not yet joined, and return their number."""
     points, spans, count = jobs.points, jobs.spans[jobs.offsets[job] :], 0
@@ -217,7 +217,7 @@ def _fit_boxes(jobs: Jobs, job: int, window: _Window, joined: Array, boxes: Arra
     return count
 
 
-@jit
+@inner
 def _terminal_at(jobs: Jobs, job: int, joined: Array, layer: int, x: int, y: int) -> int:
     """A terminal that is not yet joined and has a point here, or -1."""
     points, spans, first = jobs.points, jobs.spans, jobs.offsets[job]
@@ -229,7 +229,7 @@ def _terminal_at(jobs: Jobs, job: int, joined: Array, layer: int, x: int, y: int
     return -1
 
 
-@jit
+@inner
 def _open_window(jobs: Jobs, job: int, layers: int, homes: Array) -> _Window:
     x0, y0 = _int(jobs.windows[job, 0]), _int(jobs.windows[job, 1])
     width, height = jobs.windows[job, 2] - x0, jobs.windows[job, 3] - y0
@@ -245,7 +245,7 @@ def _open_window(jobs: Jobs, job: int, layers: int, homes: Array) -> _Window:
     return _Window(x0, y0, width, height, tiles_y, layers)
 
 
-@jit
+@inner
 def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: int, size: int, mark: int) -> int:
     """Mark points with `_TARGET` or `_HELD`, or with `_SEED`, which also queues them. Returns the heap's size."""
     labels, homes, heap, boxes = work
@@ -263,7 +263,7 @@ def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: in
     return size
 
 
-@jit
+@inner
 def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int) -> tuple[int, int, bool]:
     """Search until a marked cell is settled. Returns its entry, the heap's size, and whether the rim was met.
 
@@ -311,7 +311,7 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
     return SEALED, size, at_rim
 
 
-@jit
+@inner
 def _trace_back(
     window: _Window, work: _Work, entry: int, size: int, job: int, segments: Array, used: int
 ) -> tuple[int, int]:
@@ -339,7 +339,7 @@ def _trace_back(
     return _NO_ROOM, used
 
 
-@jit
+@inner
 def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, used: int) -> tuple[int, int, int]:
     """The outcome and cost of a job, and how many segments there are after it."""
     labels, homes, heap, boxes = work

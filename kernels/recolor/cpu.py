@@ -9,7 +9,7 @@ left with color i. The condition has a direction: that i may go to j does not al
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 from gpuflow.kernels.recolor.limits import GROUP_SPAN, PAIR_SPAN, most_tops
 from gpuflow.kernels.sets import find_root, unite
 
@@ -84,7 +84,7 @@ def _move_groups(indptr: Array, indices: Array, colors: Array, tops: Array, span
     return freed
 
 
-@jit
+@inner
 def _first_move(blocked: Array) -> tuple[int, int]:
     for vacated in range(len(blocked)):
         for target in range(len(blocked)):
@@ -93,7 +93,7 @@ def _first_move(blocked: Array) -> tuple[int, int]:
     return -1, -1
 
 
-@jit
+@inner
 def _owners(indptr: Array, indices: Array, tops: Array) -> Array:
     """For each vertex, the place in `tops` of one of its neighbors, or -1."""
     owner = np.full(len(indptr) - 1, -1, np.int32)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 from gpuflow.kernels.maze.jobs import NO_WIRES, X
 from gpuflow.kernels.route.field import (
     AXIS,
@@ -49,13 +49,13 @@ def _expand(segments: Array, nets: Array, width: int, height: int, steps: Array,
                 count += 1
 
 
-@jit
+@inner
 def _rise(exponent: float) -> float:
     """The exponential, continued as a straight line, so that hopeless edges still differ in price."""
     return math.exp(exponent) if exponent < 9 else math.exp(9) * (exponent - 8)
 
 
-@jit
+@inner
 def _smooth_increase(demand: int, capacity: float, added: int) -> float:
     """What the smooth metric adds, for a weight of 1, when `added` half tracks join `demand`."""
     if capacity > 0.002:
@@ -65,13 +65,13 @@ def _smooth_increase(demand: int, capacity: float, added: int) -> float:
     return _rise(0.75 * demand) * ((2.117 if added == 1 else 4.481689) - (demand > 0))
 
 
-@jit
+@inner
 def _surcharge(over: float, penalty: float, warning: float, history: float) -> float:
     """What a wire pays, where capacity is a limit, if it leaves its edge `over` tracks too full."""
     return history + penalty * (0.75 + 0.25 * over) if over > 0 else warning / (1 - over) + history / (1 - 0.5 * over)
 
 
-@jit
+@inner
 def _reprice_run(field: Field, layer: int, track: int, begin: int, end: int) -> None:
     """Reprice the cells from `begin` up to `end` along one track of a layer."""
     wire, held_wire, via, demand, capacity, history, layers, weights, step_prices, _, knobs = field

@@ -1,5 +1,6 @@
 """The global router's flow, for both back ends: patterns, negotiation, recovery."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,6 +22,8 @@ class Round(NamedTuple):
     total_overflow: float
     max_overflow: float
     score: float
+    seconds: float
+    """Since routing began."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,14 @@ class _Standings:
     """Reports each solution, and keeps the best."""
 
     def __init__(self, router: Router, progress: Callable[[Round], object] | None) -> None:
-        self._router, self._progress = router, progress
+        self._router, self._progress, self._began = router, progress, time.perf_counter()
         self._best_rank: tuple[float, ...] = (np.inf,)
         self.best_steps = router.steps
 
     def record(self, name: str) -> Round:
-        result = _measure(self._router, name)
-        rank = (result.score,) if self._router.problem.rules.smooth else result[1:]
+        figures = _measure(self._router)
+        result = Round(name, *figures, time.perf_counter() - self._began)
+        rank = (result.score,) if self._router.problem.rules.smooth else figures
         if rank <= self._best_rank:
             self._best_rank, self.best, self.best_steps = rank, result, self._router.steps
         if self._progress:
@@ -98,8 +102,7 @@ def solve(
 
 def _negotiate(router: Router, recipe: _Recipe, standings: _Standings, result: Round) -> None:
     """Reroute what crosses overflow, under rising pressure, until there is none or it has stopped falling."""
-    _, width, height = router.shape
-    full_pressure = min(2 * (width + height), _MOST_PRESSURE)
+    full_pressure = min(2 * (router.shape[X] + router.shape[Y]), _MOST_PRESSURE)
     pressure, batches, least, stalled, patience = 1.0, recipe.batches, result.total_overflow, 0, recipe.patience
     for number in range(1, recipe.rounds + 1):
         router.add_history(_HISTORY * pressure)
@@ -133,7 +136,8 @@ def _reach(router: Router, result: Round) -> int:
     return int(8 * (router.shape[X] * router.shape[Y] / max(result.total_overflow, 1)) ** 0.5)
 
 
-def _measure(router: Router, name: str) -> Round:
+def _measure(router: Router) -> tuple[float, float, float]:
+    """The total overflow, the maximum overflow and the score."""
     xp, field, rules, shape = router.xp, router.field, router.problem.rules, router.shape
     kinds = router.steps.astype(np.uint8) & 3
     is_wire = (kinds == X) | (kinds == Y)
@@ -143,9 +147,9 @@ def _measure(router: Router, name: str) -> Round:
     excess = (field.demand.reshape(-1)[full] - field.capacity.reshape(-1)[full]) / (2 if rules.smooth else 1)
     overflow = (float(excess.sum()), float(excess.max())) if len(full) else (0.0, 0.0)
     if not rules.smooth:
-        return Round(name, *overflow, len(kinds) - len(vias) + via_count * int(rules.via_cost))
+        return *overflow, len(kinds) - len(vias) + via_count * int(rules.via_cost)
     length = 0
     for axis, lengths in ((X, rules.x_lengths), (Y, rules.y_lengths)):
         length += int(xp.asarray(lengths, np.int64)[points_of(router.steps[kinds == axis] >> 2, shape)[:, axis]].sum())
     congestion = congestion_cost(field.demand / 2, router.problem.capacity, rules)
-    return Round(name, *overflow, length * rules.wire_cost + via_count * rules.via_cost + congestion)
+    return *overflow, length * rules.wire_cost + via_count * rules.via_cost + congestion

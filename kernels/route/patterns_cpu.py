@@ -8,7 +8,7 @@ each layer that it passes. The anchor's layer does so too, unless a wire is made
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
 from gpuflow.kernels.route.field import AXIS, PART_PINS, STEINER, VIA_PRICE, Field, Trees, as_int
 
@@ -41,7 +41,7 @@ def _route_all(
     return used
 
 
-@jit
+@inner
 def _spread(via: Array, layers: Array, x: int, y: int, start: Array, best: Array, source: Array) -> None:
     """The best price on each layer, and the layer that it comes from, after vias from the prices in `start`."""
     count = len(start)
@@ -61,7 +61,7 @@ def _spread(via: Array, layers: Array, x: int, y: int, start: Array, best: Array
             running, origin = start[layer], layer
 
 
-@jit
+@inner
 def _run(wire: Array, layer: int, axis: int, x0: int, y0: int, x1: int, y1: int) -> int:
     """The price of the straight run from `x0, y0` along `axis` until it is level with `x1, y1`."""
     total = 0
@@ -74,7 +74,7 @@ def _run(wire: Array, layer: int, axis: int, x0: int, y0: int, x1: int, y1: int)
     return total
 
 
-@jit
+@inner
 def _fill_table(field: Field, nodes: Array, table: Array, rows: Array) -> None:
     wire, via, layers = field.wire, field.via, field.layers
     start, best, source, leaving, landing = rows[0], rows[1], rows[2], rows[3], rows[4]
@@ -116,7 +116,7 @@ def _fill_table(field: Field, nodes: Array, table: Array, rows: Array) -> None:
                 table[parent, _FOOT, layer], table[parent, _LANDER, layer] = landing[layer] - best[layer], node
 
 
-@jit
+@inner
 def _add(segments: Array, used: int, part: int, a: tuple[int, int, int], b: tuple[int, int, int]) -> int:
     segments[used, 0] = part
     for axis in range(3):
@@ -124,7 +124,7 @@ def _add(segments: Array, used: int, part: int, a: tuple[int, int, int], b: tupl
     return used + (a != b)
 
 
-@jit
+@inner
 def _write_choices(layers: Array, nodes: Array, table: Array, picks: Array, part: int, out: Array, used: int) -> int:
     """A row of `picks` holds a node's anchor, the child that must land there, and a mask of the layers in use."""
     anchor = 0

@@ -7,7 +7,7 @@ is dropped (Borah, Owens and Irwin, IEEE TCAD 1994). Steiner nodes take part too
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 from gpuflow.kernels.maze.jobs import LAYER, X, Y
 from gpuflow.kernels.route.field import PART_PINS, STEINER, Trees, as_int
 
@@ -35,13 +35,13 @@ def _build_all(pins: Array, trees: Trees, tree: Array) -> None:
         trees.counts[part] = _write(tree, used, trees.nodes[2 * first :])
 
 
-@jit
+@inner
 def _distance(tree: Array, a: int, b: int) -> int:
     length: int = abs(tree[a, X] - tree[b, X]) + abs(tree[a, Y] - tree[b, Y])
     return length
 
 
-@jit
+@inner
 def _span(pins: Array, tree: Array) -> None:
     """Prim's algorithm. The spare column holds the distance to the tree, or -1 within it."""
     for node in range(len(pins)):
@@ -61,7 +61,7 @@ def _span(pins: Array, tree: Array) -> None:
         newest = nearest
 
 
-@jit
+@inner
 def _hang(tree: Array, node: int, parent: int, last: int) -> None:
     """Hang `node` from `parent`, turning round the path above it as far as `last` or the root."""
     while node != _ROOT and parent != last:
@@ -69,14 +69,14 @@ def _hang(tree: Array, node: int, parent: int, last: int) -> None:
         node, parent = above, node
 
 
-@jit
+@inner
 def _nearest_in_box(tree: Array, node: int, child: int, axis: int) -> int:
     a, b = tree[child, axis], tree[tree[child, _PARENT], axis]
     nearest: int = min(max(tree[node, axis], min(a, b)), max(a, b))
     return nearest
 
 
-@jit
+@inner
 def _substitute(tree: Array, used: int, node: int) -> int:
     """Make the best substitution for `node`. Returns 0 if none gains, else the number of rows in use."""
     root, never, x_axis, y_axis = as_int(_ROOT), as_int(_UNUSED), as_int(X), as_int(Y)
@@ -117,7 +117,7 @@ def _substitute(tree: Array, used: int, node: int) -> int:
     return used
 
 
-@jit
+@inner
 def _dissolve(tree: Array, used: int, node: int) -> None:
     for child in range(used):
         if tree[child, _PARENT] == node:
@@ -125,7 +125,7 @@ def _dissolve(tree: Array, used: int, node: int) -> None:
     tree[node, _PARENT] = _UNUSED
 
 
-@jit
+@inner
 def _write(tree: Array, used: int, nodes: Array) -> int:
     """Merge Steiner nodes with neighbors in the same place, and list the rest breadth first."""
     _hang(tree, as_int(0), as_int(_ROOT), as_int(_UNUSED))

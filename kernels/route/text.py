@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.jit import inner, jit
 
 _LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\n\r +-.0"
 _FIELD = 1
@@ -65,7 +65,7 @@ def _scan(data: Array, separates: Array, numbers: Array, starts: Array, offsets:
     return lines
 
 
-@jit
+@inner
 def _decimal(word: Array) -> float:
     """`word` ends with a separator. The result is correctly rounded up to 15 digits and a power of ten of 22."""
     at = int(word[0] == _MINUS or word[0] == _PLUS)

@@ -3,7 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuflow as gf
-from gpuflow.pipelines import analyze_matrix, prepare_mesh, serialize_points, survey
+from gpuflow.pipelines import analyze_matrix, prepare_mesh, route_design, serialize_points, survey
 from tests.graphs import clique, entries_of, grid
 
 ORDERS = ("z", "z_trans", "hilbert", "hilbert_trans")
@@ -65,3 +65,11 @@ def test_serialize_points_writes_a_real_scan(shared, tmp_path):
     pytest.importorskip("trimesh")
     (row,) = serialize_points(shared / "data/hilbert/bunny.ply", out=tmp_path).to_pylist()
     assert pq.read_table(row["orders"]).shape == (row["points"], 3 * len(ORDERS))
+
+
+@pytest.mark.large
+def test_route_design_finds_the_nets_of_a_real_design_and_writes_its_files(device, shared, tmp_path):
+    pytest.importorskip("matplotlib")
+    (row,) = route_design(shared / "data/routing/nvdla_m.cap.xz", effort=0, out=tmp_path).to_pylist()
+    assert row["nets"] == (tmp_path / "nvdla_m.cap.routes").read_text().count("(") == 25_070
+    assert (tmp_path / "nvdla_m.cap.png").read_bytes().startswith(b"\x89PNG")

@@ -49,7 +49,9 @@ def test_verify_needs_the_inputs_and_then_the_result():
     graph = clique(3)
     coloring = gf.color(graph)
     assert gf.verify(graph, result=coloring) is coloring
-    with pytest.raises(gf.WiringError, match=r"takes a result last.*is Graph"):
+    with pytest.raises(gf.WiringError, match=r"takes a result last.*is int"):
+        gf.verify(graph, 3)
+    with pytest.raises(gf.WiringError, match=r"but got \(Coloring, Graph\)"):
         gf.verify(coloring, graph)
     with pytest.raises(gf.WiringError, match=r"needs \(Graph.*but got \(Coloring\)"):
         gf.verify(coloring)

@@ -19,7 +19,6 @@ from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.errors import InputError, VerificationError
 from gpuflow.kernels.arrays import Array, backend, namespace
 from gpuflow.stages.match import check_pairs, konig_cover, match
-from gpuflow.stages.verify import proves
 
 
 @contextmanager
@@ -31,8 +30,7 @@ def _as_faults() -> Iterator[None]:
         raise VerificationError(str(error)) from None
 
 
-@proves(Matching)
-def _prove_matching(graph: GraphLike, matching: Matching) -> None:
+def prove_matching(graph: GraphLike, matching: Matching) -> None:
     graph = as_graph(graph)
     _check_matching(graph, matching)
     with _as_faults():
@@ -40,13 +38,11 @@ def _prove_matching(graph: GraphLike, matching: Matching) -> None:
     _check_cover(graph, cover, matching.size)
 
 
-@proves(VertexCover)
-def _prove_cover(graph: GraphLike, cover: VertexCover) -> None:
-    _prove_cover_by(graph, match(graph), cover)
+def prove_cover(graph: GraphLike, cover: VertexCover) -> None:
+    prove_cover_by(graph, match(graph), cover)
 
 
-@proves(VertexCover)
-def _prove_cover_by(graph: GraphLike, matching: Matching, cover: VertexCover) -> None:
+def prove_cover_by(graph: GraphLike, matching: Matching, cover: VertexCover) -> None:
     graph = as_graph(graph)
     _check_matching(graph, matching)
     _check_cover(graph, cover, matching.size)
@@ -75,8 +71,7 @@ def _check_cover(graph: Graph, cover: VertexCover, pairs: int) -> None:
         raise VerificationError(f"the cover has {cover.size:,} members, but the matching has {pairs:,} pairs")
 
 
-@proves(BlockForm)
-def _prove_block_form(graph: GraphLike, form: BlockForm) -> None:
+def prove_block_form(graph: GraphLike, form: BlockForm) -> None:
     graph = as_graph(graph)
     if form.shape != graph.shape:
         raise VerificationError(f"a block form of shape {form.shape} does not fit a graph of shape {graph.shape}")

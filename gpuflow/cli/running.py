@@ -1,69 +1,65 @@
-"""The options that commands share, and running a batch of files."""
+"""Running a command's work on a batch of files."""
 
 import inspect
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
+from gpuflow.cli.options import Running
 from gpuflow.cli.output import print_table, report_failure
 from gpuflow.data.checks import check_choice
 from gpuflow.data.device import resolve_device
 from gpuflow.engine.cluster import cluster
+from gpuflow.engine.results import Results
 from gpuflow.engine.stage import Runnable
-from gpuflow.errors import GpuflowError
+from gpuflow.errors import GpuflowError, InputError
+from gpuflow.stages.file_names import plain_name
 from gpuflow.stages.report import write_parquet
-
-Files = Annotated[list[str], typer.Argument(help="Paths or URLs.", show_default=False)]
-DeviceOption = Annotated[str | None, typer.Option(help="auto, cpu or cuda. The default is GPUFLOW_DEVICE, else auto.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print a JSON object for each row.")]
-SchedulerOption = Annotated[
-    str | None,
-    typer.Option(help="threads (the default), cluster for a worker process per GPU, or a dask scheduler's address."),
-]
-ResumeOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Keep finished files' results here, and skip them in a later run.")
-]
 
 
 def run_files(
-    runnable: Runnable[..., Any],
-    items: Sequence[Any],
-    *,
-    device: str | None,
-    as_json: bool,
-    scheduler: str | None = None,
-    resume: Path | None = None,
-    summary: Path | None = None,
-    **options: Any,
-) -> None:
-    """Print the row that `runnable` returns for each item, and write the rows to `summary` as Parquet.
+    runnable: Runnable[..., Any], items: Sequence[Any], running: Running, *, out: Path | None = None, **options: Any
+) -> Results[Any]:
+    """Print the row that `runnable` returns for each item. `out` gets the rows, and the runnable's own files.
 
     A failure gets one line and status 1, and stops no other item.
     """
-    if scheduler not in (None, "threads", "cluster"):  # Those workers were started in another folder.
+    parameters = inspect.signature(runnable).parameters
+    if out and "out" in parameters:
+        _refuse_equal_names(items, out)
+        options["out"] = out
+    if "device" in parameters:
+        options["device"] = running.device
+    elif running.device:  # A pipeline without that option gets it as the default of its readers.
+        os.environ["GPUFLOW_DEVICE"] = running.device
+    if running.scheduler not in (None, "threads", "cluster"):  # Those workers were started in another folder.
         items = [tuple(map(_absolute, item)) if isinstance(item, tuple) else _absolute(item) for item in items]
         options = {name: value.absolute() if isinstance(value, Path) else value for name, value in options.items()}
-    if "device" in inspect.signature(runnable).parameters:
-        options["device"] = device
-    elif device:  # A pipeline without that option gets it as the default of its readers.
-        os.environ["GPUFLOW_DEVICE"] = device
     batch = runnable.map(items, **options)
-    with running_on(scheduler, device):
-        results = batch.compute(on_error="record", resume=resume)
-    if len(results.failures) < len(results):
-        table = results.to_arrow()
-        print_table(table, as_json=as_json)
-        if summary:
-            write_parquet(table, summary)
+    with running_on(running.scheduler, running.device):
+        results = batch.compute(on_error="record", resume=running.resume)
     for failure in results.failures:
         report_failure(items[failure.item], failure)
+    if len(results.failures) < len(results):
+        table = results.to_arrow()
+        print_table(table, as_json=running.as_json)
+        if out:
+            write_parquet(table, out / "summary.parquet")
     if results.failures:
         raise typer.Exit(1)
+    return results
+
+
+def _refuse_equal_names(files: Sequence[str], out: Path) -> None:
+    for name, count in Counter(map(plain_name, files)).items():
+        if count > 1:
+            raise InputError(f"several inputs are called {name}, so their results in {out} would overwrite each other")
 
 
 @contextmanager

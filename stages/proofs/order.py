@@ -15,7 +15,6 @@ from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Points, as_points
 from gpuflow.errors import InputError, VerificationError
 from gpuflow.kernels.arrays import Array, namespace
-from gpuflow.stages.verify import proves
 
 _SCOPE = (
     "verify(points, permutation) proves only the order of hilbert_order(points) without options; "
@@ -23,8 +22,7 @@ _SCOPE = (
 )
 
 
-@proves(Permutation)
-def _prove_hilbert_order(points: Any, permutation: Permutation) -> None:
+def prove_hilbert_order(points: Any, permutation: Permutation) -> None:
     """That `permutation` is `hilbert_order(points)` without options, by the curve's definition and not its tables."""
     with on_stream_of(points):
         try:
@@ -77,8 +75,7 @@ def _codes_by_definition(cells: list[Array], bits: int) -> Array:
     return codes
 
 
-@proves(Graph)
-def _prove_reordering(graph: GraphLike, permutation: Permutation, reordered: Graph) -> None:
+def prove_reordering(graph: GraphLike, permutation: Permutation, reordered: Graph) -> None:
     """That `reordered` is `graph` with its rows, its columns or both permuted. Its ids tell which."""
     graph = as_graph(graph)
     if (graph.shape, graph.nnz) != (reordered.shape, reordered.nnz):

@@ -9,14 +9,12 @@ from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.errors import VerificationError
 from gpuflow.kernels.arrays import Array, backend, namespace
-from gpuflow.stages.verify import proves
 
 # Bounds the temporary arrays, which take several times the memory of the entries that they check.
 _PART_ENTRIES = 1 << 26
 
 
-@proves(Coloring)
-def _prove_coloring(graph: GraphLike, coloring: Coloring) -> None:
+def prove_coloring(graph: GraphLike, coloring: Coloring) -> None:
     (check_columns if coloring.kind == "columns" else _check_vertices)(as_graph(graph), coloring)
     used = namespace(coloring.colors).zeros(min(coloring.count, len(coloring.colors) + 1), np.bool_)
     used[coloring.colors[coloring.colors < len(used)]] = True

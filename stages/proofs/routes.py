@@ -12,7 +12,6 @@ from gpuflow.data.nets import Nets
 from gpuflow.data.routes import Routes
 from gpuflow.errors import VerificationError
 from gpuflow.kernels.arrays import Array, namespace
-from gpuflow.stages.verify import proves
 
 Shape = tuple[int, int, int]
 
@@ -26,8 +25,7 @@ class _Steps(NamedTuple):
     is_via: Array
 
 
-@proves(Routes)
-def _prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
+def prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
     nets._check_inside(grid.shape)
     xp = namespace(grid.wire)
     steps = _legal_steps(routes, len(nets), grid.shape, grid.directions)
@@ -43,8 +41,7 @@ def _prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
         _refuse(~routed & _has_common_piece(nets, regions), xp.arange(len(nets)), "is unrouted, but can be connected")
 
 
-@proves(Routes)
-def _prove_global_routes(design: Design, routes: Routes) -> None:
+def prove_global_routes(design: Design, routes: Routes) -> None:
     if routes.design is None or routes.design.shape != design.shape:
         raise VerificationError("the routes were not made by route() from a design of this shape")
     xp, rules, count = namespace(design.capacity), design.rules, len(design.nets)

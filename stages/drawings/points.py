@@ -1,0 +1,96 @@
+"""Pictures of colorings and orders on the coordinates of their vertices."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuflow.data.checks import first_true
+from gpuflow.data.coloring import Coloring
+from gpuflow.data.device import to_host
+from gpuflow.data.graph import GraphLike, as_graph
+from gpuflow.data.permutation import Permutation
+from gpuflow.data.points import as_points
+from gpuflow.errors import InputError
+from gpuflow.kernels.arrays import Array
+
+# More would only be drawn over each other, so an even sample stands for them.
+_MOST_MARKS = 200_000
+_MOST_EDGES = 100_000
+# In square points: the part of a panel that the dots share.
+_DOTTED_AREA = 70_000
+
+
+def draw_coloring(coloring: Coloring, figure: Any, *, points: Any = None, graph: GraphLike | None = None) -> None:
+    palette = _palette(coloring.count)
+    figure.suptitle(f"{len(coloring.colors):,} {coloring.kind} in {coloring.count:,} colors")
+    if points is None:
+        if graph is not None:
+            raise InputError("plot draws the edges of graph= only together with points=")
+        sizes_panel = figure.subplots()
+    else:
+        figure.set_size_inches(10, 7)
+        panel, sizes_panel = figure.subplots(1, 2, width_ratios=(3, 1))
+        places = _projected(points, len(coloring.colors), panel)
+        if graph is not None:
+            _draw_edges(graph, places, panel)
+        shown = _sample(len(places))
+        area = np.clip(_DOTTED_AREA / max(len(shown), 1), 1, 120)
+        panel.scatter(*places[shown].T, s=area, c=palette[coloring.colors[shown]], linewidths=0, zorder=2)
+    sizes_panel.bar(np.arange(coloring.count), np.bincount(coloring.colors, minlength=coloring.count), color=palette)
+    sizes_panel.set(xlabel="color", ylabel=coloring.kind)
+    sizes_panel.locator_params(integer=True, min_n_ticks=1)
+
+
+def draw_order(permutation: Permutation, figure: Any, *, points: Any) -> None:
+    from matplotlib.collections import LineCollection
+
+    figure.set_size_inches(8, 7)
+    panel = figure.subplots()
+    shown = _sample(len(permutation))
+    places = _projected(points, len(permutation), panel)[permutation.order[shown]]
+    width = np.clip(80 / max(len(shown), 1) ** 0.5, 0.3, 2)
+    steps: Array = np.stack([places[:-1], places[1:]], axis=1)
+    way = LineCollection(steps, array=shown[:-1], cmap="turbo", linewidths=width)
+    panel.add_collection(way)
+    panel.autoscale_view()
+    figure.colorbar(way, ax=panel, shrink=0.8, label="Position in the order")
+    figure.suptitle(f"The order of {len(permutation):,} points")
+
+
+def _palette(count: int) -> Array:
+    from matplotlib import colormaps
+
+    if count <= 10:
+        return colormaps["tab10"](np.arange(count))
+    return colormaps["hsv"](np.arange(count) * (5**0.5 - 1) / 2 % 1)  # Steps of the golden ratio never come round.
+
+
+def _sample(count: int) -> Array:
+    return np.linspace(0, count, min(count, _MOST_MARKS), endpoint=False).astype(np.int64)
+
+
+def _projected(points: Any, count: int, panel: Any) -> Array:
+    """The two coordinates that spread widest, which label the panel's axes."""
+    given = as_points(points)
+    if given.size != count:
+        raise InputError(f"plot needs {count:,} points, but there are {given.size:,}")
+    places = np.column_stack([to_host(column) for column in given.columns]).astype(np.float64)
+    if (wild := ~np.isfinite(places).all(axis=1)).any():
+        raise InputError(f"row {first_true(wild)} of the points is not finite")
+    axes = sorted(np.argsort(-np.ptp(places, axis=0), kind="stable")[:2]) if count else [0, 1]
+    names = ["xyz"[label] if isinstance(label, int) and label < 3 else label for label in given.labels]
+    panel.set_xlabel(names[axes[0]], parse_math=False)
+    panel.set_ylabel(names[axes[1]], parse_math=False)
+    panel.set_aspect("equal", adjustable="datalim")
+    return places[:, axes]
+
+
+def _draw_edges(value: GraphLike, places: Array, panel: Any) -> None:
+    from matplotlib.collections import LineCollection
+
+    graph = as_graph(value).to("cpu")
+    if graph.shape != (len(places),) * 2:
+        raise InputError(f"the graph has the shape {graph.shape}, but there are {len(places):,} points")
+    if graph.nnz <= _MOST_EDGES:
+        ends: Array = np.stack([places[graph._entry_rows()], places[graph.indices]], axis=1)
+        panel.add_collection(LineCollection(ends, colors="0.75", linewidths=0.4, zorder=1))

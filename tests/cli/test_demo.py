@@ -1,0 +1,25 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+ALGORITHMS = ["ingest", "hilbert", "coloring", "matching", "routing"]
+
+pytestmark = pytest.mark.large
+
+
+def test_the_demo_draws_each_algorithm_and_says_which_device_ran_it(device, command):
+    pytest.importorskip("matplotlib")
+    status, out, _ = command("demo")
+    assert status == 0
+    assert f"verified on {device}." in out
+    assert {path.stem for path in Path("gpuflow-demo").glob("*.png")} == {*ALGORITHMS, "timeline"}
+
+
+def test_without_matplotlib_it_runs_and_says_what_to_install(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    status, out, err = command("demo", "--json", "--out", "here")
+    assert (status, [json.loads(line)["algorithm"] for line in out.splitlines()]) == (0, ALGORITHMS)
+    assert "extra plot" in err
+    assert not list(Path("here").glob("*.png"))

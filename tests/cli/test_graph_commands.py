@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+import gpuflow as gf
+from tests.graphs import clique, entries_of, from_pairs, grid
+
+
+def test_color_prints_a_row_for_each_file_under_its_plain_name(device, command):
+    files = [gf.write_graph(clique(3), "[red]1e3.egr"), gf.write_graph(clique(5), "five.gr")]
+    status, out, err = command("color", *files)
+    assert (status, err) == (0, "")
+    assert [line.split() for line in out.splitlines()] == [
+        ["file", "rows", "cols", "entries", "colors", "device"],
+        ["[red]1e3.egr", "3", "3", "6", "3", device],
+        ["five.gr", "5", "5", "20", "5", device],
+    ]
+
+
+def test_a_bad_file_gets_one_line_and_stops_no_other(device, command):
+    gf.write_graph(from_pairs([(0, 2)], (1, 3)), "wide.mtx")
+    status, out, err = command("color", "wide.mtx", gf.write_graph(clique(2), "a.egr"), "--json", "--effort", 2)
+    assert (status, json.loads(out)["colors"]) == (1, 2)
+    (line,) = err.splitlines()
+    assert "wide.mtx" in line
+    assert "square" in line
+
+
+def test_a_bad_device_gets_one_line(command):
+    assert command("color", "a.egr", "--device", "gpu") == (
+        1,
+        "",
+        "gpuflow: device is 'gpu'; use 'auto', 'cpu' or 'cuda'\n",
+    )
+
+
+def test_a_dropped_zero_may_lie_within_a_side(command, device):
+    Path("a.mtx").write_text("%%MatrixMarket matrix coordinate real general\n4 4 4\n1 1 0\n1 3 5\n2 3 1\n2 4 0\n")
+    status, output, _ = command("match", "a.mtx", "--rows=2", "--drop-zeros", "--json")
+    assert (status, json.loads(output)["matched"]) == (0, 1)
+    status, _, errors = command("match", "a.mtx", "--rows=2")
+    assert status == 1
+    assert "joins two rows" in errors
+
+
+def test_info_describes_each_file_and_goes_on_after_a_bad_one(device, command):
+    gf.write_graph(from_pairs([(0, 1), (0, 1), (0, 2), (2, 2)], (4, 4), [1.5, 1, 1, 1]), "a.mtx")
+    gf.write_graph(grid(2, 3), "b.gr", format="pace")
+    gf.write_graph(from_pairs([], (0, 3)), "c.parquet")
+    status, out, err = command("info", "a.mtx", "missing.gr", "b.gr", "c.parquet", "--json")
+    first, second, third = map(json.loads, out.splitlines())
+    assert first == {
+        **{"file": "a.mtx", "format": "mtx", "rows": 4, "cols": 4, "entries": 4, "weights": "float64"},
+        **{"min_degree": 0, "mean_degree": 1, "max_degree": 3},
+        **{"isolated": 1, "loops": 1, "duplicates": 1, "symmetric": False},
+    }
+    assert (second["format"], second["symmetric"], second["loops"], second["weights"]) == ("pace", True, 0, None)
+    assert (third["cols"], third["max_degree"]) == (3, None)
+    assert status == 1
+    assert "missing.gr: no such file" in err
+
+
+def test_the_reading_options_reach_every_command(device, command):
+    Path("in").write_text("!note\n1:2:3\n2,5:70:10\n")
+    options = "--format csv --delimiter : --comments ! --decimal , --header --columns 2,1,0 --relabel --weight-dtype f4"
+
+    def row(*arguments):
+        return json.loads(command(*arguments, "--json", *options.split())[1])
+
+    assert row("convert", "in", "out.parquet") == {"file": "out.parquet", "rows": 2, "cols": 2, "entries": 1}
+    assert gf.read_graph("out.parquet").to_arrow().to_pylist() == [{"source": 10, "target": 70, "weight": 2.5}]
+    assert row("info", "in")["weights"] == "float32"
+    assert (row("color", "in")["colors"], row("match", "in")["matched"]) == (2, 1)
+
+
+def test_out_gets_the_results_under_the_labels_of_the_file(device, command):
+    Path("a.csv").write_text("source,target\nx,y\n")
+    assert command("color", "a.csv", "--out", "made")[0] == command("match", "a.csv", "-o", "made")[0] == 0
+    assert pq.read_table("made/a.csv.colors.parquet")["vertex"].to_pylist() == ["x", "y"]
+    assert pq.read_table("made/a.csv.matching.parquet").to_pylist() == [{"row": "x", "col": "y"}]
+    assert pq.read_table("made/summary.parquet")["matched"].to_pylist() == [1]
+
+
+def test_convert_makes_a_graph_fit_only_when_asked(device, command):
+    gf.write_graph(from_pairs([(0, 1), (1, 1)]), "in.csv")
+    assert "loops" in command("convert", "in.csv", "out", "--to", "metis")[2]
+    assert command("convert", "in.csv", "out", "--to", "metis", "--symmetric", "--drop-loops")[0] == 0
+    assert entries_of(gf.read_graph("out", format="metis")) == [(0, 1), (1, 0)]
