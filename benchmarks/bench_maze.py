@@ -1,6 +1,6 @@
 """`maze_route` beside GAMER, and with ten times the nets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 import gpuflow as gf
 from benchmarks.baselines import race, workloads
-from benchmarks.harness import Rows, Settings, T, time_warm
+from benchmarks.harness import Rows, Settings, peak_megabytes, time_warm
 
 LAYERS = 9
 
@@ -24,25 +24,14 @@ def run(settings: Settings) -> Iterator[Rows]:
         nets = gf.Nets(offsets, pins, device=settings.device)
         call = partial(gf.maze_route, grid, nets)
         milliseconds, routes = time_warm(call, 5 if settings.device == "cuda" else 1)
-        megabytes = pool_growth(call, settings)[0] if settings.device == "cuda" else None
-        row = {"nets": len(nets), "ms": milliseconds, "cost": routes.score, "scratch MB": megabytes}
+        megabytes = peak_megabytes(call, settings)[0]
+        row = {"nets": len(nets), "ms": milliseconds, "cost": routes.score, "peak MB": megabytes}
         gf.verify(grid, nets, routes)
         if rival and nets_wanted == count:
             rival_ms = 1000 * rival["seconds"]
             row |= {"GAMER ms": rival_ms, "GAMER cost": int(rival["cost"]), "speedup": rival_ms / milliseconds}
         rows.append(row)
     yield rows
-
-
-def pool_growth(call: Callable[[], T], settings: Settings) -> tuple[float | None, T]:
-    """The megabytes that CuPy's memory pool takes from the GPU during `call`, which bound its peak; its result."""
-    if settings.device != "cuda":
-        return None, call()
-    pool = settings.xp.get_default_memory_pool()
-    pool.free_all_blocks()
-    before = pool.total_bytes()
-    result = call()
-    return (pool.total_bytes() - before) / 1e6, result
 
 
 def _generated(side: int, layers: int, nets: int) -> tuple[Any, ...]:

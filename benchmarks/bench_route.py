@@ -2,6 +2,8 @@
 
 import json
 import lzma
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -12,8 +14,7 @@ import numpy as np
 
 import gpuflow as gf
 from benchmarks.baselines import shared_folder
-from benchmarks.bench_maze import pool_growth
-from benchmarks.harness import Rows, Settings, time_once
+from benchmarks.harness import Rows, Settings, peak_megabytes, time_once
 
 # Score and whole-process seconds on an H100, as recorded with the standard workloads.
 INSTANT_GR = {"nvdla_m": (1_960_318, 0.68), "nvdla_p": (6_740_224, 1.14), "ariane136": (17_589_670, 1.89)}
@@ -22,14 +23,14 @@ INSTANT_GR = {"nvdla_m": (1_960_318, 0.68), "nvdla_p": (6_740_224, 1.14), "arian
 def run(settings: Settings) -> Iterator[Rows]:
     shared = shared_folder()
     if shared:
-        yield list(real_cases(shared / "data/routing", settings))
+        yield list(real_cases(shared / "data/routing", settings, effort=1))
     largest = shared and settings.shrink == 0 and shared / "data/routing/ariane136.gr.xz"
     design = gf.read_design(largest, device="cpu") if largest else _generated(512 >> settings.shrink)
     gf.route(_generated(32).to(settings.device))
     yield [scaling_row(tiled(design, side).to(settings.device), settings) for side in (1, 4)]
 
 
-def real_cases(folder: Path, settings: Settings) -> Iterator[dict[str, Any]]:
+def real_cases(folder: Path, settings: Settings, *, effort: int) -> Iterator[dict[str, Any]]:
     """All cases, or fewer and smaller ones as `settings.shrink` grows."""
     cases = json.loads((folder / "manifest.json").read_text())["files"]
     warm = set()
@@ -38,7 +39,8 @@ def real_cases(folder: Path, settings: Settings) -> Iterator[dict[str, Any]]:
             paths = [Path(temporary, case[key]).with_suffix("") for key in ("file", "net_file") if key in case]
             for path in paths:
                 path.write_bytes(lzma.decompress((folder / f"{path.name}.xz").read_bytes()))
-            call = partial(_file_to_file, paths, Path(temporary, "solution"), settings)
+            solution = Path(temporary, "solution")
+            call = partial(_file_to_file, paths, solution, effort, settings)
             if case["format"] not in warm:
                 warm.add(case["format"])
                 call()
@@ -47,13 +49,21 @@ def real_cases(folder: Path, settings: Settings) -> Iterator[dict[str, Any]]:
             name, score, seconds = _rival(case)
             ours = {"seconds": milliseconds / 1000, "overflow": routes.total_overflow, "score": routes.score}
             theirs = {"rival": name, "its seconds": seconds, "score vs rival %": 100 * (routes.score / score - 1)}
+            if effort == 1 and paths[0].stem in INSTANT_GR:
+                theirs["whole process s"] = _whole_process_seconds(paths, solution, settings)
             yield {"case": paths[0].name, **ours, **theirs}
 
 
-def _file_to_file(paths: list[Path], output: Path, settings: Settings) -> gf.Routes:
-    routes = gf.route(gf.read_design(*paths, device=settings.device))
+def _file_to_file(paths: list[Path], output: Path, effort: int, settings: Settings) -> gf.Routes:
+    routes = gf.route(gf.read_design(*paths, device=settings.device), effort=effort)
     gf.write_routes(routes, output)
     return routes
+
+
+def _whole_process_seconds(paths: list[Path], output: Path, settings: Settings) -> float:
+    arguments = ["route", *map(str, paths), "--out", str(output), "--quiet", "--device", settings.device]
+    command = [sys.executable, "-m", "gpuflow", *arguments]
+    return time_once(lambda: subprocess.run(command, capture_output=True, check=True))[0] / 1000
 
 
 def _rival(case: dict[str, Any]) -> tuple[str, float, float]:
@@ -64,9 +74,9 @@ def _rival(case: dict[str, Any]) -> tuple[str, float, float]:
 
 
 def scaling_row(design: gf.Design, settings: Settings) -> dict[str, Any]:
-    megabytes, (milliseconds, routes) = pool_growth(lambda: time_once(partial(gf.route, design)), settings)
+    megabytes, (milliseconds, routes) = peak_megabytes(lambda: time_once(partial(gf.route, design)), settings)
     figures = {"overflow": routes.total_overflow, "score": routes.score}
-    return {"nets": len(design.nets), "seconds": milliseconds / 1000, "GPU MB": megabytes, **figures}
+    return {"nets": len(design.nets), "seconds": milliseconds / 1000, "peak MB": megabytes, **figures}
 
 
 def tiled(design: gf.Design, side: int) -> gf.Design:

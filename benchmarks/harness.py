@@ -4,6 +4,7 @@ import os
 import platform
 import statistics
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -47,6 +48,21 @@ def time_warm(call: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
         milliseconds, result = time_once(call)
         times.append(milliseconds)
     return statistics.median(times), result
+
+
+def peak_megabytes(call: Callable[[], T], settings: Settings) -> tuple[float, T]:
+    """The most memory that `call` holds on the device, and its result. On a GPU it is the growth of CuPy's pool."""
+    if settings.device == "cpu":
+        tracemalloc.start()
+        result = call()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak / 1e6, result
+    pool = settings.xp.get_default_memory_pool()
+    pool.free_all_blocks()
+    before = pool.total_bytes()
+    result = call()
+    return (pool.total_bytes() - before) / 1e6, result
 
 
 def copy_time(settings: Settings, traffic_bytes: int) -> float:

@@ -20,5 +20,9 @@ def jit(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def inner(function: Callable[P, R]) -> Callable[P, R]:
-    """For a function that only kernels call. It becomes part of them, and is spared the entry from Python."""
-    return cast(Callable[P, R], register_jitable(function))
+    """For a function that only kernels call, and that allocates no array.
+
+    It gets no entry from Python, and counts no references, which would take two atomic operations for each array of
+    each call.
+    """
+    return cast(Callable[P, R], register_jitable(_nrt=False, error_model="numpy")(function))

@@ -1,6 +1,6 @@
 """The commands that take graph files."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -54,5 +54,5 @@ def convert(
     reading: Reading,
 ) -> None:
     """Write a graph file in another format."""
-    options = reading.keywords() | {"to": to, "symmetric": symmetric, "drop_loops": drop_loops}
+    options: dict[str, Any] = reading.keywords() | {"to": to, "symmetric": symmetric, "drop_loops": drop_loops}
     run_files(convert_file, [source], running, output=as_target(target), **options)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuflow.kernels.arrays import Array, offset_dtype
-from gpuflow.kernels.jit import inner, jit
+from gpuflow.kernels.jit import jit
 
 
 def entry_rows(indptr: Array, entries: int) -> Array:
@@ -54,7 +54,7 @@ def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bo
     return ascending, loop_free, square and ascending and _is_own_transpose(indptr, indices)
 
 
-@inner
+@jit
 def _is_own_transpose(indptr: Array, indices: Array) -> bool:
     # Rows are visited in ascending order, so the mirror image of each entry must be the next unseen one in its row.
     unseen = indptr[:-1].copy()

@@ -32,7 +32,7 @@ _TREE, _SEED, _ORIGIN, _TARGET, _HELD = 0, 1, 7, 8, 16
 _MARKS = _TARGET | _HELD
 _FAR = 1 << 57
 _UNTOUCHED, _CLOSED = -1, -2
-_NO_ROOM = -5
+_NO_ROOM, _NO_SEGMENTS = -5, -6
 _SIDE_MASK = (1 << SIDE_BITS) - 1
 _CELL_BITS = 2 * SIDE_BITS + 5
 # With more terminals left than this, the estimate costs more than it saves.
@@ -58,6 +58,8 @@ class _Work(NamedTuple):
     """Rows of a key and an entry."""
     boxes: Array
     """Rows of the lowest and the highest `layer, x, y` of a terminal, within the window."""
+    joined: Array
+    """For each terminal of the job."""
 
 
 def search(
@@ -69,8 +71,18 @@ def search(
     """
     labels = np.empty(sizes.open_tiles[chosen].max(initial=0) * len(grid.axes) * TILE * TILE, np.int64)
     homes = np.empty(sizes.tiles[chosen].max(initial=0) + 1, np.int64)
-    grid = Grid._make((*map(_frozen, grid[:4]), *grid[4:]))
-    return _search_all(grid, Jobs(*map(_frozen, jobs)), chosen.astype(np.int64), outcomes, costs, labels, homes)
+    heap, boxes = np.empty((1 << 14, 2), np.int64), np.empty((_MOST_BOXES, 6), np.int64)
+    work = _Work(labels, homes, heap, boxes, np.empty(sizes.terminals[chosen].max(initial=0), np.bool_))
+    grid, jobs = Grid._make((*map(_frozen, grid[:4]), *grid[4:])), Jobs(*map(_frozen, jobs))
+    queue, segments, used = chosen.astype(np.int64), np.empty((8 * len(chosen) + 64, 7), np.int32), 0
+    while True:
+        used, fault = _search_all(grid, jobs, queue, outcomes, costs, work, segments, used)
+        if fault == _NO_SEGMENTS:
+            segments = np.concatenate([segments, segments])
+        elif fault == _NO_ROOM:
+            work = work._replace(heap=np.empty((4 * len(work.heap), 2), np.int64))
+        else:
+            return segments[:used]
 
 
 def coarsen(grid: Grid) -> tuple[Array, Array]:
@@ -114,29 +126,16 @@ def _coarsen(wire: Array, via: Array, axes: Array) -> tuple[Array, Array]:
 
 @jit
 def _search_all(
-    grid: Grid, jobs: Jobs, chosen: Array, outcomes: Array, costs: Array, labels: Array, homes: Array
-) -> Array:
-    heap, boxes = np.empty((1 << 14, 2), np.int64), np.empty((_MOST_BOXES, 6), np.int64)
-    segments = np.empty((8 * len(chosen) + 64, 7), np.int32)
-    used = _int(0)
+    grid: Grid, jobs: Jobs, chosen: Array, outcomes: Array, costs: Array, work: _Work, segments: Array, used: int
+) -> tuple[int, int]:
+    """The number of segments, and 0, or else what ran out: `_NO_ROOM` in the heap, or `_NO_SEGMENTS`."""
     for job in chosen:
-        while outcomes[job] == PENDING:
-            outcome, cost, end = _grow_tree(grid, jobs, job, _Work(labels, homes, heap, boxes), segments, used)
-            if outcome != _NO_ROOM:
-                outcomes[job], costs[job], used = outcome, cost, end
-            elif end == len(segments):
-                segments = _doubled(segments)
-            else:
-                heap = np.empty((4 * len(heap), 2), np.int64)
-    return segments[:used]
-
-
-@inner
-def _doubled(rows: Array) -> Array:
-    larger = np.empty((2 * len(rows), rows.shape[1]), rows.dtype)
-    for row, column in np.ndindex(rows.shape):
-        larger[row, column] = rows[row, column]
-    return larger
+        if outcomes[job] == PENDING:
+            outcome, cost, end = _grow_tree(grid, jobs, job, work, segments, used)
+            if outcome == _NO_ROOM:
+                return used, _NO_SEGMENTS if end == len(segments) else _NO_ROOM
+            outcomes[job], costs[job], used = outcome, cost, end
+    return used, 0
 
 
 @inner
@@ -248,7 +247,7 @@ def _open_window(jobs: Jobs, job: int, layers: int, homes: Array) -> _Window:
 @inner
 def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: int, size: int, mark: int) -> int:
     """Mark points with `_TARGET` or `_HELD`, or with `_SEED`, which also queues them. Returns the heap's size."""
-    labels, homes, heap, boxes = work
+    labels, homes, heap, boxes, _ = work
     for point in range(len(points)):
         layer, x, y = _int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
         inside = 0 <= x < window.width and 0 <= y < window.height
@@ -270,7 +269,7 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
     The entry is `SEALED` if there is no such cell, and `_NO_ROOM` if the heap is full.
     """
     wire, via, held_wire, axes, least_wire, least_via = grid
-    labels, homes, heap, boxes = work
+    labels, homes, heap, boxes, _ = work
     at_rim = False
     while size:
         if size + 4 >= len(heap):
@@ -316,7 +315,7 @@ def _trace_back(
     window: _Window, work: _Work, entry: int, size: int, job: int, segments: Array, used: int
 ) -> tuple[int, int]:
     """Make the path to `entry` part of the tree. Returns the heap's size, or `_NO_ROOM`, and the number of segments."""
-    labels, homes, heap, _ = work
+    labels, homes, heap, _, _ = work
     layer, x, y = _cell(entry)
     last_origin = _TREE
     while size + 1 < len(heap) and used < len(segments):
@@ -342,7 +341,7 @@ def _trace_back(
 @inner
 def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, used: int) -> tuple[int, int, int]:
     """The outcome and cost of a job, and how many segments there are after it."""
-    labels, homes, heap, boxes = work
+    labels, homes, heap, boxes, _ = work
     spans = jobs.spans[jobs.offsets[job] : jobs.offsets[job + 1]]
     if len(spans) < 2:
         return JOINED, 0, used
@@ -350,8 +349,9 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
     seeds = jobs.points[spans[0, 0] : spans[0, 1]] if seed == FIRST_TERMINAL else jobs.points[seed : seed + 1]
     if len(seeds) >= len(heap):
         return _NO_ROOM, 0, used
-    joined = np.zeros(len(spans), np.bool_)
-    joined[0] = seed == FIRST_TERMINAL
+    joined = work.joined[: len(spans)]
+    for terminal in range(len(joined)):
+        joined[terminal] = terminal == 0 and seed == FIRST_TERMINAL
     left, cost, spare_seeds, at_rim = len(spans) - joined[0], 0, len(seeds) > 1, False
     box_count = _fit_boxes(jobs, job, window, joined, boxes) if left <= _MOST_BOXES else 0
     size = _mark(grid, seeds, window, work, box_count, _int(0), _int(_SEED))
@@ -363,7 +363,10 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
         entry, size, met_rim = _advance(grid, window, work, box_count, size)
         at_rim |= met_rim
         if entry < 0:
-            return _int(joined.argmin()) if entry == SEALED and at_rim else entry, 0, used
+            missed = 0
+            while joined[missed]:
+                missed += 1
+            return missed if entry == SEALED and at_rim else entry, 0, used
         layer, x, y = _cell(entry)
         here = _locate(labels, homes, window, layer, x, y)
         terminal = _terminal_at(jobs, job, joined, layer, x + window.x0, y + window.y0)

@@ -93,7 +93,7 @@ def _first_move(blocked: Array) -> tuple[int, int]:
     return -1, -1
 
 
-@inner
+@jit
 def _owners(indptr: Array, indices: Array, tops: Array) -> Array:
     """For each vertex, the place in `tops` of one of its neighbors, or -1."""
     owner = np.full(len(indptr) - 1, -1, np.int32)

@@ -41,8 +41,9 @@ class _Recipe:
     """Rounds without a new best, at full pressure, before overflow is accepted."""
 
 
-# By effort.
-_LIMITED = (_Recipe(1, 16), _Recipe(2, 16, 1, 1, 120, 1.08, 12), _Recipe(3, 32, 3, 0.1, 300, 1.05, 40))
+# By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
+# more in no less time.
+_LIMITED = (_Recipe(1, 16), _Recipe(2, 16, 1, 1, 120, 1.15, 12), _Recipe(3, 32, 3, 0.1, 300, 1.05, 40))
 _SMOOTH = (_Recipe(1, 16), _Recipe(3, 16, 1, 2), _Recipe(5, 32, 6, 0.2))
 
 # In steps. The first two are multiplied by the pressure.

@@ -176,9 +176,8 @@ class _Round:
         self.jobs, self.sizes, self.nets, self.lazily = jobs, Sizes(tiles, tiles, np.full(count, 2)), nets, lazily
         self.overflow, self.outcomes = xp.full(count, -1, np.int32), xp.full(count, PENDING, np.int32)
         self.costs, self.old_costs, self.new_costs = xp.zeros((3, count), np.int64)
-        self.replaced, self.undone = xp.zeros(
-            (2, count + 1), np.bool_
-        )  # The last entry stands for the steps of no job.
+        # The last entry stands for the steps of no job.
+        self.replaced, self.undone = xp.zeros((2, count + 1), np.bool_)
 
 
 def _empty_field(problem: Problem) -> tuple[Field, Grid]:

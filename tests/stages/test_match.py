@@ -12,7 +12,7 @@ from hypothesis import given
 from typer.testing import CliRunner
 
 import gpuflow as gf
-from gpuflow.cli.match import app
+from gpuflow.cli.main import app
 from tests.graphs import clique, entries_of, from_pairs, grid, random_graph, star, with_wide_offsets
 from tests.matchings import assert_maximum, flow_size, ladder, patterns, shuffled
 
@@ -290,10 +290,10 @@ def test_the_command(device, tmp_path):
     both_ways = symmetric(from_pairs([(0, 2), (1, 3), (1, 4)], weights=[1, 0, 0]))
     path = str(gf.write_graph(both_ways, tmp_path / "halves.mtx"))
     for options, size in (([], 4), (["--rows", "2"], 2), (["--rows", "2", "--drop-zeros"], 1)):
-        done = CliRunner().invoke(app, [path, "--json", *options])
+        done = CliRunner().invoke(app, ["match", path, "--json", *options])
         row = json.loads(done.stdout)
         assert (done.exit_code, row["matched"], row["device"]) == (0, size, device)
-    done = CliRunner().invoke(app, [path, "--rows", "1"])
+    done = CliRunner().invoke(app, ["match", path, "--rows", "1"])
     assert done.exit_code == 1
     assert "joins two columns" in done.stderr
 
