@@ -17,7 +17,7 @@ import scipy.io
 import scipy.sparse
 
 import gpuflow as gf
-from benchmarks.harness import Rows, Settings, time_once, time_warm
+from benchmarks.harness import Rows, Settings, time_in_turn, time_once
 
 ENTRIES = 10_000_000
 DEGREE = 10
@@ -100,13 +100,18 @@ def _measure(sample: Sample, settings: Settings) -> dict[str, Any]:
         "entries": expected.nnz,
         "MB": sample.path.stat().st_size / 1e6,
     }
+    calls: dict[str, Callable[[], Any]] = {}
     for device in dict.fromkeys(("cpu", settings.device)):
-        row[f"{device} ms"], result = time_warm(functools.partial(sample.read, device), 3)
-        _check_same_entries(result.to(settings.device), expected)
+        calls[f"{device} ms"] = functools.partial(sample.read, device)
+        _check_same_entries(sample.read(device).to(settings.device), expected)
+    calls["a tenth ms"] = functools.partial(sample.read, "cpu", ".tenth")
     if settings.rivals:
-        row["rival ms"] = time_warm(_rival(sample), 3)[0]
+        calls["rival ms"] = _rival(sample)
+    row |= zip(calls, time_in_turn(*calls.values()), strict=True)
+    if settings.rivals:
         row["cpu / rival"] = row["cpu ms"] / row["rival ms"]
-    return row | {"cpu / a tenth": row["cpu ms"] / time_warm(lambda: sample.read("cpu", ".tenth"), 3)[0]}
+    row["cpu / a tenth"] = row["cpu ms"] / row.pop("a tenth ms")
+    return row
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import numpy as np
 
 import gpuflow as gf
 from benchmarks.baselines import race, workloads
-from benchmarks.harness import Rows, Settings, peak_megabytes, time_warm
+from benchmarks.harness import Rows, Settings, peak_megabytes, time_once, time_warm
 
 LAYERS = 9
 
@@ -23,8 +23,10 @@ def run(settings: Settings) -> Iterator[Rows]:
         grid = gf.CostGrid(wire, via, "-" + "yx" * (LAYERS // 2), device=settings.device)
         nets = gf.Nets(offsets, pins, device=settings.device)
         call = partial(gf.maze_route, grid, nets)
-        milliseconds, routes = time_warm(call, 5 if settings.device == "cuda" else 1)
-        megabytes = peak_megabytes(call, settings)[0]
+        gf.maze_route(grid, nets.split(100)[0])  # Compiles the kernels.
+        megabytes, (milliseconds, routes) = peak_megabytes(partial(time_once, call), settings)
+        if settings.device == "cuda":  # There a call is quick enough to repeat.
+            milliseconds, routes = time_warm(call)
         row = {"nets": len(nets), "ms": milliseconds, "cost": routes.score, "peak MB": megabytes}
         gf.verify(grid, nets, routes)
         if rival and nets_wanted == count:

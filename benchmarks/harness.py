@@ -50,6 +50,12 @@ def time_warm(call: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
     return statistics.median(times), result
 
 
+def time_in_turn(*calls: Callable[[], object], repeats: int = 5) -> list[float]:
+    """The median milliseconds of each call, warm. They take turns, so that a busy machine slows them alike."""
+    rounds = [[time_once(call)[0] for call in calls] for _ in range(repeats + 1)]
+    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
+
+
 def peak_megabytes(call: Callable[[], T], settings: Settings) -> tuple[float, T]:
     """The most memory that `call` holds on the device, and its result. On a GPU it is the growth of CuPy's pool."""
     if settings.device == "cpu":

@@ -18,8 +18,9 @@ from gpuflow.formats.files import local_size
 S = TypeVar("S")
 T = TypeVar("T")
 
-# Twice this is a tenth quicker, but then 8 threads hold as much as a graph of 10 million entries takes.
-BLOCK_BYTES = 1 << 19
+# The threads' blocks together. A block costs pyarrow a fixed time, so twice this is a tenth quicker on 8 threads, but
+# they then hold as much as a graph of 10 million entries takes.
+TEXT_IN_WORK_BYTES = 1 << 22
 PEEK_BYTES = 1 << 12
 MAX_LINE_BYTES = 1 << 29
 _MOST_QUOTED_BYTES = 1 << 20
@@ -115,7 +116,8 @@ class Text:
         the size of the blocks.
         """
         in_place = self.size is not None and hasattr(os, "pread") and not quoted
-        size = scale * BLOCK_BYTES
+        threads = min(pa.cpu_count(), _MOST_THREADS)
+        size = scale * max(TEXT_IN_WORK_BYTES // threads, 1)
         loaders = self._loaders_in_place(size) if in_place else self._loaders_in_turn(size, quoted)
 
         def load_and_work(load: Callable[[], bytes]) -> tuple[T, int]:
@@ -123,7 +125,7 @@ class Text:
             return work(block if block.endswith(b"\n") else block + b"\n")
 
         try:
-            for result, lines in _map_ahead(load_and_work, loaders, min(pa.cpu_count(), _MOST_THREADS)):
+            for result, lines in _map_ahead(load_and_work, loaders, threads):
                 self.lines_read += lines
                 yield result
         except BlockFault as fault:

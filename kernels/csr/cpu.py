@@ -5,6 +5,8 @@ import numpy as np
 from gpuflow.kernels.arrays import Array, offset_dtype
 from gpuflow.kernels.jit import jit
 
+_BAND_BITS = 8
+
 
 def entry_rows(indptr: Array, entries: int) -> Array:
     """The row of each entry."""
@@ -20,7 +22,7 @@ def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, .
     """The offsets of `rows`, then each of `columns` in a stable order by row."""
     indptr = np.zeros(row_count + 1, offset_dtype(len(rows)))
     _count_rows(rows, indptr)
-    return indptr, *(_scatter(rows, indptr[:-1].copy(), column) for column in columns)
+    return indptr, *(_grouped(rows, indptr, column) for column in columns)
 
 
 @jit
@@ -31,14 +33,41 @@ def _count_rows(rows: Array, indptr: Array) -> None:
         indptr[row] += indptr[row - 1]
 
 
-@jit
-def _scatter(rows: Array, cursors: Array, column: Array) -> Array:
-    grouped = np.empty(len(column), column.dtype)
-    for entry in range(len(rows)):
-        row = rows[entry]
-        grouped[cursors[row]] = column[entry]
-        cursors[row] += 1
+def _grouped(rows: Array, indptr: Array, column: Array) -> Array:
+    """Entries go first to their band of rows, and then to their row. Neither step writes to more places than the cache
+    holds, while writing to a million rows at random takes several times as long."""
+    shift = min(max(len(indptr).bit_length() - _BAND_BITS, 0), 16)
+    starts = np.append(indptr[: -1 : 1 << shift], indptr[-1])
+    grouped, low_rows = np.empty(len(column), column.dtype), np.empty(len(column), np.uint16)
+    spare = np.empty(np.diff(starts).max(initial=0), column.dtype)
+    _scatter(rows, column, shift, starts[:-1].copy(), indptr[:-1].copy(), low_rows, spare, grouped)
     return grouped
+
+
+@jit
+def _scatter(
+    rows: Array,
+    column: Array,
+    shift: int,
+    band_ends: Array,
+    cursors: Array,
+    low_rows: Array,
+    spare: Array,
+    grouped: Array,
+) -> None:
+    for entry in range(len(rows)):
+        band = rows[entry] >> shift
+        place = band_ends[band]
+        grouped[place], low_rows[place] = column[entry], rows[entry] - (band << shift)
+        band_ends[band] = place + 1
+    for band in range(len(band_ends) if shift else 0):
+        begin = cursors[band << shift]
+        for entry in range(band_ends[band] - begin):
+            spare[entry] = grouped[begin + entry]
+        for entry in range(band_ends[band] - begin):
+            row = (band << shift) + low_rows[begin + entry]
+            grouped[cursors[row]] = spare[entry]
+            cursors[row] += 1
 
 
 @jit
