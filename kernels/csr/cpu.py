@@ -6,6 +6,8 @@ from gpuflow.kernels.arrays import Array, offset_dtype
 from gpuflow.kernels.jit import jit
 
 _BAND_BITS = 8
+# Entries are grouped a part at a time, which bounds the scratch memory.
+_PARTS, _LEAST_PART = 16, 1 << 12
 
 
 def entry_rows(indptr: Array, entries: int) -> Array:
@@ -34,13 +36,12 @@ def _count_rows(rows: Array, indptr: Array) -> None:
 
 
 def _grouped(rows: Array, indptr: Array, column: Array) -> Array:
-    """Entries go first to their band of rows, and then to their row. Neither step writes to more places than the cache
-    holds, while writing to a million rows at random takes several times as long."""
-    shift = min(max(len(indptr).bit_length() - _BAND_BITS, 0), 16)
-    starts = np.append(indptr[: -1 : 1 << shift], indptr[-1])
-    grouped, low_rows = np.empty(len(column), column.dtype), np.empty(len(column), np.uint16)
-    spare = np.empty(np.diff(starts).max(initial=0), column.dtype)
-    _scatter(rows, column, shift, starts[:-1].copy(), indptr[:-1].copy(), low_rows, spare, grouped)
+    shift, part = max(len(indptr).bit_length() - _BAND_BITS, 0), max(len(rows) // _PARTS + 1, _LEAST_PART)
+    grouped, cursors = np.empty(len(column), column.dtype), indptr[:-1].copy()
+    staged = np.empty(min(part, len(rows)), rows.dtype), np.empty(min(part, len(rows)), column.dtype)
+    for start in range(0, len(rows), part):
+        bands = np.zeros((1 << _BAND_BITS) + 1, np.int64)
+        _scatter(rows[start : start + part], column[start : start + part], shift, bands, *staged, cursors, grouped)
     return grouped
 
 
@@ -49,25 +50,24 @@ def _scatter(
     rows: Array,
     column: Array,
     shift: int,
-    band_ends: Array,
+    bands: Array,
+    staged_rows: Array,
+    staged: Array,
     cursors: Array,
-    low_rows: Array,
-    spare: Array,
     grouped: Array,
 ) -> None:
-    for entry in range(len(rows)):
-        band = rows[entry] >> shift
-        place = band_ends[band]
-        grouped[place], low_rows[place] = column[entry], rows[entry] - (band << shift)
-        band_ends[band] = place + 1
-    for band in range(len(band_ends) if shift else 0):
-        begin = cursors[band << shift]
-        for entry in range(band_ends[band] - begin):
-            spare[entry] = grouped[begin + entry]
-        for entry in range(band_ends[band] - begin):
-            row = (band << shift) + low_rows[begin + entry]
-            grouped[cursors[row]] = spare[entry]
-            cursors[row] += 1
+    """Entries are first grouped by bands of rows: writing to a million rows at random takes several times as long."""
+    for row in rows:
+        bands[(row >> shift) + 1] += 1
+    for band in range(1, len(bands)):
+        bands[band] += bands[band - 1]
+    for entry, row in enumerate(rows):
+        place = bands[row >> shift]
+        staged_rows[place], staged[place], bands[row >> shift] = row, column[entry], place + 1
+    for place in range(len(rows)):
+        row = staged_rows[place]
+        grouped[cursors[row]] = staged[place]
+        cursors[row] += 1
 
 
 @jit
