@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.arrow import from_column, pack_column, read_stamp, stamped_table, unpack_column
-from gpuflow.data.checks import as_array, check_choice, check_integer, first_true, index_vector
+from gpuflow.data.checks import as_array, check_choice, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.cost_grid import check_layers, grid_column
 from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.nets import Nets
@@ -32,6 +32,8 @@ class Design(Value):
     directions: str
     nets: Nets
     names: pa.Array
+    net_ids: pa.Array
+    """The number that follows each net's name in a solution of the 2008 syntax."""
     net_widths: Array
     rules: Rules
 
@@ -43,6 +45,7 @@ class Design(Value):
         *,
         format: str = "ispd2008",
         names: Any = None,
+        net_ids: Any = None,
         net_widths: Any = None,
         device: str | None = None,
         **rules: Any,
@@ -66,13 +69,15 @@ class Design(Value):
         nets._check_inside(capacity.shape, lambda net: str(names[net]))
         widths = np.ones(len(nets), np.int32) if net_widths is None else net_widths
         widths = index_vector(widths, "net_widths", MAX_WIDTH + 1, target)
-        if len(widths) != len(nets):
-            raise InputError(f"net_widths has {len(widths):,} values, but there are {len(nets):,} nets")
+        ids = np.arange(len(nets)) if net_ids is None else integer_vector(net_ids, "net_ids", "cpu")
+        for name, values in (("net_widths", widths), ("net_ids", ids)):
+            if len(values) != len(nets):
+                raise InputError(f"{name} has {len(values):,} values, but there are {len(nets):,} nets")
         checked = _checked_rules(format, rules, capacity.shape, directions)
         if format != "ispd2008" and net_widths is not None and (widths != 1).any():
             raise InputError(f"the {format} format has no net_widths")
         state = {"capacity": capacity, "directions": directions, "nets": nets.to(target), "names": names}
-        self.__setstate__({**state, "net_widths": widths, "rules": checked})
+        self.__setstate__({**state, "net_ids": pa.array(ids.astype(np.int64)), "net_widths": widths, "rules": checked})
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -96,22 +101,28 @@ class Design(Value):
     def _facts(self) -> dict[str, Any]:
         """All but the capacities, as JSON."""
         arrays = {"offsets": self.nets.offsets, "pins": self.nets.pins, "groups": self.nets.groups}
-        arrays |= {"names": self.names, "net_widths": self.net_widths}
+        arrays |= {"names": self.names, "net_ids": self.net_ids, "net_widths": self.net_widths}
         packed = {name: pack_column(array) for name, array in arrays.items() if array is not None}
         return {"shape": self.shape, "directions": self.directions, "rules": dataclasses.asdict(self.rules), **packed}
 
     @classmethod
     def _from_facts(cls, capacity: Array, facts: dict[str, Any], device: str | None) -> Self:
-        offsets, pins, groups, widths = (
+        offsets, pins, groups, ids, widths = (
             from_column(unpack_column(facts[name]), name) if name in facts else None
-            for name in ("offsets", "pins", "groups", "net_widths")
+            for name in ("offsets", "pins", "groups", "net_ids", "net_widths")
         )
         nets, names = Nets(offsets, pins, groups=groups, device=device), unpack_column(facts["names"])
-        return cls(capacity, facts["directions"], nets, names=names, net_widths=widths, device=device, **facts["rules"])
+        options = {"names": names, "net_ids": ids, "net_widths": widths, **facts["rules"]}
+        return cls(capacity, facts["directions"], nets, device=device, **options)
 
     def _summary(self) -> dict[str, Any]:
         grid = "x".join(map(str, self.shape))
         return {"format": self.format, "grid": grid, "pins": len(self.nets.pins)}
+
+    def __repr__(self) -> str:
+        # A summary leaves the count of nets to the routes beside it.
+        sizes = f"shape={self.shape}, nets={len(self.nets)}, pins={len(self.nets.pins)}"
+        return f"Design(format={self.format!r}, {sizes}, device={self.device!r})"
 
 
 def _checked_names(names: Any, count: int) -> pa.Array:

@@ -14,7 +14,7 @@ from gpuflow.formats.files import PathLike, reading
 from gpuflow.formats.text import shown
 from gpuflow.kernels.arrays import INT32_MAX, Array
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS
-from gpuflow.kernels.route.text import first_words, scan
+from gpuflow.kernels.route.text import first_words, scan, weigh_lines
 
 _LINE = re.compile(rb"[^\r\n]{0,200}")
 
@@ -58,6 +58,10 @@ class DesignText:
 
     def word_counts(self, lines: Array) -> Array:
         return self.lines.offsets[lines + 1] - self.lines.offsets[lines]
+
+    def weigh(self, lines: Array, weights: Array) -> Array:
+        """For each line the sum of `weights`, which has an entry for each value of a byte."""
+        return weigh_lines(self.data, self.lines.starts, lines, weights)
 
     def integers(self, lines: Array, count: int, expected: str, skip: int = 0) -> Array:
         """A row for each line, which must have `count` integers after `skip` other words."""

@@ -1,10 +1,12 @@
 """Reading global routing cases: ISPD 2007/2008, the ISPD98 "ibm" text, and ISPD 2024."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from gpuflow.data.checks import first_true
 from gpuflow.data.design import MAX_WIDTH, Design
@@ -17,6 +19,10 @@ from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.route.text import follow_counts
 
 _PIN_PUNCTUATION = b"()[],"
+_BYTES = np.arange(256)
+_IS_INK = (ord(" ") < _BYTES).astype(np.int64)
+_PIN_END = 1 << 32
+_BRACKET_WEIGHTS = (ord("(") == _BYTES) + (ord("]") == _BYTES) * _PIN_END
 
 
 def read(paths: Sequence[PathLike], device: Device) -> Design:
@@ -30,7 +36,8 @@ def read(paths: Sequence[PathLike], device: Device) -> Design:
         grid = pool.submit(lambda: _read_cap(DesignText(cap_path)))
         text = DesignText(net_path)
         offsets, pins, pin_lines = _read_net(text)
-        names = text.net_names()
+        names, heads = text.net_names(), text.heads[:-1]
+        text.require(text.weigh(heads, _IS_INK) == pc.binary_length(names).to_numpy(), heads, "a name of one word")
         capacity, directions, rules = grid.result()
     text.check_inside(pins, capacity.shape, pin_lines, "pin")
     has_choices = (pin_lines[1:] == pin_lines[:-1]).any()
@@ -52,7 +59,7 @@ def _read_2008(text: DesignText, device: Device) -> Design:
         frame, line = text.header(6, "", 4, low=-(2**31)), 7
         if frame[2:].min() < 1:
             raise text.unexpected(6, "an origin and a tile of at least 1 by 1")
-    net_widths, pin_lines, end = _find_nets(text, line, planar)
+    net_ids, net_widths, pin_lines, end = _find_nets(text, line, planar)
     points = text.integers(pin_lines, 2 if planar else 3, "a pin as 'x y'" if planar else "a pin as 'x y layer'")
     levels = np.zeros(len(points), np.int64) if planar else points[:, 2] - 1
     pins = np.column_stack([levels, (points[:, :2] - frame[:2]) // frame[2:]])
@@ -79,11 +86,11 @@ def _read_2008(text: DesignText, device: Device) -> Design:
         options = {"layer_widths": widths[held_levels], "layer_spacings": spacings[held_levels], "levels": held_levels}
         options |= {"origin": frame[:2], "tile": frame[2:], "net_widths": net_widths}
     directions = "".join("xy-"[axis] for _, axis in held)
-    return Design(capacity, directions, nets, names=text.net_names(), device=device, **options)
+    return Design(capacity, directions, nets, names=text.net_names(), net_ids=net_ids, device=device, **options)
 
 
-def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array, int]:
-    """The nets' widths, the lines of their pins, and the line after them."""
+def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array, Array, int]:
+    """The nets' ids and widths, the lines of their pins, and the line after them."""
     promised = int(text.header(line, "num net", 1)[0])
     heads = follow_counts(text.lines, line + 1, promised)
     form = "a net as 'name id pins'" if planar else "a net as 'name id pins width'"
@@ -104,7 +111,7 @@ def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array,
     numbers = text.integers(heads[:-1], 2 if planar else 3, form, skip=1)
     widths = np.ones(promised, np.int64) if planar else numbers[:, 2]
     text.require((widths >= 0) & (widths <= MAX_WIDTH), heads, f"a width from 0 to {MAX_WIDTH:,}")
-    return widths, pin_lines, int(heads[-1])
+    return numbers[:, 0], widths, pin_lines, int(heads[-1])
 
 
 def _read_adjustments(text: DesignText, line: int, shape: tuple[int, int, int]) -> tuple[Array, Array]:
@@ -127,8 +134,10 @@ def _read_adjustments(text: DesignText, line: int, shape: tuple[int, int, int]) 
 
 def _read_cap(text: DesignText) -> tuple[Array, str, dict[str, Any]]:
     text.scan()
+    _refuse_whole_design(text)
     layers, width, height = text.header(0, "", 3, low=1).tolist()
     text.check_grid(layers, width, height)
+    _check_cap_lines(text, layers, width, height)
     values, plane = text.lines.values, 3 + width * height
     start = 3 + layers + width + height
 
@@ -138,13 +147,9 @@ def _read_cap(text: DesignText) -> tuple[Array, str, dict[str, Any]]:
             line = int(np.searchsorted(text.lines.offsets, word, side="right")) - 1
             raise text.fault(line, f"expected {expected} as word {word - text.lines.offsets[line] + 1}")
 
-    # Where a row is short, the next layer's name turns up among the numbers.
     is_number = ~np.isnan(values)
-    is_number[start::plane] = True
+    is_number[start::plane] = True  # The layers' names.
     check(is_number, 0, "a number")
-    if len(values) != start + layers * plane:
-        found = f"{start + layers * plane:,} words, but the file has {len(values):,}"
-        raise text.fault(0, f"{layers} layers of {width:,} by {height:,} cells take {found}")
     costs, lengths = values[3 : 5 + layers], values[5 + layers : start]
     check((values[3:start] >= 0) & (values[3:start] < 2**31), 3, "a number from 0 to 2,147,483,647")
     check(lengths % 1 == 0, 5 + layers, "a whole length")
@@ -160,9 +165,35 @@ def _read_cap(text: DesignText) -> tuple[Array, str, dict[str, Any]]:
     return np.ascontiguousarray(table[:, 3:].reshape(layers, height, width).transpose(0, 2, 1)), directions, rules
 
 
+def _check_cap_lines(text: DesignText, layers: int, width: int, height: int) -> None:
+    """Counting all words together would pass a table that is transposed, or whose rows have slipped."""
+    # How many lines come next, the words on each, and what they are. A side of one cell has no line of lengths.
+    runs = [(1, 3, "the grid"), (1, 2 + layers, f"the wire cost, the via cost and {layers} overflow weights")]
+    for letter, side in zip("xy", (width, height), strict=True):
+        runs += [(int(side > 1), side - 1, f"{side - 1:,} edge lengths along {letter}")]
+    runs += [
+        (1, 3, "a layer as 'name direction min_length'"),
+        (height, width, f"a row of {width:,} capacities"),
+    ] * layers
+    run_of_line = np.repeat(np.arange(len(runs)), [lines for lines, _, _ in runs])
+    wanted = np.array([words for _, words, _ in runs])[run_of_line]
+    found = np.r_[np.diff(text.lines.offsets), 0][: len(wanted)]
+    if (wrong := found != wanted[: len(found)]).any():
+        line = first_true(wrong)
+        raise text.fault(line, f"expected {runs[run_of_line[line]][2]}, but found {found[line]:,} words")
+    if text.count > len(wanted):
+        raise text.unexpected(len(wanted), f"the end after {layers} layers")
+
+
+def _refuse_whole_design(text: DesignText) -> None:
+    if re.match(r"grid\s+\d", text.line(0)):
+        raise InputError(f"{text.path}: this is a whole design; only a .cap and a .net file are read together")
+
+
 def _read_net(text: DesignText) -> tuple[Array, Array, Array]:
     """Each net's first point, the points, and the line of each."""
     text.scan(_PIN_PUNCTUATION)
+    _refuse_whole_design(text)
     lines = np.arange(text.count)
     firsts, counts = text.data[text.lines.starts], np.diff(text.lines.offsets)
     opens, closes = ((firsts == ord(bracket)) & (counts == 0) for bracket in "()")
@@ -179,6 +210,8 @@ def _read_net(text: DesignText) -> tuple[Array, Array, Array]:
     if not text.count or not closes[-1]:
         raise text.unexpected(text.count, "')'" if text.count else "a net's name")
     choices = np.where(is_pin, counts // 3, 0)
+    # Else pairs could pass for triples, and two pins on one line for the alternatives of one.
+    text.require(text.weigh(lines[is_pin], _BRACKET_WEIGHTS) == choices[is_pin] + _PIN_END, lines[is_pin], form)
     pin_lines = np.repeat(lines, choices)
     pins = text.as_integers(text.lines.values[np.repeat(is_pin, counts)].reshape(-1, 3), pin_lines, form)
     return np.r_[choices.cumsum()[is_head], len(pins)], pins, pin_lines

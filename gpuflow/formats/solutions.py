@@ -22,7 +22,7 @@ def write(design: Design, segments: Array, path: PathLike) -> None:
     if rules.smooth:
         head, template, closer = [design.names, "\n(\n"], "{} {} {} {} {} {}\n", ")\n"
     else:
-        numbers = pa.array(np.arange(count)).cast(pa.large_string())
+        numbers = design.net_ids.cast(pa.large_string())
         head, template, closer = [design.names, " ", numbers, "\n"], "({},{},{})-({},{},{})\n", "!\n"
     parts = (pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*head, ""))
     _, head_offsets, head_bytes = pc.binary_join_element_wise(*parts).buffers()

@@ -107,6 +107,18 @@ def follow_counts(lines: Lines, first: int, nets: int) -> Array:
 
 
 @jit
+def weigh_lines(data: Array, starts: Array, lines: Array, weights: Array) -> Array:
+    """For each of `lines`, the sum of the `weights` of its bytes."""
+    sums = np.empty(len(lines), np.int64)
+    for place, line in enumerate(lines):
+        total = 0
+        for at in range(np.uint64(starts[line]), np.uint64(starts[line + 1] if line + 1 < len(starts) else len(data))):
+            total += weights[data[at]]
+        sums[place] = total
+    return sums
+
+
+@jit
 def first_words(data: Array, starts: Array) -> tuple[Array, Array]:
     """The offsets and the bytes of the words at `starts`."""
     offsets, words, size = np.zeros(len(starts) + 1, np.int64), np.empty(len(data), np.uint8), 0

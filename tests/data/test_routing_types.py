@@ -53,9 +53,15 @@ def test_a_very_negative_price_stays_blocked(device):
         (lambda: gf.Nets([0, 5], PINS, groups=[1]), "groups has 1"),
         (lambda: gf.Routes([[0, 0, 0, 0, 0, 1, 1]], [1]), "exactly one coordinate"),
         (lambda: gf.Routes([[1, 0, 0, 0, 0, 1, 0]], [1]), "out of range"),
+        (lambda: gf.Design(ONES, "xy", gf.Nets([0, 5], PINS), net_ids=[1, 2]), "net_ids has 2 values"),
         (lambda: gf.Routes.concat([]), "one or more"),
     ],
 )
 def test_bad_arrays_are_refused(device, make, message):
     with pytest.raises(gf.InputError, match=message):
         make()
+
+
+def test_a_design_shows_its_sizes(device):
+    design = gf.Design(ONES, "xy", gf.Nets([0, 2, 5], PINS))
+    assert repr(design) == f"Design(format='ispd2008', shape=(2, 3, 4), nets=2, pins=5, device={device!r})"

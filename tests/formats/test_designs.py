@@ -79,6 +79,19 @@ def test_ibm(device, tmp_path):
     assert solution(design, tmp_path) == "net0 0\n(0,1,1)-(2,1,1)\n!\n"
 
 
+@pytest.mark.parametrize(("suffix", "name"), [("gr", "a/b[0]"), ("txt", "net0")])
+def test_a_solution_repeats_the_ids_of_the_file(device, tmp_path, suffix, name):
+    design = read(tmp_path, suffix, lambda _, text: text.replace(f"{name} 0", f"{name} 4711"))
+    for each in (design, gf.Design.from_arrow(design.to_arrow())):
+        assert solution(each, tmp_path).startswith(f"{name} 4711\n")
+
+
+def test_a_side_of_one_cell_has_no_lengths(tmp_path):
+    files = {"case.cap": "2 1 2\n1 1 1 1\n\n7\na 0 0\n0\n0\nb 1 0\n3\n4\n", "case.net": "n\n(\n[(0, 0, 1)]\n)"}
+    design = read(tmp_path, "cap", lambda name, _: files[name])
+    assert (design.capacity[1].tolist(), design.rules.y_lengths) == ([[3, 4]], (7,))
+
+
 def test_ispd2024(device, tmp_path):
     design = read(tmp_path, "cap")
     assert (design.directions, design.rules.overflow_weights, design.rules.x_lengths) == ("-yx", (1, 2.5, 3), (10, 20))
@@ -129,7 +142,18 @@ def test_compressed_files_in_either_order(tmp_path):
         ("txt", "num net 1", "num net 2000000000", "line 4: the header promises 2,000,000,000 nets, but .* 1"),
         ("txt", "  2 1\n", "", "line 5: expected a net .* 'net0 0 2'"),
         ("cap", "4 5 6", "4 five 6", "line 10: expected a number as word 2"),
-        ("cap", "-1 8 9", "-1 8", "line 1: 3 layers of 3 by 2 cells take"),
+        ("cap", "-1 8 9", "-1 8", "line 13: expected a row of 3 capacities, but found 2 words"),
+        ("cap", "-1 8 9\n", "", "at its end: expected a row of 3 capacities"),
+        ("cap", "-1 8 9\n", "-1 8 9\nm4 1 0\n", "line 14: expected the end after 3 layers"),
+        ("cap", "1 2 3\n4 5 6", "1 4\n2 5\n3 6", "line 9: expected a row of 3 capacities"),
+        ("cap", "3 3 2\n", "3 2 3\n", "line 3: expected 1 edge lengths along x"),
+        ("cap", "m2 1 0", "m2 1", "line 8: expected a layer as"),
+        ("cap", CAP, GR, "this is a whole design"),
+        ("net", NET, IBM, "this is a whole design"),
+        ("net", "(2, 2, 1)", "(2, 2), (1, 1), (0, 0)", r"line 4, net größe\[1\]: expected a pin"),
+        ("net", "]\n[(2, 2, 1)", "] [(2, 2, 1)", r"line 3, net größe\[1\]: expected a pin"),
+        ("net", "(2, 2, 1)]", "(2, 2, 1),", r"line 4, net größe\[1\]: expected a pin"),
+        ("net", "12\n", "12 b\n", "line 6, net 12: expected a name of one word"),
         ("cap", "m2 1", "m2 2", "line 8: expected the direction 0 or 1"),
         ("net", "(2, 2, 1)", "(2, 3, 1)", r"line 4, net größe\[1\]: the pin .* is outside"),
         ("net", "(2, 2, 1)", "(2, 2)", r"line 4, net größe\[1\]: expected a pin"),
