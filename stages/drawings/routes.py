@@ -23,6 +23,8 @@ def draw_routes(routes: Routes, figure: Any, *, nets: Iterable[int | str] | None
         panels[0].set(xlabel="x", ylabel="y", aspect="equal", title=f"{len(routes):,} nets, cost {routes.score:,}")
     else:
         panels = _draw_congestion(routes, figure)
+    for panel in panels:
+        panel.locator_params(integer=True, min_n_ticks=1)
     if chosen is None and routes.design is not None:
         return
     for panel in panels:

@@ -44,6 +44,9 @@ def prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
 def prove_global_routes(design: Design, routes: Routes) -> None:
     if routes.design is None or routes.design.shape != design.shape:
         raise VerificationError("the routes were not made by route() from a design of this shape")
+    # Their overflow and score are reckoned from the design that they hold.
+    if routes.design.rules != design.rules or (routes.design.capacity != design.capacity).any():
+        raise VerificationError("the routes were made for a design with other capacities or rules")
     xp, rules, count = namespace(design.capacity), design.rules, len(design.nets)
     steps = _legal_steps(routes, count, design.shape, design.directions)
     _check_connected(design.nets, steps, design.shape, xp.ones(count, np.bool_))

@@ -175,6 +175,14 @@ def test_verify_finds_faults(device):
             gf.verify(design, gf.Routes(segments, costs, design, demand))
 
 
+@pytest.mark.parametrize(("tracks", "rules"), [(0, {}), (5, {"tile": (2, 2)})])
+def test_verify_refuses_the_routes_of_another_design(device, tracks, rules):
+    nets = gf.Nets([0, 2], [(0, 0, 0), (0, 3, 0)])
+    routes = gf.route(gf.Design(np.full((2, 4, 2), 5), "xy", nets))
+    with pytest.raises(gf.VerificationError, match="other capacities or rules"):
+        gf.verify(gf.Design(np.full((2, 4, 2), tracks), "xy", nets, **rules), routes)
+
+
 @pytest.mark.cuda
 def test_too_little_memory_is_a_clear_error():
     import cupy
