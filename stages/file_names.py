@@ -1,6 +1,7 @@
-"""Naming the files that belong with an input file."""
+"""Naming the files that belong with an input file, and keeping outputs off it."""
 
 import os
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from gpuflow.errors import InputError
@@ -28,6 +29,9 @@ def companion_of(path: PathLike, suffixes: tuple[str, ...]) -> str:
         system, inner = locate(candidate)
         if system.isfile(inner):
             return candidate
+    system, inner = locate(path)
+    if not system.exists(inner):
+        raise InputError(f"{text}: no such file")
     raise InputError(f"{text}: there is no {' or '.join(dict.fromkeys(names))} beside it")
 
 
@@ -35,3 +39,30 @@ def files_of_design(path: PathLike) -> list[PathLike]:
     """`path`, and for one half of an ISPD 2024 design the other half beside it."""
     other = {".cap": ".net", ".net": ".cap"}.get(suffix_of(path))
     return [path, companion_of(path, (other,))] if other else [path]
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse outputs that would replace one of `inputs`, or each other. None stands for one that is not wanted."""
+    taken = {_identity(path): f"it would replace the input {os.fspath(path)}" for path in inputs}
+    for path in outputs:
+        if path is not None:
+            if (identity := _identity(path)) in taken:
+                raise InputError(f"cannot write {os.fspath(path)}: {taken[identity]}")
+            taken[identity] = "another output goes there too"
+
+
+def is_same_file(one: PathLike, other: PathLike) -> bool:
+    return _identity(one) == _identity(other)
+
+
+def _identity(path: PathLike) -> object:
+    """What all names of one file have in common, whether it exists or not."""
+    text = os.fspath(path).removeprefix("file://")
+    if "://" in text:
+        return text
+    real = os.path.realpath(os.path.expanduser(text))
+    try:
+        found = os.stat(real)
+    except OSError:
+        return real
+    return found.st_dev, found.st_ino

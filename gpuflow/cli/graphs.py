@@ -7,6 +7,7 @@ import typer
 from gpuflow.cli.options import Files, OutOption, Reading, Running, as_target
 from gpuflow.cli.running import run_files
 from gpuflow.pipelines.graph_files import color_file, convert_file, match_file
+from gpuflow.stages.file_names import check_outputs
 from gpuflow.stages.graph_info import describe_file
 
 
@@ -55,4 +56,5 @@ def convert(
 ) -> None:
     """Write a graph file in another format."""
     options: dict[str, Any] = reading.keywords() | {"to": to, "symmetric": symmetric, "drop_loops": drop_loops}
+    check_outputs([target], [source])
     run_files(convert_file, [source], running, output=as_target(target), **options)

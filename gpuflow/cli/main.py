@@ -1,6 +1,7 @@
 """The entry point, which gathers the commands."""
 
 import sys
+from typing import Any
 
 import typer
 
@@ -14,14 +15,21 @@ from gpuflow.cli.route import route
 from gpuflow.cli.run import run
 from gpuflow.errors import GpuflowError
 
-app = typer.Typer(help="GPU graph algorithms on batches of files.", no_args_is_help=True, add_completion=False)
+# Typer exports only this one of click's usage errors, and newer releases bring a click of their own.
+_UsageError: Any = typer.BadParameter.__base__
+
+app = typer.Typer(help="GPU graph algorithms on batches of files.", add_completion=False)
 for command in (color, match, reorder, route, info, convert, run, demo, doctor):
     app.command()(with_groups_spread(command))
 
 
 def main() -> None:
     try:
-        app(prog_name="gpuflow")
+        status = app(None if sys.argv[1:] else ["--help"], prog_name="gpuflow", standalone_mode=False)
+    except _UsageError as error:
+        report_error(f"{error.format_message()} (see --help)")
+        status = error.exit_code
     except GpuflowError as error:
         report_error(error)
-        sys.exit(1)
+        status = 1
+    sys.exit(status or 0)

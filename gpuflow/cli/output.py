@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import json
+import math
 import re
 import sys
 from typing import Any
@@ -19,7 +20,7 @@ def print_table(table: pa.Table, *, as_json: bool = False) -> None:
     """Print a table for people, or a JSON object for each row. Cells are plain text and are never cut."""
     if as_json:
         for row in table.to_pylist():
-            print(json.dumps(row, default=str))
+            print(json.dumps(_finite(row), default=str))
         return
     shown = Table(box=None, pad_edge=False)
     for field in table.schema:
@@ -28,6 +29,15 @@ def print_table(table: pa.Table, *, as_json: bool = False) -> None:
     for row in table.to_pylist():
         shown.add_row(*(Text(_spell(cell)) for cell in row.values()))
     Console(width=1 << 16).print(shown)
+
+
+def _finite(cell: object) -> object:
+    """With None for NaN and the infinities, which JSON lacks."""
+    if isinstance(cell, dict):
+        return {name: _finite(part) for name, part in cell.items()}
+    if isinstance(cell, list | tuple):
+        return [_finite(part) for part in cell]
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
 
 def _spell(cell: object) -> str:

@@ -4,7 +4,9 @@ import typer
 
 from gpuflow.cli.options import Running, as_target, listed
 from gpuflow.cli.running import run_files
+from gpuflow.errors import InputError
 from gpuflow.pipelines.reorder import reorder_graph_file, reorder_table_file
+from gpuflow.stages.file_names import check_outputs, is_same_file
 
 
 def reorder(
@@ -35,8 +37,20 @@ def reorder(
     }
     if points is not None:
         options |= {"points_output": as_target(points_output), "order_output": as_target(order_output)}
+        _check_graph_outputs(file, points, output, points_output, order_output)
         run_files(reorder_graph_file, [(file, points)], running, **options)
     elif points_output or order_output:
         raise typer.BadParameter("--points-output and --order-output are for a graph, which needs --points")
     else:
         run_files(reorder_table_file, [file], running, **options)
+
+
+def _check_graph_outputs(
+    graph: str, points: str, output: str, points_output: str | None, order_output: str | None
+) -> None:
+    """The graph and its coordinates may each replace their own file, so long as they can still be paired."""
+    check_outputs([output, points_output, order_output])
+    check_outputs([output, order_output], [points])
+    check_outputs([points_output, order_output], [graph])
+    if is_same_file(graph, output) and not (points_output or order_output):
+        raise InputError(f"{graph} would no longer fit {points}; give --points-output, or another name for the output")

@@ -1,3 +1,4 @@
+import os
 from typing import Annotated
 
 import pyarrow as pa
@@ -6,9 +7,10 @@ import typer
 import gpuflow as gf
 from gpuflow.cli.options import Running, as_target
 from gpuflow.cli.running import run_files
+from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike
 from gpuflow.kernels.route.negotiate import Round
-from gpuflow.stages.file_names import files_of_design
+from gpuflow.stages.file_names import check_outputs, files_of_design
 
 _EDGES_SHOWN = 5
 
@@ -26,7 +28,11 @@ def route(
 ) -> None:
     """Route a design, showing each round, and print its figures. For many designs, see run route_design."""
     files = files_of_design(case[0]) if len(case) == 1 else case
+    for name in (out, plot):  # The other commands' --out is a folder, and this is better said before the work.
+        if name is not None and (name.endswith(("/", os.sep)) or os.path.isdir(name)):
+            raise InputError(f"cannot write {name}: route needs the name of a file, not of a folder")
     solution, picture = as_target(out), as_target(plot)
+    check_outputs([solution, picture], files)
     run_files(_route_case, [tuple(files)], running, effort=effort, quiet=quiet, solution=solution, picture=picture)
 
 

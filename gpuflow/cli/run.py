@@ -1,4 +1,6 @@
+import os
 import runpy
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -30,6 +32,7 @@ def _load(name: str) -> Runnable[..., Any]:
             raise InputError(
                 f"there is no pipeline {name!r}; use one of {', '.join(pipelines.__all__)}, or file.py:name"
             )
+        sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # As for a script, which may import its neighbors.
         try:
             found = runpy.run_path(file).get(attribute)
         except Exception as error:

@@ -19,7 +19,7 @@ from gpuflow.engine.cluster import cluster
 from gpuflow.engine.results import Results
 from gpuflow.engine.stage import Runnable
 from gpuflow.errors import GpuflowError, InputError
-from gpuflow.stages.file_names import plain_name
+from gpuflow.stages.file_names import check_outputs, plain_name
 from gpuflow.stages.report import write_parquet
 
 
@@ -31,6 +31,9 @@ def run_files(
     A failure gets one line and status 1, and stops no other item.
     """
     parameters = inspect.signature(runnable).parameters
+    summary = out / "summary.parquet" if out else None
+    if summary:
+        check_outputs([summary], items)
     if out and "out" in parameters:
         _refuse_equal_names(items, out)
         options["out"] = out
@@ -49,8 +52,8 @@ def run_files(
     if len(results.failures) < len(results):
         table = results.to_arrow()
         print_table(table, as_json=running.as_json)
-        if out:
-            write_parquet(table, out / "summary.parquet")
+        if summary:
+            write_parquet(table, summary)
     if results.failures:
         raise typer.Exit(1)
     return results

@@ -25,7 +25,14 @@ def test_resume_skips_a_design_that_is_done(command):
 
 
 @pytest.mark.parametrize(
-    ("files", "fault"), [(["a.cap"], "no a.cap.net or a.net beside it"), (["a", "b", "c"], "a design is one")]
+    ("files", "fault"),
+    [
+        (["a.cap"], "no a.cap.net or a.net beside it"),
+        (["b.cap"], "b.cap: no such file"),
+        (["a", "b", "c"], "a design is one"),
+        (["a", "-o", "new/"], "not of a folder"),
+        (["a", "--plot", "."], "not of a folder"),
+    ],
 )
 def test_a_wrong_set_of_files_gets_one_line(command, files, fault):
     Path("a.cap").touch()

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -40,6 +41,17 @@ def test_a_pipeline_from_a_file_of_the_user(device, command, monkeypatch):
     monkeypatch.setenv("GPUFLOW_DEVICE", "auto")
     status, out, _ = command("run", "own.py:mine", gf.write_graph(clique(3), "a.egr"), "--json", "--device", device)
     assert (status, json.loads(out)) == (0, {"item": 0, "twice": 12, "on": device})
+
+
+def test_a_file_of_the_user_imports_its_neighbor_and_gets_strict_json(command, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("code").mkdir()
+    Path("code/odd_figures.py").write_text("ROW = {'ratio': float('nan'), 'range': [1.5, float('inf')]}")
+    Path("code/own.py").write_text(
+        "import gpuflow, odd_figures\n@gpuflow.stage\ndef mine(path): return odd_figures.ROW"
+    )
+    status, out, _ = command("run", "code/own.py:mine", "a", "--json")
+    assert (status, json.loads(out)) == (0, {"item": 0, "ratio": None, "range": [1.5, None]})
 
 
 @pytest.mark.parametrize(
