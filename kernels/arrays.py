@@ -25,6 +25,14 @@ def namespace(array: Array) -> Any:
     return sys.modules["cupy"] if is_cuda(array) else np
 
 
+def to_host(array: Array) -> Array:
+    if not is_cuda(array):
+        return array
+    from gpuflow.kernels.transfer import download
+
+    return download(array)
+
+
 def backend(problem: str, array: Array) -> Any:
     """The kernels of `problem` that run where `array` lives."""
     return importlib.import_module(f"gpuflow.kernels.{problem}.{'cuda' if is_cuda(array) else 'cpu'}")

@@ -4,14 +4,14 @@ import numpy as np
 
 from gpuflow.data.block_form import BlockForm
 from gpuflow.data.checks import first_true
-from gpuflow.data.device import to_device, to_host
+from gpuflow.data.device import to_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, backend, namespace
+from gpuflow.kernels.arrays import Array, backend, namespace, to_host
 
 
 @stage

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpuflow.data.device import resolve_device, to_device, to_host
+from gpuflow.data.device import resolve_device, to_device
 from gpuflow.engine.stage import stage
 from gpuflow.formats.files import PathLike
+from gpuflow.kernels.arrays import to_host
 from gpuflow.stages.graph_files import PathT
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpuflow.data.checks import as_array, check_choice
-from gpuflow.data.device import device_of, to_device, to_host
+from gpuflow.data.device import device_of, to_device
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.data.ids import take_ids
 from gpuflow.data.kinds import (
@@ -24,7 +24,7 @@ from gpuflow.data.permutation import Permutation
 from gpuflow.data.value import Value
 from gpuflow.engine.stage import stage
 from gpuflow.errors import InputError, WiringError
-from gpuflow.kernels.arrays import backend
+from gpuflow.kernels.arrays import backend, to_host
 
 Axis = Literal["rows", "cols", "both"]
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.design import Design
-from gpuflow.data.device import resolve_device, to_device, to_host
+from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.routes import Routes
 from gpuflow.engine.stage import stage
 from gpuflow.errors import GpuflowError
 from gpuflow.formats.files import PathLike
+from gpuflow.kernels.arrays import to_host
 from gpuflow.kernels.maze.jobs import SCRATCH_BYTES
 from gpuflow.kernels.route.metric import net_costs
 from gpuflow.kernels.route.negotiate import Round, solve

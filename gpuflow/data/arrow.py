@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.device import to_host
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.arrays import Array, to_host
 
 _STAMP = b"gpuflow"
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
 from gpuflow.data.checks import first_true, index_vector
-from gpuflow.data.device import Device, resolve_device, to_device, to_host
+from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.ids import Ids, as_ids
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.sides import pack_sides, read_side, side_column, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.arrays import Array, namespace, to_host
 
 _VERSION = 1
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from gpuflow.errors import GpuflowError, InputError
-from gpuflow.kernels.arrays import Array, is_cuda
+from gpuflow.kernels.arrays import Array, is_cuda, to_host
 
 Device = Literal["cpu", "cuda"]
 
@@ -60,14 +60,6 @@ def resolve_device(device: str | None = None) -> Device:
 
 def device_of(array: Array) -> Device:
     return "cuda" if is_cuda(array) else "cpu"
-
-
-def to_host(array: Array) -> Array:
-    if not is_cuda(array):
-        return array
-    from gpuflow.kernels.transfer import download
-
-    return download(array)
 
 
 def to_device(array: Array, device: Device) -> Array:

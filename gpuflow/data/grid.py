@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpuflow.data.checks import check_integer
-from gpuflow.data.device import to_host
 from gpuflow.data.kinds import borrow
 from gpuflow.data.points import MOST_BITS, Points
 from gpuflow.errors import InputError
+from gpuflow.kernels.arrays import to_host
 from gpuflow.kernels.hilbert.curves import Grid
 
 Extents = Sequence[tuple[float, float]]

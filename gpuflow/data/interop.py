@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.canonical import simplified
-from gpuflow.data.device import to_device, to_host
+from gpuflow.data.device import to_device
 from gpuflow.data.ids import id_column
 from gpuflow.errors import GpuflowError, InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace
+from gpuflow.kernels.arrays import INT32_MAX, Array, namespace, to_host
 
 if TYPE_CHECKING:
     from gpuflow.data.graph import Graph

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
-from gpuflow.data.device import resolve_device, to_device, to_host
+from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace
+from gpuflow.kernels.arrays import INT32_MAX, Array, namespace, to_host
 from gpuflow.kernels.maze.jobs import Netlist
 
 _VERSION = 1

@@ -10,10 +10,10 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, pack_column, read_stamp, required_column, stamped_table, unpack_column
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.design import Design
-from gpuflow.data.device import device_of, resolve_device, to_device, to_host
+from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace
+from gpuflow.kernels.arrays import INT32_MAX, Array, namespace, to_host
 from gpuflow.kernels.route.metric import congestion_cost, extent_of
 
 _VERSION = 1
@@ -133,7 +133,7 @@ class Routes(Value):
     @classmethod
     def concat(cls, parts: Iterable["Routes"]) -> Self:
         """The routes of the chunks from `Nets.split` as one, with the nets numbered through, where the first lives."""
-        parts = list(parts)
+        parts = [parts] if isinstance(parts, Routes) else list(parts)
         if not parts or not all(isinstance(part, Routes) for part in parts):
             raise InputError(f"concat needs one or more Routes, but got {[type(part).__name__ for part in parts]}")
         if any(part.design is not None for part in parts):

@@ -16,10 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuflow.data.device import to_host
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import is_array
+from gpuflow.kernels.arrays import is_array, to_host
 
 _ATOMS = (type(None), bool, int, float, complex, str, type(...), type(NotImplemented))
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))

@@ -76,7 +76,7 @@ class Results(list[R]):
         try:
             tables = [_as_table(position, result) for position, result in enumerate(self) if result is not None]
             return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
-        except pa.ArrowException as error:
+        except (pa.ArrowException, OverflowError) as error:
             raise InputError(f"these results do not make one table: {error}") from None
 
     def __repr__(self) -> str:

@@ -12,10 +12,10 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.device import device_of, gpu_obstacle, to_device, to_host
+from gpuflow.data.device import device_of, gpu_obstacle, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import is_cuda
+from gpuflow.kernels.arrays import is_cuda, to_host
 
 _VERSION = "1"
 _JSON_ATOMS = (type(None), bool, int, float, str)

@@ -9,14 +9,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpuflow.data.device import to_host
 from gpuflow.data.value import Value
 from gpuflow.engine.plan import Computed, Plan, Step, fill, map_leaves
 from gpuflow.engine.results import Failure
 from gpuflow.engine.stage import Runnable
 from gpuflow.engine.streams import context_is_ruined, finish, own_stream
 from gpuflow.errors import GpuflowError
-from gpuflow.kernels.arrays import is_cuda
+from gpuflow.kernels.arrays import is_cuda, to_host
 
 if TYPE_CHECKING:
     from gpuflow.engine.resume import Store

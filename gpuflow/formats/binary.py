@@ -7,10 +7,10 @@ from typing import IO, Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.device import Device, to_device, to_host
+from gpuflow.data.device import Device, to_device
 from gpuflow.errors import InputError
 from gpuflow.formats.files import local_size
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.arrays import Array, to_host
 
 _CHUNK = 1 << 24
 

@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeAlias
 
 from gpuflow.errors import InputError
@@ -67,22 +67,32 @@ def local_size(file: IO[bytes]) -> int | None:
 
 @contextmanager
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
-    """A file, compressed by its suffix, that appears at `path` whole or not at all. Missing folders are made."""
+    """A file, compressed by its suffix, that appears at `path` whole or not at all. Missing folders are made.
+
+    A link is written through. A pipe or a device cannot be replaced, so it takes the bytes as they come.
+    """
     from fsspec.implementations.local import LocalFileSystem
 
     try:
         system, inner = locate(path)
-        folder, _, name = inner.rpartition("/")
-        partial = f"{folder}/.{uuid.uuid4().hex}.partial"
-        system.makedirs(folder or "/", exist_ok=True)
+        is_local = isinstance(system, LocalFileSystem)
         if system.isdir(inner):
-            raise IsADirectoryError(f"{name} is a folder")
+            raise IsADirectoryError("it is a folder")
+        if is_local and os.path.exists(inner) and not os.path.isfile(inner):
+            with _opened(system, inner, "wb", compression_of(path)) as file:
+                yield file
+            return
+        inner = Path(os.path.realpath(inner)).as_posix() if is_local else inner
+        folder = inner.rpartition("/")[0]
+        partial = f"{folder}/.{uuid.uuid4().hex}.partial"
+        if system.isfile(folder):
+            raise NotADirectoryError(f"{folder} is not a folder")
+        system.makedirs(folder or "/", exist_ok=True)
         try:
             with _opened(system, partial, "wb", compression_of(path)) as file:
                 yield file
             # Only the local `mv` takes wildcards literally.
-            literal = isinstance(system, LocalFileSystem) or not glob.has_magic(inner)
-            (system.mv if literal else system.cp_file)(partial, inner)
+            (system.mv if is_local or not glob.has_magic(inner) else system.cp_file)(partial, inner)
         finally:
             with suppress(OSError):
                 system.rm_file(partial)

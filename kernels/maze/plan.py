@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, is_cuda, namespace
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, to_host
 from gpuflow.kernels.maze.jobs import (
     FIRST_TERMINAL,
     JOINED,
@@ -45,7 +45,7 @@ class Trees(NamedTuple):
 def make_grid(wire: Array, via: Array, directions: str) -> Grid:
     axes, xp = axes_of(directions), namespace(wire)
     # Seen as unsigned, blocked entries are the largest.
-    least_wire, least_via = (on_host(each.view(np.uint32).min(axis=Y)) for each in (wire, via))
+    least_wire, least_via = (to_host(each.view(np.uint32).min(axis=Y)) for each in (wire, via))
     least = (int(each.min(initial=INT32_MAX)) for each in (least_wire[axes != NO_WIRES], least_via[:-1]))
     return Grid(wire, via, wire, xp.asarray(axes), *least)
 
@@ -72,10 +72,6 @@ def route_nets(grid: Grid, nets: Netlist, exact: bool, scratch_bytes: int) -> Tr
         windows, corridors, wide = _widen(boxes, margins, grid), corridors[:0], True
     segments = xp.concatenate(parts)
     return Trees(segments[xp.argsort(segments[:, 0], kind="stable")], xp.asarray(costs))
-
-
-def on_host(array: Array) -> Array:
-    return array.get() if is_cuda(array) else array
 
 
 def _bounding_boxes(nets: Netlist) -> Array:
@@ -113,7 +109,7 @@ def _attempt(
     jobs = Jobs(*(xp.asarray(np.ascontiguousarray(part, np.int32)) for part in parts))
     outcomes, costs = xp.full(count, PENDING, np.int32), xp.zeros(count, np.int64)
     segments = backend("maze", grid.wire).search(grid, jobs, sizes, todo, outcomes, costs, wide, scratch_bytes)
-    return segments, on_host(outcomes), on_host(costs)
+    return segments, to_host(outcomes), to_host(costs)
 
 
 def _find_corridors(grid: Grid, nets: Netlist, boxes: Array, windows: Array, scratch_bytes: int) -> Array:
@@ -130,7 +126,7 @@ def _find_corridors(grid: Grid, nets: Netlist, boxes: Array, windows: Array, scr
     coarse_windows = _widen((boxes + np.array([0, 0, TILE - 1, TILE - 1])) // TILE, margins, coarse)
     seeds = np.full(len(boxes), FIRST_TERMINAL)
     segments, outcomes, _ = _attempt(coarse, coarse_nets, large, seeds, coarse_windows, none, False, scratch_bytes)
-    segments = on_host(segments)
+    segments = to_host(segments)
     segments = segments[(outcomes[segments[:, 0]] == JOINED) & (segments[:, 1] == segments[:, 4])]
     if not len(segments):
         return none

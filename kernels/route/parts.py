@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.arrays import Array, namespace, to_host
 from gpuflow.kernels.maze.jobs import Netlist, X, Y
-from gpuflow.kernels.maze.plan import on_host
 from gpuflow.kernels.route.field import NET_SHIFT, PART_PINS, Shape, cells_of, distinct, points_of, run_starts
 
 
@@ -36,11 +35,11 @@ def make_parts(pins: Array, pin_nets: Array, shape: Shape) -> Parts:
     xp = namespace(pins)
     nodes = distinct(pin_nets.astype(np.int64) << NET_SHIFT - 2 | cells_of(pins, shape))
     nets = (nodes >> NET_SHIFT - 2).astype(np.int32)
-    starts = on_host(xp.flatnonzero(run_starts(nets)))
+    starts = to_host(xp.flatnonzero(run_starts(nets)))
     sizes = np.diff(starts, append=len(nodes))
     pins, order = points_of(nodes, shape), np.arange(len(nodes))
     for start, size in zip(starts[sizes > PART_PINS].tolist(), sizes[sizes > PART_PINS].tolist(), strict=True):
-        order[start : start + size] = start + _winding_order(on_host(pins[start : start + size]))
+        order[start : start + size] = start + _winding_order(to_host(pins[start : start + size]))
     counts = (sizes + PART_PINS - 3) // (PART_PINS - 1)
     owner = np.repeat(np.arange(len(sizes)), counts)
     skipped = (np.arange(len(owner)) - (counts.cumsum() - counts)[owner]) * (PART_PINS - 1)

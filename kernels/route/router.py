@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array, backend, namespace
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, to_host
 from gpuflow.kernels.maze.jobs import JOINED, PENDING, SKIPPED, Grid, Jobs, Sizes, axes_of, tiles_in
-from gpuflow.kernels.maze.plan import on_host
 from gpuflow.kernels.route import branches as surgery
 from gpuflow.kernels.route.field import (
     MAX_PRICE,
@@ -63,7 +62,7 @@ class Router:
         """Route every net along its Steiner tree, and in each further pass again, with all the others in place."""
         xp, parts = self.xp, self.problem.parts
         trees = self.kernels.steiner_trees(parts.pins, parts.offsets)
-        sizes = np.diff(on_host(parts.offsets))
+        sizes = np.diff(to_host(parts.offsets))
         ranked = np.argsort(-sizes, kind="stable").astype(np.int32)
         batches = [ranked[first::batch_count] for first in range(min(batch_count, len(ranked)))]
         queues, laid = [xp.asarray(np.ascontiguousarray(batch)) for batch in batches], [self.steps] * len(batches)
@@ -131,7 +130,7 @@ class Router:
         turns = [np.arange(first, len(chosen), batch_count) for first in range(min(batch_count, len(chosen)))]
         chosen, bounds = chosen[xp.asarray(np.concatenate(turns))], np.cumsum([0, *map(len, turns)])
         jobs, steps, owners = surgery.mending_jobs(branches, chosen, margin, self.shape)
-        cuts = on_host(xp.searchsorted(owners, xp.asarray(bounds.astype(np.int32)))).tolist()
+        cuts = to_host(xp.searchsorted(owners, xp.asarray(bounds.astype(np.int32)))).tolist()
         nets = (branches.nodes[branches.ends[:, 0][chosen]] >> NET_SHIFT - 2).astype(np.int32)
         work = _Round(jobs, nets, lazily)
         laid = [
@@ -172,7 +171,7 @@ class _Round:
     """Maze jobs, and what becomes of each."""
 
     def __init__(self, jobs: Jobs, nets: Array, lazily: bool) -> None:
-        xp, count, tiles = namespace(nets), len(nets), on_host(tiles_in(jobs.windows))
+        xp, count, tiles = namespace(nets), len(nets), to_host(tiles_in(jobs.windows))
         self.jobs, self.sizes, self.nets, self.lazily = jobs, Sizes(tiles, tiles, np.full(count, 2)), nets, lazily
         self.overflow, self.outcomes = xp.full(count, -1, np.int32), xp.full(count, PENDING, np.int32)
         self.costs, self.old_costs, self.new_costs = xp.zeros((3, count), np.int64)
@@ -202,7 +201,7 @@ def _empty_field(problem: Problem) -> tuple[Field, Grid]:
         held_wire=xp.zeros(shape, np.int32),
         via=via,
         demand=xp.zeros(shape, np.int32),
-        capacity=problem.capacity.astype(np.float32) * np.float32(units),
+        capacity=problem.capacity.clip(-INT32_MAX, INT32_MAX).astype(np.float32) * np.float32(units),
         history=xp.zeros((1, 1, 1) if rules.smooth else shape, np.float32),
         layers=xp.asarray(np.ascontiguousarray(layers, np.int32)),
         weights=xp.asarray(np.array(rules.overflow_weights) * scale, np.float32),

@@ -6,12 +6,11 @@ import numpy as np
 
 from gpuflow.data.checks import first_true
 from gpuflow.data.coloring import Coloring
-from gpuflow.data.device import to_host
 from gpuflow.data.graph import GraphLike, as_graph
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import as_points
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.arrays import Array, to_host
 
 # More would only be drawn over each other, so an even sample stands for them.
 _MOST_MARKS = 200_000

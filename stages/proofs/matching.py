@@ -11,13 +11,12 @@ import numpy as np
 
 from gpuflow.data.block_form import BlockForm
 from gpuflow.data.checks import first_true
-from gpuflow.data.device import to_host
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.errors import InputError, VerificationError
-from gpuflow.kernels.arrays import Array, backend, namespace
+from gpuflow.kernels.arrays import Array, backend, namespace, to_host
 from gpuflow.stages.match import check_pairs, konig_cover, match
 
 

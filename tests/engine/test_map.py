@@ -263,3 +263,8 @@ def test_progress_in_a_notebook(monkeypatch):
 def test_tables_are_items_too(anywhere):
     tables = [pa.table({"x": range(count)}) for count in (0, 3, 50_000)]
     assert same.map(tables).compute() == tables
+
+
+def test_a_number_that_no_column_holds_is_a_clear_error():
+    with pytest.raises(gf.InputError, match="do not make one table"):
+        gf.stage(lambda power: 2**power).map([70]).compute().to_arrow()

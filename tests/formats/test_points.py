@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuflow as gf
-from gpuflow.data.device import device_of, to_host
+from gpuflow.data.device import device_of
+from gpuflow.kernels.arrays import to_host
 
 PLANE = [[1.5, -2], [300, 4], [0, 0.25]]
 SPACE = [[1.5, -2, 7], [300, 4, 8], [0, 0.25, 9]]

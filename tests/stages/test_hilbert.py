@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 import gpuflow as gf
-from gpuflow.data.device import device_of, to_host
+from gpuflow.data.device import device_of
+from gpuflow.kernels.arrays import to_host
 from tests.curves import hilbert_code, morton_code, on, random_cells, stable_order
 
 CURVES = {

@@ -231,3 +231,8 @@ def test_real_cases_under_the_judge(device, shared, tmp_path, files, rival, allo
         assert getattr(routes, figure) == pytest.approx(verdict[figure], abs=1e-3, rel=0)
     assert routes.score <= allowance * rival
     assert routes.total_overflow == 0 or routes.design.format == "ispd2024"
+
+
+def test_a_capacity_beyond_float32_is_no_limit(device):
+    routes = routed(design_of([[(0, 0, 0), (0, 3, 0)]] * 5, np.full((2, 4, 4), 1e300)))
+    assert (routes.wirelength, routes.total_overflow) == (15, 0)
