@@ -39,6 +39,8 @@ _CELL_BITS = 2 * SIDE_BITS + 5
 _MOST_BOXES = 8
 # Given a literal or an int32, numba would compile the callee once more.
 _int: Any = np.int64
+# An unsigned index spares numba's test for a negative one.
+_unsigned: Any = np.uint64
 
 
 class _Window(NamedTuple):
@@ -140,23 +142,25 @@ def _search_all(
 
 @inner
 def _push(heap: Array, size: int, key: int, entry: int) -> None:
-    while size:
-        parent = (size - 1) >> 1
-        if heap[parent, 0] < key or (heap[parent, 0] == key and heap[parent, 1] <= entry):
+    hole = _unsigned(size)
+    while hole:
+        parent = _unsigned(_int(hole) - 1 >> 1)
+        above_key, above_entry = heap[parent, 0], heap[parent, 1]
+        if (above_key < key) | ((above_key == key) & (above_entry <= entry)):
             break
-        heap[size, 0], heap[size, 1] = heap[parent, 0], heap[parent, 1]
-        size = parent
-    heap[size, 0], heap[size, 1] = key, entry
+        heap[hole, 0], heap[hole, 1], hole = above_key, above_entry, parent
+    heap[hole, 0], heap[hole, 1] = key, entry
 
 
 @inner
 def _drop_first(heap: Array, last: int) -> None:
-    hole, child = 0, 1
-    while child < last:
-        left, right = heap[child, 0], heap[child + 1, 0]
-        child += (right < left) | ((right == left) & (heap[child + 1, 1] < heap[child, 1]))
-        heap[hole, 0], heap[hole, 1] = heap[child, 0], heap[child, 1]
-        hole, child = child, 2 * child + 1
+    hole = 0
+    while 2 * hole + 1 < last:
+        left, right = _unsigned(2 * hole + 1), _unsigned(2 * hole + 2)
+        left_key, right_key = heap[left, 0], heap[right, 0]
+        child = 2 * hole + 1 + ((right_key < left_key) | ((right_key == left_key) & (heap[right, 1] < heap[left, 1])))
+        heap[_unsigned(hole), 0], heap[_unsigned(hole), 1] = min(left_key, right_key), heap[_unsigned(child), 1]
+        hole = child
     _push(heap, hole, heap[last, 0], heap[last, 1])
 
 

@@ -145,7 +145,10 @@ class Router:
         kernels, field, outcomes = self.kernels, self.field, work.outcomes[batch]
         if work.lazily:
             kernels.find_overflow(field, steps, owners, work.overflow)
-            self.xp.copyto(outcomes, np.int32(SKIPPED), where=work.overflow[batch] < 0)
+            relieved = work.overflow[batch] < 0
+            if relieved.all():
+                return steps[:0], owners[:0]
+            self.xp.copyto(outcomes, np.int32(SKIPPED), where=relieved)
         chosen, results = np.arange(batch.start, batch.stop), (work.outcomes, work.costs)
         segments = self._maze.search(self._grid, work.jobs, work.sizes, chosen, *results, False, self._scratch_bytes)
         kernels.add_prices(field, steps, owners, work.old_costs)
