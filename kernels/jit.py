@@ -1,13 +1,19 @@
 """How CPU kernels are compiled."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+as_int: Any = np.int64
+"""Given a literal or an int32, numba would compile the callee once more."""
+as_unsigned: Any = np.uint64
+"""An unsigned index spares numba's test for a negative one."""
 
 
 def jit(function: Callable[P, R]) -> Callable[P, R]:

@@ -7,7 +7,7 @@ from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.routes import Routes
-from gpuflow.data.value import Value
+from gpuflow.data.value import Value, on_host
 from gpuflow.engine.results import Results
 from gpuflow.engine.signature import Signature, name_of
 from gpuflow.engine.stage import stage
@@ -44,7 +44,7 @@ def plot(value: Value | GraphLike | Results, path: PathT, **options: Any) -> Pat
     draw = _drawing_for(type(subject))
     Signature(draw, "plot").check((subject, None), options)
     figure = _new_figure(path)
-    draw(_on_host(subject), figure, **{name: _on_host(option) for name, option in options.items()})
+    draw(on_host(subject), figure, **{name: on_host(option) for name, option in options.items()})
     with writing(path) as file:
         figure.savefig(file, format=suffix_of(path)[1:], dpi=_PICTURE_DPI)
     return path
@@ -61,10 +61,6 @@ def _drawing_for(value_type: type) -> Callable[..., None]:
     if value_type not in _DRAWINGS:
         raise WiringError(f"plot() can draw {', '.join(map(name_of, _DRAWINGS))}, but not {name_of(value_type)}")
     return _DRAWINGS[value_type]
-
-
-def _on_host(part: Any) -> Any:
-    return part.to("cpu") if isinstance(part, Value) else part
 
 
 def _new_figure(path: PathLike) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
-from gpuflow.kernels.arrays import Array, is_array
+from gpuflow.kernels.arrays import Array, is_array, to_host
 
 
 class Value(ABC):
@@ -83,6 +83,11 @@ class Value(ABC):
     def __repr__(self) -> str:
         facts = {**self._summary(), "device": self.device}
         return f"{type(self).__name__}({', '.join(f'{name}={fact!r}' for name, fact in facts.items())})"
+
+
+def on_host(part: Any) -> Any:
+    """A value or an array on the host, and anything else as it is."""
+    return part.to("cpu") if isinstance(part, Value) else to_host(part)
 
 
 def read_only(part: Any) -> Any:

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpuflow.data.value import Value
+from gpuflow.data.value import Value, on_host
 from gpuflow.engine.plan import Computed, Plan, Step, fill, map_leaves
 from gpuflow.engine.results import Failure
 from gpuflow.engine.stage import Runnable
 from gpuflow.engine.streams import context_is_ruined, finish, own_stream
 from gpuflow.errors import GpuflowError
-from gpuflow.kernels.arrays import is_cuda, to_host
+from gpuflow.kernels.arrays import is_cuda
 
 if TYPE_CHECKING:
     from gpuflow.engine.resume import Store
@@ -132,7 +132,7 @@ class _ItemRun:
             self._entry.save(result)
         if self._stream is not None and not job.keep_on_device:
             self._doing = job.name
-            result = map_leaves(result, _on_host)
+            result = map_leaves(result, on_host)
         return Outcome(self._position, result, None, self._timings)
 
     def _run_step(self, step: Step, results: Computed) -> Any:
@@ -173,7 +173,3 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 def _on_gpu(part: Any) -> bool:
     return part.device == "cuda" if isinstance(part, Value) else is_cuda(part)
-
-
-def _on_host(leaf: Any) -> Any:
-    return leaf.to("cpu") if isinstance(leaf, Value) else to_host(leaf)

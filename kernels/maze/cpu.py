@@ -5,12 +5,12 @@ again. The estimate rises as terminals are joined, so an old heap entry is a low
 surfaces.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import inner, jit
+from gpuflow.kernels.jit import as_int, as_unsigned, inner, jit
 from gpuflow.kernels.maze.jobs import (
     FIRST_TERMINAL,
     JOINED,
@@ -37,10 +37,6 @@ _SIDE_MASK = (1 << SIDE_BITS) - 1
 _CELL_BITS = 2 * SIDE_BITS + 5
 # With more terminals left than this, the estimate costs more than it saves.
 _MOST_BOXES = 8
-# Given a literal or an int32, numba would compile the callee once more.
-_int: Any = np.int64
-# An unsigned index spares numba's test for a negative one.
-_unsigned: Any = np.uint64
 
 
 class _Window(NamedTuple):
@@ -142,9 +138,9 @@ def _search_all(
 
 @inner
 def _push(heap: Array, size: int, key: int, entry: int) -> None:
-    hole = _unsigned(size)
+    hole = as_unsigned(size)
     while hole:
-        parent = _unsigned(_int(hole) - 1 >> 1)
+        parent = as_unsigned(as_int(hole) - 1 >> 1)
         above_key, above_entry = heap[parent, 0], heap[parent, 1]
         if (above_key < key) | ((above_key == key) & (above_entry <= entry)):
             break
@@ -156,10 +152,10 @@ def _push(heap: Array, size: int, key: int, entry: int) -> None:
 def _drop_first(heap: Array, last: int) -> None:
     hole = 0
     while 2 * hole + 1 < last:
-        left, right = _unsigned(2 * hole + 1), _unsigned(2 * hole + 2)
+        left, right = as_unsigned(2 * hole + 1), as_unsigned(2 * hole + 2)
         left_key, right_key = heap[left, 0], heap[right, 0]
         child = 2 * hole + 1 + ((right_key < left_key) | ((right_key == left_key) & (heap[right, 1] < heap[left, 1])))
-        heap[_unsigned(hole), 0], heap[_unsigned(hole), 1] = min(left_key, right_key), heap[_unsigned(child), 1]
+        heap[as_unsigned(hole), 0], heap[as_unsigned(hole), 1] = min(left_key, right_key), heap[as_unsigned(child), 1]
         hole = child
     _push(heap, hole, heap[last, 0], heap[last, 1])
 
@@ -211,7 +207,7 @@ def _fit_boxes(jobs: Jobs, job: int, window: _Window, joined: Array, boxes: Arra
         for axis in range(3):
             boxes[count, axis], boxes[count, axis + 3] = _SIDE_MASK, 0
         for point in range(spans[terminal, 0], spans[terminal, 1]):
-            cell = _int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
+            cell = as_int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
             if 0 <= cell[X] < window.width and 0 <= cell[Y] < window.height:
                 for axis in range(3):
                     boxes[count, axis] = min(boxes[count, axis], cell[axis])
@@ -234,7 +230,7 @@ def _terminal_at(jobs: Jobs, job: int, joined: Array, layer: int, x: int, y: int
 
 @inner
 def _open_window(jobs: Jobs, job: int, layers: int, homes: Array) -> _Window:
-    x0, y0 = _int(jobs.windows[job, 0]), _int(jobs.windows[job, 1])
+    x0, y0 = as_int(jobs.windows[job, 0]), as_int(jobs.windows[job, 1])
     width, height = jobs.windows[job, 2] - x0, jobs.windows[job, 3] - y0
     tiles_y = (height + TILE - 1) // TILE
     begin, end = jobs.corridor_offsets[job], jobs.corridor_offsets[job + 1]
@@ -253,7 +249,7 @@ def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: in
     """Mark points with `_TARGET` or `_HELD`, or with `_SEED`, which also queues them. Returns the heap's size."""
     labels, homes, heap, boxes, _ = work
     for point in range(len(points)):
-        layer, x, y = _int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
+        layer, x, y = as_int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
         inside = 0 <= x < window.width and 0 <= y < window.height
         here = _locate(labels, homes, window, layer, x, y) if inside else -1
         if here >= 0 and mark == _SEED:
@@ -326,7 +322,7 @@ def _trace_back(
         here = _locate(labels, homes, window, layer, x, y)
         origin = labels[here] & _ORIGIN
         labels[here] &= _MARKS
-        _push(heap, size, _int(0), _entry(_int(0), layer, x, y))
+        _push(heap, size, as_int(0), _entry(as_int(0), layer, x, y))
         size += 1
         if origin <= _SEED:
             return size, used
@@ -358,11 +354,11 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
         joined[terminal] = terminal == 0 and seed == FIRST_TERMINAL
     left, cost, spare_seeds, at_rim = len(spans) - joined[0], 0, len(seeds) > 1, False
     box_count = _fit_boxes(jobs, job, window, joined, boxes) if left <= _MOST_BOXES else 0
-    size = _mark(grid, seeds, window, work, box_count, _int(0), _int(_SEED))
+    size = _mark(grid, seeds, window, work, box_count, as_int(0), as_int(_SEED))
     for target in range(len(spans) - left, len(spans)):
-        _mark(grid, jobs.points[spans[target, 0] : spans[target, 1]], window, work, box_count, size, _int(_TARGET))
+        _mark(grid, jobs.points[spans[target, 0] : spans[target, 1]], window, work, box_count, size, as_int(_TARGET))
     held = jobs.held[jobs.held_offsets[job] : jobs.held_offsets[job + 1]]
-    _mark(grid, held, window, work, box_count, size, _int(_HELD))
+    _mark(grid, held, window, work, box_count, size, as_int(_HELD))
     while left:
         entry, size, met_rim = _advance(grid, window, work, box_count, size)
         at_rim |= met_rim
@@ -376,7 +372,7 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
         terminal = _terminal_at(jobs, job, joined, layer, x + window.x0, y + window.y0)
         if terminal < 0:
             labels[here] &= ~_TARGET
-            _push(heap, size, _int(0), entry)
+            _push(heap, size, as_int(0), entry)
             size += 1
             continue
         joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 5)

@@ -4,7 +4,7 @@ A route is a set of steps, each an int64 `net << NET_SHIFT | cell << 2 | kind`. 
 position in the flattened grid, and the kind is its axis, or `FOOT`. Without the kind, the same number names a node.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,6 @@ STEINER = -1
 # The columns of `Field.layers`, and the entries of `Field.knobs`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
 SMOOTH, PENALTY, WARNING = range(3)
-
-as_int: Any = np.int64
-"""Given a literal or an int32, numba would compile the callee once more."""
 
 Shape = tuple[int, int, int]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import inner, jit
+from gpuflow.kernels.jit import as_int, inner, jit
 from gpuflow.kernels.maze.jobs import NO_WIRES, X
 from gpuflow.kernels.route.field import (
     AXIS,
@@ -22,7 +22,6 @@ from gpuflow.kernels.route.field import (
     WIDTH,
     Field,
     Shape,
-    as_int,
 )
 
 
@@ -110,13 +109,6 @@ def reprice(field: Field) -> None:
                 _reprice_run(field, layer, x, as_int(0), height)
 
 
-@inner
-def _divide(cell: int, side: int) -> tuple[int, int]:
-    """`divmod` in 32 bits, which many processors do several times as fast."""
-    quotient = as_int(np.uint32(cell) // np.uint32(side))
-    return quotient, cell - quotient * side
-
-
 @jit
 def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
     """Add steps to the demand, `sign` times, and if `priced`, update the prices around them.
@@ -129,8 +121,8 @@ def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, 
         kind = step & 3
         if (len(owners) and not chosen[owners[index]]) or kind == VIA or (kind == FOOT and not smooth):
             continue
-        row, y = _divide(step >> 2 & CELL_MASK, height)
-        layer, x = _divide(row, width)
+        row, y = divmod(step >> 2 & CELL_MASK, height)
+        layer, x = divmod(row, width)
         along_x = layers[layer, AXIS] == X
         track, at, length = (y, x, width) if along_x else (x, y, height)
         if kind != FOOT:

@@ -42,7 +42,7 @@ class _Recipe:
 
 
 # By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
-# more in no less time.
+# more for little or no gain in time.
 _LIMITED = (_Recipe(1, 16), _Recipe(2, 16, 1, 1, 120, 1.15, 12), _Recipe(3, 32, 3, 0.1, 300, 1.05, 40))
 _SMOOTH = (_Recipe(1, 16), _Recipe(3, 16, 1, 2), _Recipe(5, 32, 6, 0.2))
 

@@ -8,9 +8,9 @@ each layer that it passes. The anchor's layer does so too, unless a wire is made
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import inner, jit
+from gpuflow.kernels.jit import as_int, inner, jit
 from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
-from gpuflow.kernels.route.field import AXIS, PART_PINS, STEINER, VIA_PRICE, Field, Trees, as_int
+from gpuflow.kernels.route.field import AXIS, PART_PINS, STEINER, VIA_PRICE, Field, Trees
 
 _NEVER = 1 << 52
 _PARENT = 3

@@ -7,9 +7,9 @@ is dropped (Borah, Owens and Irwin, IEEE TCAD 1994). Steiner nodes take part too
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import inner, jit
+from gpuflow.kernels.jit import as_int, inner, jit
 from gpuflow.kernels.maze.jobs import LAYER, X, Y
-from gpuflow.kernels.route.field import PART_PINS, STEINER, Trees, as_int
+from gpuflow.kernels.route.field import PART_PINS, STEINER, Trees
 
 _PARENT, _DEGREE, _SPARE = 3, 4, 5
 _ROOT, _UNUSED = -1, -2
