@@ -1,5 +1,6 @@
 """Global routing from file to file beside the recorded rivals, and ariane136 tiled 4 by 4."""
 
+import itertools
 import json
 import lzma
 import subprocess
@@ -14,7 +15,7 @@ import numpy as np
 
 import gpuflow as gf
 from benchmarks.baselines import shared_folder
-from benchmarks.harness import Rows, Settings, peak_megabytes, time_once
+from benchmarks.harness import Rows, Settings, peak_megabytes, time_once, time_warm
 
 # Score and whole-process seconds on an H100, as recorded with the standard workloads.
 INSTANT_GR = {"nvdla_m": (1_960_318, 0.68), "nvdla_p": (6_740_224, 1.14), "ariane136": (17_589_670, 1.89)}
@@ -35,28 +36,29 @@ def real_cases(folder: Path, settings: Settings, *, effort: int) -> Iterator[dic
     cases = json.loads((folder / "manifest.json").read_text())["files"]
     warm = set()
     with tempfile.TemporaryDirectory() as temporary:
+        solutions = (Path(temporary, f"{number}.solution") for number in itertools.count())
         for case in (each for each in cases if each["nets"] <= 400_000 >> 2 * settings.shrink):
             paths = [Path(temporary, case[key]).with_suffix("") for key in ("file", "net_file") if key in case]
             for path in paths:
                 path.write_bytes(lzma.decompress((folder / f"{path.name}.xz").read_bytes()))
-            solution = Path(temporary, "solution")
-            call = partial(_file_to_file, paths, solution, effort, settings)
-            if case["format"] not in warm:
+            call = partial(_file_to_file, paths, solutions, effort, settings)
+            if settings.device == "cpu" and case["format"] not in warm:
                 warm.add(case["format"])
                 call()
-            milliseconds, routes = time_once(call)
+            # Only on a GPU is a call quick enough to repeat.
+            milliseconds, routes = time_warm(call, repeats=3) if settings.device == "cuda" else time_once(call)
             gf.verify(routes.design, routes)
             name, score, seconds = _rival(case)
             ours = {"seconds": milliseconds / 1000, "overflow": routes.total_overflow, "score": routes.score}
             theirs = {"rival": name, "its seconds": seconds, "score vs rival %": 100 * (routes.score / score - 1)}
             if effort == 1 and paths[0].stem in INSTANT_GR:
-                theirs["whole process s"] = _whole_process_seconds(paths, solution, settings)
+                theirs["whole process s"] = _whole_process_seconds(paths, next(solutions), settings)
             yield {"case": paths[0].name, **ours, **theirs}
 
 
-def _file_to_file(paths: list[Path], output: Path, effort: int, settings: Settings) -> gf.Routes:
+def _file_to_file(paths: list[Path], outputs: Iterator[Path], effort: int, settings: Settings) -> gf.Routes:
     routes = gf.route(gf.read_design(*paths, device=settings.device), effort=effort)
-    gf.write_routes(routes, output)
+    gf.write_routes(routes, next(outputs))
     return routes
 
 
@@ -74,7 +76,10 @@ def _rival(case: dict[str, Any]) -> tuple[str, float, float]:
 
 
 def scaling_row(design: gf.Design, settings: Settings) -> dict[str, Any]:
-    megabytes, (milliseconds, routes) = peak_megabytes(lambda: time_once(partial(gf.route, design)), settings)
+    call = partial(gf.route, design)
+    megabytes, (milliseconds, routes) = peak_megabytes(partial(time_once, call), settings)
+    if settings.device == "cuda":  # The first call had to grow the pool.
+        milliseconds, routes = time_once(call)
     figures = {"overflow": routes.total_overflow, "score": routes.score}
     return {"nets": len(design.nets), "seconds": milliseconds / 1000, "peak MB": megabytes, **figures}
 

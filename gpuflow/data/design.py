@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,12 @@ from gpuflow.kernels.route.metric import Rules
 _VERSION = 1
 FORMATS = ("ispd2008", "ibm", "ispd2024")
 MAX_WIDTH = 10_000
+
+
+class CheckedNames(NamedTuple):
+    """Distinct words, one for each net. A reader has checked them, and a second check is slow."""
+
+    array: pa.Array
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -128,6 +134,8 @@ class Design(Value):
 def _checked_names(names: Any, count: int) -> pa.Array:
     import pyarrow.compute as pc
 
+    if isinstance(names, CheckedNames):
+        return names.array
     if names is None:
         text, nothing = (pa.scalar(each, pa.large_string()) for each in ("net", ""))
         return pc.binary_join_element_wise(text, pa.array(np.arange(count)).cast(pa.large_string()), nothing)

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.checks import first_true
-from gpuflow.data.design import first_repeat
+from gpuflow.data.design import CheckedNames, first_repeat
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, reading
 from gpuflow.formats.text import shown
 from gpuflow.kernels.arrays import INT32_MAX, Array
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS
-from gpuflow.kernels.route.text import first_words, scan, weigh_lines
+from gpuflow.kernels.route.text import first_words, gather_integers, scan, weigh_lines
 
 _LINE = re.compile(rb"[^\r\n]{0,200}")
 
@@ -66,14 +66,14 @@ class DesignText:
     def integers(self, lines: Array, count: int, expected: str, skip: int = 0) -> Array:
         """A row for each line, which must have `count` integers after `skip` other words."""
         self.require(self.word_counts(lines) == skip + count, lines, expected)
-        values = self.lines.values[self.lines.offsets[lines, None] + np.arange(skip, skip + count)]
-        return self.as_integers(values, lines, expected)
+        return self.integer_rows(lines, count, expected, skip)
 
-    def as_integers(self, rows: Array, lines: Array, expected: str) -> Array:
-        good = (rows == np.rint(rows)) & (abs(rows) <= INT32_MAX)
-        if not good.all():
-            self.require(good.all(axis=1), lines, expected)
-        return rows.astype(np.int64)
+    def integer_rows(self, lines: Array, count: int, expected: str, skip: int = 0) -> Array:
+        """The same for lines that are known to be long enough. One that is repeated gives its next integers."""
+        rows = np.empty((len(lines), count), np.int64)
+        if (good := gather_integers(self.lines, lines, skip, rows)) < len(lines):
+            raise self.unexpected(lines[good], expected)
+        return rows
 
     def header(self, line: int, keyword: str, count: int, low: int = 0, high: int = INT32_MAX) -> Array:
         """The `count` integers on a line that starts with `keyword`."""
@@ -91,12 +91,12 @@ class DesignText:
             raise self.fault(0, f"{layers:,} layers of {width:,} by {height:,} cells are beyond the limits of {limits}")
 
     def check_inside(self, points: Array, shape: tuple[int, ...], lines: Array, what: str) -> None:
-        outside = (points < 0) | (points >= shape)
-        if outside.any():
-            line = lines[first_true(outside.reshape(-1)) // len(shape)]
+        unsigned = points.view(np.uint64)  # Which makes negative values the largest.
+        if any(column.max(initial=0) >= side for column, side in zip(unsigned.T, shape, strict=True)):
+            line = lines[first_true((unsigned >= shape).any(axis=1))]
             raise self.fault(line, f"the {what} {shown(self.line(line))} is outside the grid")
 
-    def net_names(self) -> pa.Array:
+    def net_names(self) -> CheckedNames:
         heads = self.heads[:-1]
         offsets, words = first_words(self.data, self.lines.starts[heads])
         raw = pa.Array.from_buffers(pa.large_binary(), len(heads), [None, *map(pa.py_buffer, (offsets, words.copy()))])
@@ -107,4 +107,4 @@ class DesignText:
             raise self.fault(heads[first_true(damaged)], "the name is not UTF-8") from None
         if (again := first_repeat(names)) is not None:
             raise self.fault(heads[again], "an earlier net has the same name")
-        return names
+        return CheckedNames(names)

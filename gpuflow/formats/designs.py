@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpuflow.data.checks import first_true
-from gpuflow.data.design import MAX_WIDTH, Design
+from gpuflow.data.design import MAX_WIDTH, CheckedNames, Design
 from gpuflow.data.device import Device
 from gpuflow.data.nets import Nets
 from gpuflow.errors import InputError
@@ -19,6 +19,7 @@ from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.route.text import follow_counts
 
 _PIN_PUNCTUATION = b"()[],"
+_PIN_FORM = "a pin as '[(layer, x, y), ...]' or ')'"
 _BYTES = np.arange(256)
 _IS_INK = (ord(" ") < _BYTES).astype(np.int64)
 _PIN_END = 1 << 32
@@ -32,13 +33,13 @@ def read(paths: Sequence[PathLike], device: Device) -> Design:
         raise InputError(f"a design is one .gr or ibm file, or a .cap and a .net file, but got {list(map(str, paths))}")
     swapped = suffix_of(paths[0]) == ".net" or suffix_of(paths[1]) == ".cap"
     cap_path, net_path = paths[::-1] if swapped else paths
-    with ThreadPoolExecutor(1, "gpuflow-design") as pool:
+    with ThreadPoolExecutor(2, "gpuflow-design") as pool:
         grid = pool.submit(lambda: _read_cap(DesignText(cap_path)))
         text = DesignText(net_path)
-        offsets, pins, pin_lines = _read_net(text)
-        names, heads = text.net_names(), text.heads[:-1]
-        text.require(text.weigh(heads, _IS_INK) == pc.binary_length(names).to_numpy(), heads, "a name of one word")
-        capacity, directions, rules = grid.result()
+        choices = _outline_net(text)
+        naming = pool.submit(_read_names, text)
+        offsets, pins, pin_lines = _read_pins(text, choices)
+        names, (capacity, directions, rules) = naming.result(), grid.result()
     text.check_inside(pins, capacity.shape, pin_lines, "pin")
     has_choices = (pin_lines[1:] == pin_lines[:-1]).any()
     nets = Nets(offsets, pins.astype(np.int32), groups=pin_lines if has_choices else None, device="cpu")
@@ -62,7 +63,7 @@ def _read_2008(text: DesignText, device: Device) -> Design:
     net_ids, net_widths, pin_lines, end = _find_nets(text, line, planar)
     points = text.integers(pin_lines, 2 if planar else 3, "a pin as 'x y'" if planar else "a pin as 'x y layer'")
     levels = np.zeros(len(points), np.int64) if planar else points[:, 2] - 1
-    pins = np.column_stack([levels, (points[:, :2] - frame[:2]) // frame[2:]])
+    pins = np.column_stack([levels, *((points[:, axis] - frame[axis]) // frame[2 + axis] for axis in range(2))])
     text.check_inside(pins, (layers, width, height), pin_lines, "pin")
     edges, changed = _read_adjustments(text, end, (layers, width, height))
 
@@ -190,28 +191,37 @@ def _refuse_whole_design(text: DesignText) -> None:
         raise InputError(f"{text.path}: this is a whole design; only a .cap and a .net file are read together")
 
 
-def _read_net(text: DesignText) -> tuple[Array, Array, Array]:
-    """Each net's first point, the points, and the line of each."""
+def _outline_net(text: DesignText) -> Array:
+    """Find the heads of the nets, and return the number of points on each line."""
     text.scan(_PIN_PUNCTUATION)
     _refuse_whole_design(text)
-    lines = np.arange(text.count)
     firsts, counts = text.data[text.lines.starts], np.diff(text.lines.offsets)
-    opens, closes = ((firsts == ord(bracket)) & (counts == 0) for bracket in "()")
+    has_words, triples = counts > 0, counts // 3
+    opens, closes = ((firsts == ord(bracket)) & ~has_words for bracket in "()")
     is_head = np.r_[True, closes[:-1]][: text.count]
-    is_pin = ~(is_head | opens | closes)
     text.heads = np.r_[np.flatnonzero(is_head), text.count + 1]
     after_head = np.r_[False, is_head[:-1]][: text.count]
-    is_triples = (firsts == ord("[")) & (counts > 0) & (counts % 3 == 0)
-    good = np.where(is_head, counts > 0, np.where(after_head, opens, closes | is_triples))
-    form = "a pin as '[(layer, x, y), ...]' or ')'"
+    is_pin = (firsts == ord("[")) & has_words & (3 * triples == counts) & ~is_head
+    good = (is_head & has_words) | (~is_head & ((after_head & opens) | (~after_head & (closes | is_pin))))
     if not good.all():
         line = first_true(~good)
-        raise text.unexpected(line, "a net's name" if is_head[line] else "'('" if after_head[line] else form)
+        raise text.unexpected(line, "a net's name" if is_head[line] else "'('" if after_head[line] else _PIN_FORM)
     if not text.count or not closes[-1]:
         raise text.unexpected(text.count, "')'" if text.count else "a net's name")
-    choices = np.where(is_pin, counts // 3, 0)
+    return triples * is_pin
+
+
+def _read_names(text: DesignText) -> CheckedNames:
+    names, heads = text.net_names(), text.heads[:-1]
+    text.require(text.weigh(heads, _IS_INK) == pc.binary_length(names.array).to_numpy(), heads, "a name of one word")
+    return names
+
+
+def _read_pins(text: DesignText, choices: Array) -> tuple[Array, Array, Array]:
+    """Each net's first point, the points, and the line of each."""
+    lines = np.flatnonzero(choices)
+    counts = choices[lines]
     # Else pairs could pass for triples, and two pins on one line for the alternatives of one.
-    text.require(text.weigh(lines[is_pin], _BRACKET_WEIGHTS) == choices[is_pin] + _PIN_END, lines[is_pin], form)
-    pin_lines = np.repeat(lines, choices)
-    pins = text.as_integers(text.lines.values[np.repeat(is_pin, counts)].reshape(-1, 3), pin_lines, form)
-    return np.r_[choices.cumsum()[is_head], len(pins)], pins, pin_lines
+    text.require(text.weigh(lines, _BRACKET_WEIGHTS) == counts + _PIN_END, lines, _PIN_FORM)
+    pin_lines = np.repeat(lines, counts)
+    return np.searchsorted(pin_lines, text.heads), text.integer_rows(pin_lines, 3, _PIN_FORM), pin_lines

@@ -11,7 +11,7 @@ from gpuflow.formats.files import PathLike, writing
 from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.route.text import print_nets
 
-_CHUNK_NETS = 1 << 13
+_CHUNK_NETS = 1 << 11
 _MOST_THREADS = 8
 _FILE_ORDER = [2, 3, 1, 5, 6, 4]
 

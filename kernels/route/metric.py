@@ -10,6 +10,8 @@ from gpuflow.kernels.arrays import Array, namespace
 # The smooth metric stops growing here, so that it stays finite.
 _LARGEST_EXPONENT = 600
 _BLOCKED = 0.001
+# Enough that launches cost little, and few enough that temporary arrays stay small.
+_CELLS_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,11 @@ def net_costs(segments: Array, rules: Rules, net_count: int) -> Array:
 def congestion_cost(demand: Array, capacity: Array, rules: Rules) -> float:
     """The smooth metric's charge for the tracks in use."""
     xp, total = namespace(demand), 0.0
-    for layer in range(1, len(demand)):
-        tracks, room = demand[layer], capacity[layer]
+    weights, together = xp.asarray(rules.overflow_weights), max(_CELLS_AT_ONCE // demand[0].size, 1)
+    for layers in (slice(first, first + together) for first in range(1, len(demand), together)):
+        tracks, room = demand[layers], capacity[layers]
         is_open = room > _BLOCKED
         exponents = xp.where(is_open, 0.5 * (tracks - room), 1.5 * tracks)
         charged = is_open | ((tracks > 0) & (room >= 0))
-        total += rules.overflow_weights[layer] * (xp.exp(xp.minimum(exponents, _LARGEST_EXPONENT)) * charged).sum()
+        total += (xp.exp(xp.minimum(exponents, _LARGEST_EXPONENT)) * charged * weights[layers, None, None]).sum()
     return float(total)

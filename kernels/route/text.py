@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.arrays import INT32_MAX, Array
 from gpuflow.kernels.jit import inner, jit
 
 _LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\n\r +-.0"
@@ -104,6 +104,24 @@ def follow_counts(lines: Lines, first: int, nets: int) -> Array:
             return heads[: net + 1]
         line += 1 + int(count)
     return heads
+
+
+@jit
+def gather_integers(scanned: Lines, lines: Array, skip: int, rows: Array) -> int:
+    """Fill each of `rows` from its line, after `skip` words, or after the row before if that has the same line.
+
+    Returns how many rows come before the first word that is no 32-bit integer.
+    """
+    values, offsets, word = scanned.values, scanned.offsets, 0
+    for row, line in enumerate(lines):
+        if row == 0 or line != lines[row - 1]:
+            word = offsets[line] + skip
+        for column in range(rows.shape[1]):
+            if not abs(values[word]) <= INT32_MAX or values[word] != int(values[word]):
+                return row
+            rows[row, column] = values[word]
+            word += 1
+    return len(lines)
 
 
 @jit
