@@ -9,16 +9,18 @@ import numpy as np
 from cuda.bindings import nvrtc
 from cuda.pathfinder import find_nvidia_header_directory
 
-from gpuflow.kernels.program import OPTIONS, ROOT, Macros, assemble
+from gpuflow.kernels.program import CREW, OPTIONS, ROOT, Macros, assemble
 
 ARCHITECTURES = ("sm_75", "sm_90")
+# What CuPy adds to every compilation.
+CUPY_OPTIONS = ("--device-as-default-execution-space", "-ftz=true")
 WIDE_OFFSETS: Macros = (("OFFSET", np.dtype(np.int64)),)
 
 
 def compile_source(path: str, architecture: str, macros: Macros) -> bool:
     """Whether the source compiles without a warning."""
     includes = [f"-I{find_nvidia_header_directory(library)}" for library in ("cudart", "cccl")]
-    options = [option.encode() for option in (*OPTIONS, f"-arch={architecture}", *includes)]
+    options = [option.encode() for option in (*OPTIONS, *CUPY_OPTIONS, f"-arch={architecture}", *includes)]
     _, program = nvrtc.nvrtcCreateProgram(assemble(path, macros).encode(), path.encode(), 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
@@ -33,6 +35,8 @@ def main(files: list[Path]) -> int:
     paths = [file.resolve().relative_to(ROOT.resolve()).as_posix() for file in files]
     jobs = [(path, architecture, ()) for path, architecture in product(paths, ARCHITECTURES)]
     jobs += [(path, ARCHITECTURES[-1], WIDE_OFFSETS) for path in paths if "Offset*" in assemble(path)]
+    crewed = [path for path in paths if "CREW_KERNEL(" in (ROOT / path).read_text(encoding="utf-8")]
+    jobs += [(path, architecture, (CREW,)) for path, architecture in product(crewed, ARCHITECTURES)]
     with ThreadPoolExecutor() as pool:
         outcomes = list(pool.map(lambda job: compile_source(*job), jobs))
     return 0 if outcomes and all(outcomes) else 1

@@ -1,5 +1,6 @@
 """Telling NumPy arrays from CuPy arrays, without importing CuPy."""
 
+import functools
 import importlib
 import sys
 from typing import Any, TypeAlias
@@ -10,6 +11,8 @@ Array: TypeAlias = Any
 """A NumPy or a CuPy array."""
 
 INT32_MAX = 2**31 - 1
+
+_import = functools.cache(importlib.import_module)
 
 
 def is_cuda(array: object) -> bool:
@@ -33,9 +36,15 @@ def to_host(array: Array) -> Array:
     return download(array)
 
 
+def finish(stream: Any) -> None:
+    # Asking keeps the GIL. Waiting gives it up, and must then queue for it behind the other threads.
+    if not stream.done:
+        stream.synchronize()
+
+
 def backend(problem: str, array: Array) -> Any:
     """The kernels of `problem` that run where `array` lives."""
-    return importlib.import_module(f"gpuflow.kernels.{problem}.{'cuda' if is_cuda(array) else 'cpu'}")
+    return _import(f"gpuflow.kernels.{problem}.{'cuda' if is_cuda(array) else 'cpu'}")
 
 
 def offset_dtype(entries: int) -> np.dtype[Any]:

@@ -1,6 +1,7 @@
 """Moving large arrays to and from the GPU at the speed of the bus, through a few pinned buffers."""
 
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable
@@ -10,12 +11,12 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.arrays import Array, finish
 
-# It takes about ten threads that copy from the page cache to fill the bus. Smaller chunks make them queue for the
-# GIL: on an H100, chunks of 8, 4 and 2 MiB gave 36, 29 and 15 GB/s.
-THREADS = min(12, os.cpu_count() or 1)
-CHUNK_BYTES = 8 << 20
+# One thread copies 2 to 4 GB/s from the page cache. Chunks below 4 MiB make the threads queue for the GIL, and larger
+# ones leave them idle at the end of an array.
+THREADS = min(16, os.cpu_count() or 1)
+CHUNK_BYTES = 4 << 20
 
 Fill = Callable[[Array, int], None]
 """`fill(chunk, start)` writes into the host byte array `chunk` the bytes from position `start` on."""
@@ -33,9 +34,9 @@ def upload(count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
         cp.cuda.get_current_stream().synchronize()
         return target
 
-    def send(chunk: Array, start: int) -> None:
+    def send(lane: _Lane, chunk: Array, start: int) -> None:
         fill(chunk, start)
-        _copy(target.data.ptr + start, chunk.ctypes.data, len(chunk), cp.cuda.runtime.memcpyHostToDevice)
+        lane.copy(target.data.ptr + start, chunk.ctypes.data, len(chunk), cp.cuda.runtime.memcpyHostToDevice)
 
     _in_chunks(target, send)
     return target
@@ -48,36 +49,50 @@ def download(source: Array) -> Array:
     target = np.empty(source.shape, source.dtype)
     target_bytes = target.reshape(-1).view(np.uint8)
 
-    def fetch(chunk: Array, start: int) -> None:
-        _copy(chunk.ctypes.data, source.data.ptr + start, len(chunk), cp.cuda.runtime.memcpyDeviceToHost)
+    def fetch(lane: _Lane, chunk: Array, start: int) -> None:
+        lane.copy(chunk.ctypes.data, source.data.ptr + start, len(chunk), cp.cuda.runtime.memcpyDeviceToHost)
+        finish(lane.stream)
         target_bytes[start : start + len(chunk)] = chunk
 
     _in_chunks(source, fetch)
     return target
 
 
-def _in_chunks(array: Array, move: Fill) -> None:
-    """Call `move` on the pool's threads with a pinned buffer for each chunk of a GPU array, and wait for all."""
+class _Lane:
+    """A pinned buffer, and the stream of its copies."""
 
-    def run(start: int) -> None:
-        if not hasattr(_local, "buffer"):
-            _local.stream = cp.cuda.Stream(non_blocking=True)
-            _local.buffer = np.frombuffer(cp.cuda.alloc_pinned_memory(CHUNK_BYTES), np.uint8, CHUNK_BYTES)
-        move(_local.buffer[: array.nbytes - start], start)
+    def __init__(self) -> None:
+        self.stream = cp.cuda.Stream(non_blocking=True)
+        self.buffer = np.frombuffer(cp.cuda.alloc_pinned_memory(CHUNK_BYTES), np.uint8, CHUNK_BYTES)
+
+    def copy(self, target: int, source: int, size: int, direction: int) -> None:
+        cp.cuda.runtime.memcpyAsync(target, source, size, direction, self.stream.ptr)
+
+
+def _in_chunks(array: Array, move: Callable[[_Lane, Array, int], None]) -> None:
+    """Call `move` on the pool's threads with an idle lane for each chunk of a GPU array, and wait for all copies."""
+    starts = range(0, array.nbytes, CHUNK_BYTES)
+    unclaimed = iter(starts)
+
+    def work() -> None:
+        if not hasattr(_local, "lanes"):  # With two, a thread fills one while the other is on the bus.
+            _local.lanes = _Lane(), _Lane()
+        try:
+            for lane, start in zip(itertools.cycle(_local.lanes), unclaimed):
+                finish(lane.stream)
+                move(lane, lane.buffer[: array.nbytes - start], start)
+        finally:
+            for lane in _local.lanes:
+                finish(lane.stream)
 
     # Kernels that are queued on this stream may still use the array's memory, even if it was just allocated.
-    cp.cuda.get_current_stream().synchronize()
-    moves = [_pool(array.device.id).submit(run, start) for start in range(0, array.nbytes, CHUNK_BYTES)]
-    wait(moves)
-    for each in moves:
-        each.result()
+    finish(cp.cuda.get_current_stream())
+    workers = [_pool(array.device.id).submit(work) for _ in starts[:THREADS]]
+    wait(workers)
+    for worker in workers:
+        worker.result()
 
 
 @functools.cache
 def _pool(device: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, "gpuflow-transfer", initializer=cp.cuda.runtime.setDevice, initargs=(device,))
-
-
-def _copy(target: int, source: int, size: int, direction: int) -> None:
-    cp.cuda.runtime.memcpyAsync(target, source, size, direction, _local.stream.ptr)
-    _local.stream.synchronize()

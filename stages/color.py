@@ -2,11 +2,12 @@
 
 from gpuflow.data.checks import check_integer
 from gpuflow.data.coloring import Coloring
-from gpuflow.data.graph import GraphLike, as_graph
+from gpuflow.data.graph import Graph, GraphLike, as_graph, inspect_together, suits_a_crew
 from gpuflow.engine.stage import stage
 from gpuflow.errors import InputError
 from gpuflow.kernels.arrays import backend
 from gpuflow.kernels.color.order import salt_of
+from gpuflow.kernels.crew import together
 from gpuflow.kernels.recolor.balance import balance_classes
 from gpuflow.kernels.recolor.search import fewest_colors, reduce_once
 from gpuflow.stages.simplify import simplify
@@ -21,21 +22,35 @@ def color(graph: GraphLike, *, effort: int = 1, seed: int = 0, balance: bool = F
 
     `seed` varies how ties are broken. `balance` evens out the sizes of the color classes, and adds no color.
     """
-    graph = as_graph(graph)
+    return _color_each([as_graph(graph)], effort=effort, seed=seed, balance=balance)[0]
+
+
+@color._joins(suits_a_crew)
+def _color_each(graphs: list[Graph], *, effort: int, seed: int, balance: bool) -> list[Coloring]:
     effort = check_integer("effort", effort, 0, 2)
     salt = salt_of(check_integer("seed", seed, 0, 2**64 - 1))
-    if graph.shape[0] != graph.shape[1]:
-        raise InputError(f"color needs a square graph, but the shape is {graph.shape}; color_columns takes any")
-    known = graph._structure()
-    if not (known.self_transpose and known.loop_free):
-        graph = simplify(graph._with(weights=None, _known_structure=known), symmetric=True, drop_loops=True)
+    for graph in graphs:
+        if graph.shape[0] != graph.shape[1]:
+            raise InputError(f"color needs a square graph, but the shape is {graph.shape}; color_columns takes any")
+    inspect_together(graphs)
+    patterns = [(graph.indptr, graph.indices) for graph in map(_undirected, graphs)]
 
-    indptr, indices = graph.indptr, graph.indices
-    colors, count = backend("color", indptr).largest_first(indptr, indices, salt)
-    if effort >= 1:
-        count = reduce_once(indptr, indices, colors, count)
-    if effort == 2:
-        colors, count = fewest_colors(indptr, indices, colors, count, salt)
-    if balance:
-        balance_classes(indptr, indices, colors, count)
-    return Coloring._assemble(colors=colors, count=count, ids=graph.row_ids, kind="vertices")
+    largest_first = backend("color", graphs[0].indptr).largest_first
+    greedy = together((largest_first, *pattern, salt) for pattern in patterns)
+    colored = [pattern + found for pattern, found in zip(patterns, greedy, strict=True)]
+    counts = reduce_once(colored) if effort >= 1 else [count for _, count in greedy]
+    colorings = []
+    for graph, (indptr, indices, colors, _), count in zip(graphs, colored, counts, strict=True):
+        if effort == 2:
+            colors, count = fewest_colors(indptr, indices, colors, count, salt)
+        if balance:
+            balance_classes(indptr, indices, colors, count)
+        colorings.append(Coloring._assemble(colors=colors, count=count, ids=graph.row_ids, kind="vertices"))
+    return colorings
+
+
+def _undirected(graph: Graph) -> Graph:
+    known = graph._structure()
+    if known.self_transpose and known.loop_free:
+        return graph
+    return simplify(graph._with(weights=None, _known_structure=known), symmetric=True, drop_loops=True)

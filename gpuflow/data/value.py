@@ -1,6 +1,7 @@
 """What all of gpuflow's types have in common."""
 
 import dataclasses
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
-from gpuflow.kernels.arrays import Array, is_array, to_host
+from gpuflow.kernels.arrays import Array, is_array, namespace, to_host
 
 
 class Value(ABC):
@@ -49,9 +50,10 @@ class Value(ABC):
     def to(self, device: str) -> Self:
         """This value on `"cpu"`, `"cuda"` or `"auto"`; itself if it is there already."""
         target = resolve_device(device)
-        if target == self.device:
-            return self
-        moved: dict[int, Any] = {}  # Fields that share an array still do so afterwards.
+        return self if target == self.device else self._moved(target, {})
+
+    def _moved(self, target: Device, moved: dict[int, Any]) -> Self:
+        """`moved` has arrays that are there already, by their source's `id`. So fields that share one still do."""
 
         def move(part: Any) -> Any:
             if isinstance(part, Value):
@@ -74,8 +76,8 @@ class Value(ABC):
         return {name: part for name, part in self.__dict__.items() if name in kept}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        views = {id(part): read_only(part) for part in state.values()}
-        self.__dict__.update({name: views[id(part)] for name, part in state.items()})
+        views = {id(part): read_only(part) for part in state.values() if isinstance(part, np.ndarray)}
+        self.__dict__.update({name: views.get(id(part), part) for name, part in state.items()} if views else state)
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.nbytes
@@ -88,6 +90,17 @@ class Value(ABC):
 def on_host(part: Any) -> Any:
     """A value or an array on the host, and anything else as it is."""
     return part.to("cpu") if isinstance(part, Value) else to_host(part)
+
+
+def on_host_together(values: list[Value]) -> list[Value]:
+    """GPU values on the host, in one transfer for their int32 vectors. Those then share a block of memory."""
+    vectors = [array for value in values for array in _arrays_in(value) if array.dtype == np.int32 and array.ndim == 1]
+    if not vectors:
+        return [value.to("cpu") for value in values]
+    joined = read_only(to_host(namespace(vectors[0]).concatenate(vectors)))
+    bounds = itertools.pairwise(itertools.accumulate(map(len, vectors), initial=0))
+    moved = {id(vector): joined[begin:end] for vector, (begin, end) in zip(vectors, bounds, strict=True)}
+    return [value._moved("cpu", moved) for value in values]
 
 
 def read_only(part: Any) -> Any:

@@ -16,6 +16,8 @@ from gpuflow.errors import GpuflowError
 
 # A task on a cluster costs a few milliseconds, so items are grouped until it takes about this long.
 TASK_SECONDS = 0.1
+# Tasks shrink towards the end, so that all threads finish together, but not below this.
+SHORTEST_TASK_SECONDS = 0.03
 MOST_TASK_ITEMS = 1000
 MOST_TASK_BYTES = 64 << 20
 # The inputs in flight may take this share of a worker's memory; stages need the rest.
@@ -121,9 +123,10 @@ class Dispatcher:
         """The first of the ready tasks. If there is none, it is made of the next items."""
         if self._ready:
             return self._ready[0]
-        count = 1 if self._item_seconds is None else min(TASK_SECONDS / self._item_seconds, MOST_TASK_ITEMS)
-        if self._unsent is not None:  # Tasks shrink towards the end, so that all threads finish together.
-            count = min(count, self._unsent / (2 * threads))
+        count = 1.0
+        if self._item_seconds is not None:
+            share = TASK_SECONDS if self._unsent is None else self._unsent * self._item_seconds / (2 * threads)
+            count = min(min(max(share, SHORTEST_TASK_SECONDS), TASK_SECONDS) / self._item_seconds, MOST_TASK_ITEMS)
         items: list[Item] = []
         size = 0
         while len(items) < max(int(count), 1) and size < MOST_TASK_BYTES:

@@ -8,7 +8,7 @@ import sys
 import types
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from gpuflow.engine.plan import describe_item, run_naming_failure
 from gpuflow.engine.signature import Promise, Signature, annotation_of
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Joint(NamedTuple):
+    """A quicker way to make many calls of a stage that differ only in their input."""
+
+    suits: Callable[[Any], bool]
+    run: Callable[..., list[Any]]
+    """Takes a list of inputs that suit it, and the options."""
 
 
 class Runnable(ABC, Generic[P, R]):
@@ -94,6 +103,7 @@ class Stage(Runnable[P, R]):
     """One step of work. See `stage`."""
 
     _infer: Callable[..., Any] | None = None
+    _joint: Joint | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         annotation = self._signature.check(args, kwargs)
@@ -108,6 +118,15 @@ class Stage(Runnable[P, R]):
         """Register a function from the types of the arguments to that of the result, where annotations fall short."""
         self._infer = infer
         return infer
+
+    def _joins(self, suits: Callable[[Any], bool]) -> Callable[[F], F]:
+        """Register the `Joint` form of a stage that has one positional parameter, and no effect besides its result."""
+
+        def register(run: F) -> F:
+            self._joint = Joint(suits, functools.partial(run, **self._function.__kwdefaults__ or {}))
+            return run
+
+        return register
 
 
 class Pipeline(Runnable[P, R]):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gpuflow.data.device import gpu_obstacle, resolve_device
+from gpuflow.kernels.arrays import finish
 
 # On an H100, 2, 4 and 8 threads read and colored large files at 19, 22 and 20 GB/s.
 THREADS_PER_GPU = 4
@@ -24,12 +25,6 @@ def finish_pending_work() -> None:
     """Wait for the current stream, so that other streams may read what it has written."""
     if "cupy" in sys.modules and gpu_in_use():
         finish(sys.modules["cupy"].cuda.get_current_stream())
-
-
-def finish(stream: Any) -> None:
-    # Asking keeps the GIL. Waiting gives it up, and must then queue for it behind the other items.
-    if not stream.done:
-        stream.synchronize()
 
 
 @contextmanager

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpuflow.data.value import Value, on_host
+from gpuflow.engine.ahead import Early, run_ahead
 from gpuflow.engine.plan import Computed, Plan, Step, fill, map_leaves
 from gpuflow.engine.results import Failure
 from gpuflow.engine.stage import Runnable
-from gpuflow.engine.streams import context_is_ruined, finish, own_stream
+from gpuflow.engine.streams import context_is_ruined, own_stream
 from gpuflow.errors import GpuflowError
-from gpuflow.kernels.arrays import is_cuda
+from gpuflow.kernels.arrays import finish, is_cuda
 
 if TYPE_CHECKING:
     from gpuflow.engine.resume import Store
@@ -84,11 +85,15 @@ def run_task(job: Job, plans: Iterable[tuple[int, Plan]], worker: str) -> Report
     ruined = False
     try:
         with own_stream() as stream:
-            for position, plan in plans:
-                outcomes.append(outcome := _ItemRun(job, position, worker, stream).outcome_of(plan))
+            items = dict(plans)
+            # With `resume`, most items may be stored already.
+            done = [{} for _ in items] if job.store else run_ahead(list(items.values()), job.keep_on_device)
+            deadline = time.perf_counter() + LONGEST_TASK_SECONDS
+            for (position, plan), early in zip(items.items(), done, strict=True):
+                outcomes.append(outcome := _ItemRun(job, position, worker, stream, early).outcome_of(plan))
                 ruined = outcome.failure is not None and context_is_ruined()
                 must_report = outcome.out_of_memory or (outcome.failure and job.stops_at_failure)
-                if ruined or must_report or time.perf_counter() - began > LONGEST_TASK_SECONDS:
+                if ruined or must_report or time.perf_counter() > deadline:
                     break
     except RuntimeError:
         if not (ruined := context_is_ruined()):
@@ -101,11 +106,12 @@ class _Cancelled(BaseException):
 
 
 class _ItemRun:
-    def __init__(self, job: Job, position: int, worker: str, stream: Any) -> None:
+    def __init__(self, job: Job, position: int, worker: str, stream: Any, early: dict[int, Early]) -> None:
         self._job = job
         self._position = position
         self._worker = worker
         self._stream = stream
+        self._early = early
         self._doing = job.name
         self._timings: list[Timing] = []
         self._entry: Any = None
@@ -140,7 +146,10 @@ class _ItemRun:
             raise _Cancelled
         self._doing = step.name
         start, clock = time.time(), time.perf_counter()
-        result = step.run(results)
+        if early := self._early.pop(id(step), None):
+            result, start, clock = early.result, early.start, clock - early.seconds
+        else:
+            result = step.run(results)
         if isinstance(step.function, Runnable):
             device, lane = "cpu", threading.get_ident()
             if self._stream is not None:

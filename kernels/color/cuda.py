@@ -4,6 +4,7 @@ import cupy as cp
 
 from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.color.order import id_bits
+from gpuflow.kernels.crew import Crewed, Launch, Member, Work
 from gpuflow.kernels.program import WARP, Program
 
 _SWEEP = Program("color/sweep.cu", cooperative=True)
@@ -12,8 +13,8 @@ _PERIODS = Program("color/periods.cu")
 _SHUFFLE = Program("color/shuffle.cu")
 
 _SWEEP_BLOCK, _MOST_SWEEP_BLOCKS = 512, 1024
-# `Totals` in sweep.cu. The counters of its blocks follow.
-_TOTALS = WARP + 2
+# The words of `Totals` in sweep.cu.
+_HUBS, _WIDE_HUBS, _TOP_COLOR = 0, WARP, WARP + 1
 # A vertex with so many neighbors gets a block. On an R-MAT graph, 256 was as fast and 4,096 took 1.7 times as long.
 _WIDE_DEGREE = 512
 # Such vertices mostly wait for each other, and more blocks only poll more.
@@ -21,30 +22,27 @@ _WIDE_TEAM, _MOST_WIDE_TEAMS = 512, 256
 _OUTSIDE_ORDER = -(2**31)
 
 
-def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
+@Crewed
+def largest_first(member: Member, indptr: Array, indices: Array, salt: int) -> Work[tuple[Array, int]]:
     vertices = len(indptr) - 1
     colors = cp.empty(vertices, cp.int32)
     if vertices == 0:
         return colors, 0
-    queue = cp.empty(2 * vertices, indptr.dtype)
-    state = cp.empty(vertices, cp.uint8)
-    totals = cp.empty(_TOTALS + WARP * _MOST_SWEEP_BLOCKS, cp.int32)
+    queue, state, block_sizes = member.scratch(2 * indptr.itemsize * vertices, vertices, 4 * WARP * _MOST_SWEEP_BLOCKS)
+    threads = min(vertices, _MOST_SWEEP_BLOCKS * _SWEEP_BLOCK)
 
-    def sweep(bits: int) -> list[int]:
-        arguments = indptr, indices, vertices, salt, bits, _WIDE_DEGREE, queue, state, totals, colors
-        threads = min(vertices, _MOST_SWEEP_BLOCKS * _SWEEP_BLOCK)
-        _SWEEP.launch("sweep", threads, *arguments, block=_SWEEP_BLOCK, OFFSET=indptr.dtype)
-        found: list[int] = totals[:_TOTALS].tolist()
-        return found
+    def sweep(bits: int) -> list[Launch]:
+        arguments = indptr, indices, vertices, salt, bits, _WIDE_DEGREE, queue, state, block_sizes, member.counters
+        return [Launch(_SWEEP, "sweep", _SWEEP_BLOCK, indptr.dtype, threads, (*arguments, colors))]
 
-    hubs, *_, wide_hubs, top_color = sweep(id_bits(vertices))
-    if hubs:
+    totals = yield sweep(id_bits(vertices))
+    if hubs := totals[_HUBS]:
         codes = cp.empty(hubs, cp.int64)
         _SHUFFLE.launch("encode_hubs", hubs, indptr, queue, hubs, salt, codes, OFFSET=indptr.dtype)
         colors.fill(_OUTSIDE_ORDER)
-        _color_in_order(indptr, indices, _sorted_vertices(codes, salt), wide_hubs, colors, state)
-        *_, top_color = sweep(0)
-    return colors, top_color + 1
+        _color_in_order(indptr, indices, _sorted_vertices(codes, salt), totals[_WIDE_HUBS], colors, state)
+        totals = yield sweep(0)
+    return colors, totals[_TOP_COLOR] + 1
 
 
 def falling_order(vertices: Array, keys: Array, salt: int) -> Array:
@@ -69,7 +67,7 @@ def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
     return colors, int(colors.max()) + 1
 
 
-def _color_in_order(indptr: Array, indices: Array, order: Array, wide: int, colors: Array, state: Array) -> None:
+def _color_in_order(indptr: Array, indices: Array, order: Array, wide: int, colors: Array, state: int | None) -> None:
     """Color the first `wide` vertices of `order` with a block each, and the others with a warp each."""
     arrays = order, colors, _assign_ranks(order, colors), state
     threads = min(wide, _MOST_WIDE_TEAMS) * _WIDE_TEAM

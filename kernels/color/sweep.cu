@@ -6,8 +6,7 @@
 //
 // Waiting cannot deadlock: all warps are resident and take their tiles in queue order, so the first uncolored vertex
 // of the queue is always being worked on, and it waits for nothing.
-#include <cooperative_groups.h>
-
+#include "barrier.cuh"
 #include "color/order.cuh"
 #include "color/colors.cuh"
 
@@ -74,7 +73,6 @@ __device__ inline void fill_queue(const Problem& problem, int bits, int wide_deg
     int* const cursor = cursors[warp];
 
     cursor[lane()] = 0;
-    if (thread_rank() == 0) problem.totals->wide_hubs = problem.totals->top_color = 0;
     __syncwarp();
     walk_order(problem, bits, [&](u32, Offset, int, int group) { atomicAdd(&cursor[group], 1); });
     __syncthreads();
@@ -84,7 +82,7 @@ __device__ inline void fill_queue(const Problem& problem, int bits, int wide_deg
         if (lane() < WARPS) cursors[lane()][group] = up_to_here - size;
         if (lane() == WARP - 1) block_sizes[group * gridDim.x + blockIdx.x] = up_to_here;
     }
-    cooperative_groups::this_grid().sync();
+    grid_sync();
 
     for (int group = warp; group < GROUPS; group += WARPS) {
         int all = 0, before = 0;
@@ -204,16 +202,16 @@ __device__ inline void widen_colors(const Problem& problem, int* colors) {
 }
 
 // With `bits` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without `bits` goes on.
-extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
-    sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, i64 salt, i64 bits,
-          i64 wide_degree, Queued* queue, u8* state, Totals* totals, int* colors) {
+CREW_KERNEL(sweep, __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR), const Offset* __restrict__ indptr,
+            const int* __restrict__ indices, i64 vertices, i64 salt, i64 bits, i64 wide_degree, Queued* queue,
+            u8* state, int* block_sizes, Totals* totals, int* colors) {
     const Problem problem{indptr, indices, int(vertices), u32(salt), queue, state, totals};
     if (bits != 0) {
-        fill_queue(problem, bits, wide_degree, reinterpret_cast<int*>(totals + 1));
-        cooperative_groups::this_grid().sync();
+        fill_queue(problem, bits, wide_degree, block_sizes);
+        grid_sync();
         if (totals->group_size[0] != 0) return;
     }
     sweep_queue(problem);
-    cooperative_groups::this_grid().sync();
+    grid_sync();
     widen_colors(problem, colors);
 }

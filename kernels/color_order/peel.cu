@@ -1,7 +1,6 @@
 // Parallel smallest-last order: see peel in cpu.py. The rounds stay on the device, and each is a stretch of one queue.
 // The order within a stretch depends on timing, but which vertices it holds does not.
-#include <cooperative_groups.h>
-
+#include "barrier.cuh"
 #include "lists.cuh"
 
 constexpr int UNBOUNDED = 0x7fffffff;
@@ -24,7 +23,7 @@ extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __
     const auto finish_step = [&] {
         const int next = (turn + 1) % 3;
         if (thread_rank() == 0) tallies[next] = {0, 0};
-        cooperative_groups::this_grid().sync();
+        grid_sync();
         // One thread reads for its block, as loads of one address from the whole grid would queue up.
         __shared__ Tally found;
         if (threadIdx.x == 0) found = tallies[turn];

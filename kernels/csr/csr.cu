@@ -1,4 +1,5 @@
 // Building and inspecting compressed sparse rows.
+#include "crew.cuh"
 #include "csr/entries.cuh"
 
 #ifndef WEIGHT
@@ -26,16 +27,16 @@ extern "C" __global__ void offsets_of_sorted(const int* __restrict__ sorted_rows
 }
 
 struct Findings {
-    u64 unsorted;  // some row does not strictly ascend
-    u64 loop;
-    u64 one_way;   // some entry above the diagonal has no mirror image
+    u32 unsorted;  // some row does not strictly ascend
+    u32 loop;
+    u32 one_way;   // some entry above the diagonal has no mirror image
     u64 surplus;   // entries above the diagonal minus those below it
 };
 
 // Where rows strictly ascend, mirroring is one-to-one. So if every entry above the diagonal has its image and there
 // are no more below it, the graph is symmetric, at half the searches.
-extern "C" __global__ void inspect(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows,
-                                   i64 entries, i64 square, Findings* findings) {
+CREW_KERNEL(inspect, , const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows, i64 entries,
+            i64 square, Findings* findings) {
     bool unsorted = false, loop = false;
     bool one_way = !square || load_fresh(&findings->one_way);
     i64 surplus = 0;

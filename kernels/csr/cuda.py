@@ -3,6 +3,7 @@
 import cupy as cp
 
 from gpuflow.kernels.arrays import Array, offset_dtype
+from gpuflow.kernels.crew import Crewed, Launch, Member, Work
 from gpuflow.kernels.program import Program
 
 _CSR = Program("csr/csr.cu")
@@ -30,12 +31,12 @@ def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, .
     return offsets_of_sorted(rows[order], row_count), *(column[order] for column in columns)
 
 
-def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
-    findings = cp.zeros(4, cp.uint64)
-    arguments = indptr, indices, len(indptr) - 1, len(indices), int(square), findings
-    _CSR.launch("inspect", threads_for_entries(len(indices)), *arguments, OFFSET=indptr.dtype)
-    unsorted, loop, one_way, surplus = findings.tolist()
-    return not unsorted, not loop, square and not (unsorted or one_way or surplus)
+@Crewed
+def inspect(member: Member, indptr: Array, indices: Array, square: bool) -> Work[tuple[bool, bool, bool]]:
+    arguments = indptr, indices, len(indptr) - 1, len(indices), int(square), member.counters
+    findings = yield [Launch(_CSR, "inspect", 256, indptr.dtype, threads_for_entries(len(indices)), arguments)]
+    unsorted, loop = findings[:2]
+    return not unsorted, not loop, square and not (unsorted or any(findings[2:]))
 
 
 def sum_runs(values: Array, starts: Array) -> Array:

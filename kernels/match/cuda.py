@@ -3,6 +3,7 @@
 import cupy as cp
 
 from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.crew import Crewed, Launch, Member, Work
 from gpuflow.kernels.program import WARP, Program
 
 _FIRST_MATCHING = Program("match/first_matching.cu", cooperative=True)
@@ -12,11 +13,14 @@ _REACH = Program("match/reach.cu", cooperative=True)
 _BLOCK = 512  # BLOCK in rounds.cuh
 _LEAST_PIECE = 128
 _WORK_PER_THREAD = 8
+# The structs of search.cu.
+_NODE_BYTES, _TIP_BYTES, _PIECE_BYTES, _MEETING_BYTES = 16, 8, 16, 8
 
 Pattern = tuple[Array, Array]
 
 
-def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, int]:
+@Crewed
+def maximum_matching(member: Member, by_row: Pattern, by_col: Pattern) -> Work[tuple[Array, Array, int]]:
     (row_ptr, row_cols), (col_ptr, col_rows) = by_row, by_col
     rows, cols, entries = len(row_ptr) - 1, len(col_ptr) - 1, len(row_cols)
     if entries == 0:
@@ -30,22 +34,25 @@ def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, in
     # 32 pieces in an int. Either side has `entries`, and a long row's last piece at most doubles its count.
     piece_size = min(max(_LEAST_PIECE, 16 * entries // vertices), 2**30 // WARP)
     most_pieces = 4 * entries // piece_size
-    # The last length of each shape is that of the struct in search.cu, in words.
-    standing = cp.empty(vertices, cp.uint8)
-    forest = cp.empty((vertices, 4), cp.uint32), cp.empty(vertices // 16 + 1, cp.uint32)
-    stalled = cp.empty(vertices // 32 + 1, cp.uint32)
-    tips, pieces = cp.empty((2, vertices, 2), cp.uint32), cp.empty((2, most_pieces, 4), cp.uint32)
-    meetings = cp.empty((min(rows, cols), 2), cp.uint32)
-    totals = cp.zeros(20, cp.uint32)  # Then three tallies for either kernel.
-    first_tallies, search_tallies = totals[4:8], totals[8:]
+    standing, nodes, lives, stalled, tips, pieces, meetings = member.scratch(
+        vertices,
+        _NODE_BYTES * vertices,
+        4 * (vertices // 16 + 1),
+        4 * (vertices // 32 + 1),
+        2 * _TIP_BYTES * vertices,
+        2 * _PIECE_BYTES * most_pieces,
+        _MEETING_BYTES * min(rows, cols),
+    )
+    # The totals take four words. Three tallies for either kernel follow.
+    totals, first_tallies, search_tallies = member.counters, member.counters + 16, member.counters + 32
 
-    threads = _threads_for(vertices, entries)
-    options = {"block": _BLOCK, "OFFSET": row_ptr.dtype}
     first = int(symmetric), standing, tips, first_tallies, totals  # Until the search, tips holds the open vertices.
-    _FIRST_MATCHING.launch("first_matching", threads, *graph, *first, **options)
-    lists = tips, pieces, most_pieces, piece_size, meetings
-    _SEARCH.launch("search", threads, *graph, standing, *forest, stalled, *lists, search_tallies, totals, **options)
-    first_pairs, _, added_pairs = totals.get()[:3].tolist()
+    search = standing, nodes, lives, stalled, tips, pieces, most_pieces, piece_size, meetings, search_tallies, totals
+    form = _BLOCK, row_ptr.dtype, _threads_for(vertices, entries)
+    first_pairs, _, added_pairs, *_ = yield [
+        Launch(_FIRST_MATCHING, "first_matching", *form, graph + first),
+        Launch(_SEARCH, "search", *form, graph + search),
+    ]
     return row_to_col, col_to_row, first_pairs + added_pairs
 
 

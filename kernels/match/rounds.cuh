@@ -1,7 +1,5 @@
 // Loops that stay on the device: rounds of a cooperative grid, and sharing out the entries of many rows in a warp.
-#include <cooperative_groups.h>
-
-#include "common.cuh"
+#include "barrier.cuh"
 
 // Launchers use this block size.
 constexpr int BLOCK = 512;
@@ -24,7 +22,7 @@ class Rounds {
     __device__ Tally finish() {
         __shared__ Tally total;
         if (gridDim.x == 1) __syncthreads();
-        else cooperative_groups::this_grid().sync();
+        else grid_sync();
         if (threadIdx.x == 0) {
             total = tallies[turn];
             if (blockIdx.x == 0) tallies[(turn + 2) % 3] = Tally{};

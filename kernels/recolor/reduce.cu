@@ -2,12 +2,12 @@
 //
 // "Top" vertices have the highest color, and the "ring" is their neighbors. The order of the two lists depends on
 // timing, but nothing that is computed from them does.
-#include <cooperative_groups.h>
-
+#include "barrier.cuh"
 #include "color/colors.cuh"
 #include "lists.cuh"
 #include "sets.cuh"
 
+constexpr int BLOCK = 512;
 constexpr int NO_OWNER = -1;
 constexpr int WIDE_DEGREE = 128;
 constexpr int NARROW_TEAM = 8;
@@ -33,8 +33,6 @@ struct Problem {
     int* owner;
     Counters* counters;
 };
-
-__device__ inline void grid_sync() { cooperative_groups::this_grid().sync(); }
 
 // Lists the top vertices. Returns their number, which may be more than the `most` that were stored.
 __device__ inline int list_tops(const Problem& problem, i64 most) {
@@ -102,16 +100,17 @@ __device__ inline void visit_ring(const Problem& problem, Visit visit) {
     grid_sync();
 }
 
-// `blocked` is a zeroed square with a side of `span`, for the highest colors below the top one.
-extern "C" __global__ void move_pair(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices,
-                                     int* colors, i64 top_color, i64 most_tops, int* tops, int* ring, int* owner,
-                                     Counters* counters, i64 span, u8* blocked) {
+// `blocked` is a square with a side of `span`, for the highest colors below the top one.
+CREW_KERNEL(move_pair, __launch_bounds__(BLOCK), const Offset* __restrict__ indptr, const int* __restrict__ indices,
+            i64 vertices, int* colors, i64 top_color, i64 most_tops, int* tops, int* ring, int* owner,
+            Counters* counters, i64 span, u8* blocked) {
     const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters};
     const int top_count = list_tops(problem, most_tops);
     if (top_count > most_tops) {
         counters->failed = 1;
         return;
     }
+    for (i64 pair = thread_rank(); pair < span * span; pair += thread_count()) blocked[pair] = 0;
     list_ring(problem, top_count, [](int, int) {});
     const int lowest = top_color - span;
     visit_ring(problem, [&](int member, int neighbor) {
@@ -136,9 +135,9 @@ extern "C" __global__ void move_pair(const Offset* __restrict__ indptr, const in
 }
 
 // `blocked` has 32 words for each place in `tops`: word i of a group's root marks where its color i cannot move.
-extern "C" __global__ void move_groups(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices,
-                                       int* colors, i64 top_color, i64 most_tops, int* tops, int* ring, int* owner,
-                                       Counters* counters, u32* parent, u32* blocked) {
+CREW_KERNEL(move_groups, __launch_bounds__(BLOCK), const Offset* __restrict__ indptr, const int* __restrict__ indices,
+            i64 vertices, int* colors, i64 top_color, i64 most_tops, int* tops, int* ring, int* owner,
+            Counters* counters, u32* parent, u32* blocked) {
     const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters};
     const int top_count = list_tops(problem, most_tops);
     if (top_count > most_tops) {
