@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.design import Design
 from gpuflow.data.device import resolve_device, to_device
@@ -45,11 +43,12 @@ def route(
     """
     check_choice("effort", effort, (0, 1, 2))
     scratch_bytes = check_integer("scratch_bytes", scratch_bytes, 1, 2**63 - 1)
-    nets = design.nets._netlist()
-    pin_nets = np.repeat(np.arange(len(design.nets), dtype=np.int32), np.diff(nets.offsets))
+    pins, offsets = design.nets.pins, design.nets.offsets
     try:
-        pins = to_device(choose_points(nets), design.device)
-        parts = make_parts(pins, to_device(pin_nets, design.device), design.shape)
+        if design.nets.groups is not None and len(pins):
+            nets = design.nets._netlist()
+            pins, offsets = (to_device(each, design.device) for each in (choose_points(nets), nets.offsets))
+        parts = make_parts(pins, offsets, design.shape)
         problem = Problem(design.capacity, design.directions, design.net_widths, design.rules, parts)
         segments, demand = solve(problem, int(effort), scratch_bytes, progress)
         costs = net_costs(segments, design.rules, len(design.nets))

@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 from gpuflow.data.design import Design
 from gpuflow.formats.files import PathLike, writing
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.route.text import print_nets
+from gpuflow.kernels.route.printing import Syntax, print_nets
 
-_CHUNK_NETS = 1 << 11
+_CHUNK_NETS = 1 << 12
 _MOST_THREADS = 8
-_FILE_ORDER = [2, 3, 1, 5, 6, 4]
 
 
 def write(design: Design, segments: Array, path: PathLike) -> None:
@@ -29,18 +28,17 @@ def write(design: Design, segments: Array, path: PathLike) -> None:
     heads = np.frombuffer(head_offsets, np.int64), np.frombuffer(head_bytes or b"", np.uint8)
     bounds = np.searchsorted(segments[:, 0], np.arange(0, count + _CHUNK_NETS, _CHUNK_NETS, dtype=np.int32))
 
+    # What the file calls each layer, x and y.
+    labels = np.tile(np.arange(max(design.shape)), (3, 1))
+    if not rules.smooth:
+        labels[0, : len(rules.levels)] = np.array(rules.levels) + 1
+        for row, origin, tile in zip(labels[1:], rules.origin, rules.tile, strict=True):
+            row[:] = origin + row * tile + tile // 2
+    syntax = Syntax.of(template, closer, labels)
+
     def spell(chunk: int) -> Array:
-        first, last = chunk * _CHUNK_NETS, min((chunk + 1) * _CHUNK_NETS, count)
-        mine = segments[bounds[chunk] : bounds[chunk + 1]]
-        nets, rows = mine[:, 0], np.ascontiguousarray(mine[:, _FILE_ORDER], np.int64)
-        if not rules.smooth:
-            rows[:, 2::3] = np.array(rules.levels)[rows[:, 2::3]] + 1
-            for axis, (origin, tile) in enumerate(zip(rules.origin, rules.tile, strict=True)):
-                rows[:, axis::3] = origin + rows[:, axis::3] * tile + tile // 2
-            has_length = (rows[:, 2] != rows[:, 5]) | (mine[:, 1] == mine[:, 4])
-            nets, rows = nets[has_length], rows[has_length]
-        offsets = np.searchsorted(nets, np.arange(first, last + 1))
-        return print_nets((heads[0][first : last + 1], heads[1]), rows, offsets, template, closer)
+        nets = range(chunk * _CHUNK_NETS, min((chunk + 1) * _CHUNK_NETS, count))
+        return print_nets(syntax, *heads, nets, segments[bounds[chunk] : bounds[chunk + 1]])
 
     with writing(path) as file, ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS), "gpuflow-solution") as pool:
         for text in pool.map(spell, range(len(bounds) - 1)):

@@ -1,5 +1,6 @@
-// Loops that stay on the device: rounds of a cooperative grid, and sharing out the entries of many rows in a warp.
+// Loops that stay on the device: rounds of a cooperative grid, and dealing out their work.
 #include "barrier.cuh"
+#include "shares.cuh"
 
 // Launchers use this block size.
 constexpr int BLOCK = 512;
@@ -55,21 +56,6 @@ __device__ inline u32 add_by_block(u32* total, u32 amount) {
     const u32 begin = shares[warp];
     __syncwarp();
     return begin;
-}
-
-// Each lane brings `count` entries, and the whole warp calls visit(valid, owner, position) until all have been seen.
-// `owner` is the lane that brought the entry, and `position` counts from 0 within that lane's entries.
-template <class Count, class Visit>
-__device__ inline void share_entries(Count count, Visit visit) {
-    const Count end = warp_prefix_sum(count);
-    const Count total = __shfl_sync(ALL_LANES, end, WARP - 1);
-    for (Count first = 0; first < total; first += WARP) {
-        const Count entry = first + lane();
-        int owner = 0;
-        for (int step = WARP / 2; step > 0; step /= 2)
-            if (__shfl_sync(ALL_LANES, end, owner + step - 1) <= entry) owner += step;
-        visit(entry < total, owner, entry - __shfl_sync(ALL_LANES, end - count, owner));
-    }
 }
 
 // Deals `count` items to the warps, at most one to a lane at a time: the whole warp calls take(valid, item).

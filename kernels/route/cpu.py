@@ -1,6 +1,14 @@
 """The global router's kernels on the CPU."""
 
-from gpuflow.kernels.route.field_cpu import add_prices, components, expand, find_overflow, occupy, reprice
+from gpuflow.kernels.route.field_cpu import (
+    add_prices,
+    components,
+    expand,
+    find_overflow,
+    occupy,
+    occupy_segments,
+    reprice,
+)
 from gpuflow.kernels.route.patterns_cpu import route_patterns
 from gpuflow.kernels.route.steiner_cpu import steiner_trees
 
@@ -10,6 +18,7 @@ __all__ = [
     "expand",
     "find_overflow",
     "occupy",
+    "occupy_segments",
     "reprice",
     "route_patterns",
     "steiner_trees",

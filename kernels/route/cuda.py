@@ -6,9 +6,9 @@ import cupy as cp
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.maze.cuda import allocate, collect_segments, processor_count
+from gpuflow.kernels.maze.cuda import allocate, processor_count
 from gpuflow.kernels.program import WARP, Program
-from gpuflow.kernels.route.field import PART_PINS, Field, Shape, Trees
+from gpuflow.kernels.route.field import PART_PINS, SEGMENTS_PER_PIN, Field, Shape, Trees
 
 _FIELD = Program("route/field.cu")
 _PATTERNS = Program("route/patterns.cu")
@@ -33,12 +33,11 @@ def route_patterns(field: Field, trees: Trees, parts: Array, pins: int) -> Array
     block_words = _TREE_BLOCK // WARP * 2 * PART_PINS * len(field.layers) * _ENTRY_WORDS
     blocks = min(-(-len(parts) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(parts.device.id))
     tables = allocate(block_words, blocks * block_words, np.dtype(np.int64))
-
-    def launch(rows: Array, counters: Array) -> None:
-        arguments = *_parameters(field), *trees, parts, len(parts), tables, rows, len(rows), counters
-        _PATTERNS.launch("route_patterns", len(tables) // block_words * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
-
-    return collect_segments(launch, 6 * pins)
+    # Room for the most that trees can have spares asking how many there are. The rows left over have no length.
+    rows, counter = cp.zeros((SEGMENTS_PER_PIN * pins, 7), cp.int32), cp.zeros(1, cp.uint64)
+    arguments = *_parameters(field), *trees, parts, len(parts), tables, rows, len(rows), counter
+    _PATTERNS.launch("route_patterns", len(tables) // block_words * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
+    return rows
 
 
 def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
@@ -47,7 +46,7 @@ def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
     _FIELD.launch("place_steps", count, segments, count, places)
     total = int(places[count])
     steps, owners = cp.empty(total, cp.int64), cp.empty(total, cp.int32)
-    _FIELD.launch("expand", 4 * count, segments, count, places, nets, *shape[1:], steps, owners)
+    _FIELD.launch("expand", count, segments, count, places, nets, *shape[1:], steps, owners)
     return steps, owners
 
 
@@ -58,6 +57,11 @@ def reprice(field: Field) -> None:
 def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
     for action in (sign, 0) if priced else (sign,):
         _FIELD.launch("occupy", len(steps), *_parameters(field), steps, len(steps), action, owners, chosen, len(owners))
+
+
+def occupy_segments(field: Field, segments: Array, nets: Array, sign: int) -> None:
+    for action in (sign, 0):
+        _FIELD.launch("occupy_segments", len(segments), *_parameters(field), segments, len(segments), nets, action)
 
 
 def add_prices(field: Field, steps: Array, owners: Array, totals: Array) -> None:

@@ -1,5 +1,6 @@
 // Keeping demand and prices in step with the routes. field_cpu.py documents the kernels.
 #include "route/field.cuh"
+#include "shares.cuh"
 
 constexpr int NET_SHIFT = 33, VIA = LAYER, FOOT = 3, NO_WIRES = LAYER;
 constexpr int SMOOTH = 0, PENALTY = 1, WARNING = 2;
@@ -71,25 +72,28 @@ extern "C" __global__ void reprice(FIELD_PARAMETERS) {
 }
 
 // Changes the demand or, with a `sign` of 0, reprices what that has touched. Threads that meet write equal prices.
+__device__ inline void occupy_step(const Field& field, i64 step, int sign) {
+    const bool smooth = field.knobs[SMOOTH];
+    const int here = cell_of(step), kind = kind_of(step);
+    if (kind == VIA || (kind == FOOT && !smooth)) return;
+    const Cell cell = field.cell(here);
+    const Layer layer = field.layers[cell.layer];
+    if (layer.axis == NO_WIRES) return;
+    const Track track(field, cell);
+    const int begin = kind == FOOT ? track.foot_begin() : 0, end = kind == FOOT ? track.foot_end() : 1;
+    const int use =
+        kind == FOOT ? track.foot_share() : max(field.net_widths[step >> NET_SHIFT], layer.width) + layer.spacing;
+    if (sign)
+        for (int side = begin; side < end; side++) atomicAdd(&field.demand[here + side * track.stride], sign * use);
+    else
+        for (int side = begin; side < end + smooth; side++) reprice_cell(field, here + side * track.stride);
+}
+
 extern "C" __global__ void occupy(FIELD_PARAMETERS, const i64* steps, i64 count, i64 sign, const int* owners,
                                   const bool* chosen, i64 has_owners) {
     const Field field = FIELD;
-    const bool smooth = knobs[SMOOTH];
-    for (i64 i = thread_rank(); i < count; i += thread_count()) {
-        const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
-        if (kind == VIA || (kind == FOOT && !smooth) || (has_owners && !chosen[owners[i]])) continue;
-        const Cell cell = field.cell(here);
-        const Layer layer = field.layers[cell.layer];
-        if (layer.axis == NO_WIRES) continue;
-        const Track track(field, cell);
-        const int begin = kind == FOOT ? track.foot_begin() : 0, end = kind == FOOT ? track.foot_end() : 1;
-        const int use =
-            kind == FOOT ? track.foot_share() : max(net_widths[steps[i] >> NET_SHIFT], layer.width) + layer.spacing;
-        if (sign)
-            for (int side = begin; side < end; side++) atomicAdd(&demand[here + side * track.stride], int(sign) * use);
-        else
-            for (int side = begin; side < end + smooth; side++) reprice_cell(field, here + side * track.stride);
-    }
+    for (i64 i = thread_rank(); i < count; i += thread_count())
+        if (!has_owners || chosen[owners[i]]) occupy_step(field, steps[i], sign);
 }
 
 extern "C" __global__ void add_prices(FIELD_PARAMETERS, const i64* steps, i64 count, const int* owners, i64* totals) {
@@ -123,20 +127,35 @@ extern "C" __global__ void place_steps(const int* rows, i64 count, u64* places) 
     if (i < count) places[i] = first + through - length;
 }
 
-extern "C" __global__ void expand(const int* rows, i64 count, const u64* places, const int* nets, i64 width, i64 height,
-                                  i64* steps, int* owners) {
-    constexpr int TEAM = 4;
-    for (i64 i = thread_rank() / TEAM; i < count; i += thread_count() / TEAM) {
-        const Segment segment = reinterpret_cast<const Segment*>(rows)[i];
+// Calls visit(row, position in that segment, step) for each step. Launch a thread for each segment.
+template <class Visit>
+__device__ inline void for_each_step(const int* rows, i64 count, const int* nets, i64 width, i64 height, Visit visit) {
+    const Segment* const segments = reinterpret_cast<const Segment*>(rows);
+    const int length = thread_rank() < count ? length_of(segments[thread_rank()]) : 0;
+    share_entries(length, [&](bool valid, int owner, int position) {
+        if (!valid) return;
+        const i64 row = warp_rank() * WARP + owner;
+        const Segment segment = segments[row];
         const Cell low = segment.low;
         const int axis = segment.high.x > low.x ? X : segment.high.y > low.y ? Y : LAYER;
         const i64 stride = axis == X ? height : axis == Y ? 1 : width * height;
-        const i64 first = i64(nets[segment.job]) << NET_SHIFT | ((low.layer * width + low.x) * height + low.y) << 2;
-        for (int step = threadIdx.x % TEAM; step < length_of(segment); step += TEAM) {
-            steps[places[i] + step] = first + (step * stride << 2) + (axis != LAYER ? axis : step ? FOOT : VIA);
-            owners[places[i] + step] = segment.job;
-        }
-    }
+        const i64 cell = (low.layer * width + low.x) * height + low.y + position * stride;
+        const int kind = axis != LAYER ? axis : position ? FOOT : VIA;
+        visit(row, position, i64(nets[segment.job]) << NET_SHIFT | cell << 2 | kind);
+    });
+}
+
+extern "C" __global__ void expand(const int* rows, i64 count, const u64* places, const int* nets, i64 width, i64 height,
+                                  i64* steps, int* owners) {
+    for_each_step(rows, count, nets, width, height, [&](i64 row, int position, i64 step) {
+        steps[places[row] + position] = step;
+        owners[places[row] + position] = reinterpret_cast<const Segment*>(rows)[row].job;
+    });
+}
+
+extern "C" __global__ void occupy_segments(FIELD_PARAMETERS, const int* rows, i64 count, const int* nets, i64 sign) {
+    const Field field = FIELD;
+    for_each_step(rows, count, nets, width, height, [&](i64, int, i64 step) { occupy_step(field, step, sign); });
 }
 
 // Labels only ever point to lower vertices of the same component, so shortening a path is harmless at any time, and

@@ -21,6 +21,8 @@ FOOT = 3
 MAX_PRICE = 1 << 22
 PART_PINS = 128
 """Larger nets are cut into parts, because a Steiner tree takes quadratic time."""
+SEGMENTS_PER_PIN = 10
+"""In a pattern route at most. A pin brings two nodes, each with two legs, a bend, and two via stacks."""
 STEINER = -1
 """The layer of a tree's node that is no pin."""
 

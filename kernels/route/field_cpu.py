@@ -138,6 +138,12 @@ def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, 
             _reprice_run(field, layer, track, begin, end + smooth)
 
 
+def occupy_segments(field: Field, segments: Array, nets: Array, sign: int) -> None:
+    """`occupy` with prices, for all steps of segments."""
+    steps, owners = expand(segments, nets, field.wire.shape)
+    occupy(field, steps, sign, owners[:0], np.empty(0, np.bool_), True)
+
+
 @jit
 def add_prices(field: Field, steps: Array, owners: Array, totals: Array) -> None:
     """Add to each owner's total what it pays for the steps that it holds."""

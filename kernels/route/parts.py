@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array, namespace, to_host
+from gpuflow.kernels.arrays import Array, backend, namespace, to_host
 from gpuflow.kernels.maze.jobs import Netlist, X, Y
 from gpuflow.kernels.route.field import NET_SHIFT, PART_PINS, Shape, cells_of, distinct, points_of, run_starts
 
@@ -22,8 +22,6 @@ class Parts(NamedTuple):
 def choose_points(nets: Netlist) -> Array:
     """For each pin the point nearest to the middle of its net, and of those the highest, on the host."""
     points, spans, offsets = nets
-    if len(points) == len(spans):
-        return points
     pin = np.repeat(np.arange(len(spans)), spans[:, 1] - spans[:, 0])
     net = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))[pin]
     counts = np.bincount(net)[net]
@@ -31,22 +29,28 @@ def choose_points(nets: Netlist) -> Array:
     return points[np.lexsort((-points[:, 0], dx + dy, pin))[spans[:, 0]]]
 
 
-def make_parts(pins: Array, pin_nets: Array, shape: Shape) -> Parts:
-    xp = namespace(pins)
-    nodes = distinct(pin_nets.astype(np.int64) << NET_SHIFT - 2 | cells_of(pins, shape))
-    nets = (nodes >> NET_SHIFT - 2).astype(np.int32)
-    starts = to_host(xp.flatnonzero(run_starts(nets)))
-    sizes = np.diff(starts, append=len(nodes))
-    pins, order = points_of(nodes, shape), np.arange(len(nodes))
-    for start, size in zip(starts[sizes > PART_PINS].tolist(), sizes[sizes > PART_PINS].tolist(), strict=True):
-        order[start : start + size] = start + _winding_order(to_host(pins[start : start + size]))
-    counts = (sizes + PART_PINS - 3) // (PART_PINS - 1)
-    owner = np.repeat(np.arange(len(sizes)), counts)
-    skipped = (np.arange(len(owner)) - (counts.cumsum() - counts)[owner]) * (PART_PINS - 1)
-    firsts, part_sizes = starts[owner] + skipped, np.minimum(sizes[owner] - skipped, PART_PINS)
-    offsets = np.r_[0, part_sizes.cumsum()]
-    rows = order[np.arange(offsets[-1]) + np.repeat(firsts - offsets[:-1], part_sizes)]
-    return Parts(pins[xp.asarray(rows)], xp.asarray(offsets.astype(np.int32)), nets[xp.asarray(firsts)], nodes)
+def make_parts(pins: Array, net_offsets: Array, shape: Shape) -> Parts:
+    xp, owners = namespace(pins), backend("csr", pins).entry_rows
+    nodes = distinct(owners(net_offsets, len(pins)).astype(np.int64) << NET_SHIFT - 2 | cells_of(pins, shape))
+    nets, pins = (nodes >> NET_SHIFT - 2).astype(np.int32), points_of(nodes, shape)
+    starts = xp.flatnonzero(run_starts(nets))
+    sizes = xp.concatenate([starts[1:], xp.full(min(len(starts), 1), len(nodes))]) - starts
+    large = xp.flatnonzero(sizes > PART_PINS)
+    for start, size in zip(starts[large].tolist(), sizes[large].tolist(), strict=True):
+        own = to_host(pins[start : start + size])
+        pins[start : start + size] = xp.asarray(own[_winding_order(own)])
+    first_parts = _offsets_of((sizes + PART_PINS - 3) // (PART_PINS - 1))
+    owner = owners(first_parts, int(first_parts[-1]))
+    skipped = (xp.arange(len(owner)) - first_parts[owner]) * (PART_PINS - 1)
+    firsts, offsets = starts[owner] + skipped, _offsets_of(xp.minimum(sizes[owner] - skipped, PART_PINS))
+    part = owners(offsets, int(offsets[-1]))
+    return Parts(pins[xp.arange(len(part)) + (firsts - offsets[:-1])[part]], offsets, nets[firsts], nodes)
+
+
+def _offsets_of(counts: Array) -> Array:
+    offsets = namespace(counts).zeros(len(counts) + 1, np.int32)
+    offsets[1:] = counts.cumsum()
+    return offsets
 
 
 def _winding_order(pins: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.jit import as_int, inner, jit
 from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
-from gpuflow.kernels.route.field import AXIS, PART_PINS, STEINER, VIA_PRICE, Field, Trees
+from gpuflow.kernels.route.field import AXIS, PART_PINS, SEGMENTS_PER_PIN, STEINER, VIA_PRICE, Field, Trees
 
 _NEVER = 1 << 52
 _PARENT = 3
@@ -24,7 +24,7 @@ _LANDER, _ANCHOR, _LEAVES, _LANDS = range(2, 6)
 def route_patterns(field: Field, trees: Trees, parts: Array, pins: int) -> Array:
     """Segments, with the part as their job, for the trees of `parts`, which have so many `pins` in all."""
     layers = len(field.layers)
-    segments = np.empty((12 * pins, 7), np.int32)  # Each node has two legs, a bend, and two stacks at most.
+    segments = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32)
     table, rows = np.empty((2 * PART_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
     return segments[: _route_all(field, trees, parts, table, rows, np.empty((2 * PART_PINS, 3), np.int64), segments)]
 

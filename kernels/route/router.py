@@ -5,7 +5,7 @@ which they run. For patterns a batch is lifted from the grid first. For the maze
 discount on its own wires: lifting would show tracks as free that others in the batch are about to take again.
 """
 
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -63,16 +63,17 @@ class Router:
         xp, parts = self.xp, self.problem.parts
         trees = self.kernels.steiner_trees(parts.pins, parts.offsets)
         sizes = np.diff(to_host(parts.offsets))
-        ranked = np.argsort(-sizes, kind="stable").astype(np.int32)
+        ranked = np.argsort(-sizes.astype(np.int16), kind="stable").astype(np.int32)  # 16 bits get a radix sort.
         batches = [ranked[first::batch_count] for first in range(min(batch_count, len(ranked)))]
-        queues, laid = [xp.asarray(np.ascontiguousarray(batch)) for batch in batches], [self.steps] * len(batches)
-        for _ in range(passes):
-            for index, (batch, queue) in enumerate(zip(batches, queues, strict=True)):
-                self.kernels.occupy(self.field, laid[index], -1, *self._everyone, True)
-                segments = self.kernels.route_patterns(self.field, trees, queue, int(sizes[batch].sum()))
-                laid[index], _ = self.kernels.expand(segments, parts.nets, self.shape)
-                self.kernels.occupy(self.field, laid[index], 1, *self._everyone, True)
-        self.adopt(self._settle(xp.concatenate(laid)))
+        queues = [(xp.asarray(np.ascontiguousarray(batch)), int(sizes[batch].sum())) for batch in batches]
+        laid = [xp.empty((0, 7), np.int32)] * len(queues)
+        # Nothing is read back in this loop, so on a GPU the launches run ahead of the kernels.
+        for _, (index, queue) in product(range(passes), enumerate(queues)):
+            self.kernels.occupy_segments(self.field, laid[index], parts.nets, -1)
+            laid[index] = self.kernels.route_patterns(self.field, trees, *queue)
+            self.kernels.occupy_segments(self.field, laid[index], parts.nets, 1)
+        steps = [self.kernels.expand(laid.pop(), parts.nets, self.shape)[0] for _ in queues]
+        self.adopt(self._settle(xp.concatenate(steps)))
 
     def add_history(self, amount: float) -> None:
         """Raise the lasting price of every edge that overflows, by `amount` steps."""

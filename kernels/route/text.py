@@ -1,4 +1,4 @@
-"""Scanning and printing the text of routing files, on the host."""
+"""Scanning the text of routing files, on the host."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,6 @@ from gpuflow.kernels.arrays import INT32_MAX, Array
 from gpuflow.kernels.jit import inner, jit
 
 _LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\n\r +-.0"
-_FIELD = 1
-"""In a template, the place of the next number."""
 
 
 class Lines(NamedTuple):
@@ -148,43 +146,3 @@ def first_words(data: Array, starts: Array) -> tuple[Array, Array]:
             size += 1
         offsets[word + 1] = size
     return offsets, words[:size]
-
-
-def print_nets(heads: tuple[Array, Array], rows: Array, offsets: Array, template: str, closer: str) -> Array:
-    """For each net its head (given as offsets and bytes), `template` filled with each of its rows, and `closer`."""
-    line, tail = (np.frombuffer(each.encode(), np.uint8) for each in (template.replace("{}", chr(_FIELD)), closer))
-    digits = len(str(np.abs(rows).max(initial=0))) + 1
-    size = heads[0][-1] - heads[0][0] + len(offsets) * len(tail) + len(rows) * (len(line) + rows.shape[1] * digits)
-    text = np.empty(size, np.uint8)
-    return text[: _print_nets(*heads, rows, offsets, line, tail, text)]
-
-
-@jit
-def _print_nets(
-    head_offsets: Array, heads: Array, rows: Array, offsets: Array, line: Array, tail: Array, text: Array
-) -> int:
-    size = 0
-    for net in range(len(offsets) - 1):
-        for at in range(head_offsets[net], head_offsets[net + 1]):
-            text[size] = heads[at]
-            size += 1
-        for row in range(offsets[net], offsets[net + 1]):
-            column = 0
-            for byte in line:
-                if byte != _FIELD:
-                    text[size] = byte
-                    size += 1
-                    continue
-                text[size] = _MINUS
-                size += rows[row, column] < 0
-                value, bound, digits = np.uint64(abs(rows[row, column])), np.uint64(10), 1
-                while value >= bound:
-                    bound, digits = bound * np.uint64(10), digits + 1
-                for at in range(size + digits - 1, size - 1, -1):
-                    text[at] = np.uint64(_ZERO) + value % np.uint64(10)
-                    value //= np.uint64(10)
-                size, column = size + digits, column + 1
-        for byte in tail:
-            text[size] = byte
-            size += 1
-    return size
