@@ -19,8 +19,12 @@ def is_cuda(array: object) -> bool:
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
+def array_types() -> tuple[type, ...]:
+    return np.ndarray, getattr(sys.modules.get("cupy"), "ndarray", np.ndarray)
+
+
 def is_array(value: object) -> bool:
-    return isinstance(value, np.ndarray) or is_cuda(value)
+    return isinstance(value, array_types())
 
 
 def namespace(array: Array) -> Any:

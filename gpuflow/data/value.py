@@ -3,14 +3,14 @@
 import dataclasses
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
-from gpuflow.kernels.arrays import Array, is_array, namespace, to_host
+from gpuflow.kernels.arrays import Array, array_types, namespace, to_host
 
 
 class Value(ABC):
@@ -40,12 +40,15 @@ class Value(ABC):
     @property
     def device(self) -> Device:
         """Where the arrays live: `"cpu"` or `"cuda"`."""
-        return device_of(next(_arrays_in(self)))
+        return device_of(next(self._arrays(array_types())))
 
     @property
     def nbytes(self) -> int:
         """The size of the arrays, with those that are cached."""
-        return sum({id(array): array.nbytes for array in _arrays_in(self, labels=True)}.values())
+        return sum({id(array): array.nbytes for array in self._arrays((*array_types(), pa.Array))}.values())
+
+    def _arrays(self, kinds: tuple[type, ...]) -> Iterator[Array]:
+        return _arrays_in(list(self.__dict__.values()), kinds)
 
     def to(self, device: str) -> Self:
         """This value on `"cpu"`, `"cuda"` or `"auto"`; itself if it is there already."""
@@ -54,15 +57,15 @@ class Value(ABC):
 
     def _moved(self, target: Device, moved: dict[int, Any]) -> Self:
         """`moved` has arrays that are there already, by their source's `id`. So fields that share one still do."""
-
-        def move(part: Any) -> Any:
-            if isinstance(part, Value):
-                return part.to(target)
-            if is_array(part) and id(part) not in moved:
-                moved[id(part)] = to_device(part, target)
-            return moved.get(id(part), part)
-
-        return self._assemble(**{name: move(part) for name, part in self.__getstate__().items()})
+        state, kinds = self.__getstate__(), array_types()
+        for name, part in state.items():
+            if isinstance(part, kinds):
+                if id(part) not in moved:
+                    moved[id(part)] = to_device(part, target)
+                state[name] = moved[id(part)]
+            elif _is_value(part):
+                state[name] = part.to(target)
+        return self._assemble(**state)
 
     @classmethod
     def _assemble(cls, **state: Any) -> Self:
@@ -94,7 +97,7 @@ def on_host(part: Any) -> Any:
 
 def on_host_together(values: list[Value]) -> list[Value]:
     """GPU values on the host, in one transfer for their int32 vectors. Those then share a block of memory."""
-    vectors = [array for value in values for array in _arrays_in(value) if array.dtype == np.int32 and array.ndim == 1]
+    vectors = [array for array in _arrays_in(values, array_types()) if array.dtype == np.int32 and array.ndim == 1]
     if not vectors:
         return [value.to("cpu") for value in values]
     joined = read_only(to_host(namespace(vectors[0]).concatenate(vectors)))
@@ -111,9 +114,15 @@ def read_only(part: Any) -> Any:
     return part
 
 
-def _arrays_in(part: Any, *, labels: bool = False) -> Iterator[Array]:
-    if is_array(part) or (labels and isinstance(part, pa.Array)):
-        yield part
-    elif isinstance(part, Value | tuple):
-        for inner in part if isinstance(part, tuple) else list(part.__dict__.values()):
-            yield from _arrays_in(inner, labels=labels)
+def _is_value(part: Any) -> bool:
+    return Value in type(part).__mro__  # For an abstract class, isinstance is slow.
+
+
+def _arrays_in(parts: Iterable[Any], kinds: tuple[type, ...]) -> Iterator[Array]:
+    for part in parts:
+        if isinstance(part, kinds):
+            yield part
+        elif isinstance(part, tuple):
+            yield from _arrays_in(part, kinds)
+        elif _is_value(part):
+            yield from part._arrays(kinds)

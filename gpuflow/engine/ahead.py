@@ -6,11 +6,12 @@ nothing is lost if their item never runs.
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpuflow.data.value import on_host_together
 from gpuflow.engine.plan import Plan, Step
-from gpuflow.engine.stage import Stage
+from gpuflow.engine.stage import Joint
 from gpuflow.errors import GpuflowError
 
 
@@ -22,17 +23,25 @@ class Early(NamedTuple):
     seconds: float
 
 
+def joint_steps(plan: Plan) -> Iterator[tuple[int, Step, Joint]]:
+    """The steps that could be part of a joint call, with their indices."""
+    for index, step in enumerate(plan.steps):
+        joint = getattr(step.function, "_joint", None)
+        if not (isinstance(joint, Joint) and len(step.args) == 1 and joint.suits(step.args[0])):
+            continue
+        if all(type(option) in (int, bool) for option in step.kwargs.values()):
+            yield index, step, joint
+
+
 def run_ahead(plans: list[Plan], keep_on_device: bool) -> list[dict[int, Early]]:
     """For each plan the steps that are done, by their `id`."""
     calls: dict[tuple[Any, ...], list[tuple[Step, dict[int, Early]]]] = defaultdict(list)
     done: list[dict[int, Early]] = [{} for _ in plans]
     for plan, early in zip(plans, done, strict=True):
-        for index, step in enumerate(plan.steps):
-            joint: Any = isinstance(step.function, Stage) and step.function._joint
-            plain = joint and len(step.args) == 1 and all(type(each) in (int, bool) for each in step.kwargs.values())
-            if joint and plain and joint.suits(step.args[0]):
-                leaves = index in plan.output_needs and not any(index in later.needs for later in plan.steps)
-                calls[joint, leaves and not keep_on_device, *step.kwargs.items()].append((step, early))
+        needed = {index for step in plan.steps for index in step.needs}
+        for index, step, joint in joint_steps(plan):
+            to_host = not keep_on_device and index in plan.output_needs and index not in needed
+            calls[joint, to_host, *step.kwargs.items()].append((step, early))
     for (joint, to_host, *options), steps in calls.items():
         if len(steps) < 2:
             continue

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # A task hands back the items that it has not begun by then, so slow items that follow quick ones are spread out again.
 LONGEST_TASK_SECONDS = 0.3
+# Work that takes an item less than this gains nothing from threads.
+_LITTLE_SECONDS = 0.001
 
 
 @dataclass
@@ -77,28 +79,31 @@ class Report(NamedTuple):
     seconds: float
     ruined: bool
     """The worker's CUDA context no longer works."""
+    joint: bool
+    """Whether its items had little to do besides joint calls."""
 
 
 def run_task(job: Job, plans: Iterable[tuple[int, Plan]], worker: str) -> Report:
     outcomes: list[Outcome] = []
-    began = time.perf_counter()
-    ruined = False
+    began = singly = time.perf_counter()
+    ruined = joint = False
     try:
         with own_stream() as stream:
             items = dict(plans)
             # With `resume`, most items may be stored already.
             done = [{} for _ in items] if job.store else run_ahead(list(items.values()), job.keep_on_device)
-            deadline = time.perf_counter() + LONGEST_TASK_SECONDS
+            joint, singly = any(done), time.perf_counter()
             for (position, plan), early in zip(items.items(), done, strict=True):
                 outcomes.append(outcome := _ItemRun(job, position, worker, stream, early).outcome_of(plan))
                 ruined = outcome.failure is not None and context_is_ruined()
                 must_report = outcome.out_of_memory or (outcome.failure and job.stops_at_failure)
-                if ruined or must_report or time.perf_counter() > deadline:
+                if ruined or must_report or time.perf_counter() - singly > LONGEST_TASK_SECONDS:
                     break
     except RuntimeError:
         if not (ruined := context_is_ruined()):
             raise
-    return Report(outcomes, time.perf_counter() - began, ruined)
+    ended = time.perf_counter()
+    return Report(outcomes, ended - began, ruined, joint and ended - singly < _LITTLE_SECONDS * len(outcomes))
 
 
 class _Cancelled(BaseException):
