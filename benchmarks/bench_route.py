@@ -45,8 +45,9 @@ def real_cases(folder: Path, settings: Settings, *, effort: int) -> Iterator[dic
             if settings.device == "cpu" and case["format"] not in warm:
                 warm.add(case["format"])
                 call()
-            # Only on a GPU is a call quick enough to repeat.
-            milliseconds, routes = time_warm(call, repeats=3) if settings.device == "cuda" else time_once(call)
+            # Only on a GPU, below effort 2, is a call quick enough to repeat.
+            repeated = settings.device == "cuda" and effort < 2
+            milliseconds, routes = time_warm(call, repeats=3) if repeated else time_once(call)
             gf.verify(routes.design, routes)
             name, score, seconds = _rival(case)
             ours = {"seconds": milliseconds / 1000, "overflow": routes.total_overflow, "score": routes.score}

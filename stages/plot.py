@@ -43,7 +43,7 @@ def plot(value: Value | GraphLike | Results, path: PathT, **options: Any) -> Pat
     subject = as_graph(value) if isinstance(value, SparseMatrix) else value
     draw = _drawing_for(type(subject))
     Signature(draw, "plot").check((subject, None), options)
-    figure = _new_figure(path)
+    figure = new_figure(path)
     draw(on_host(subject), figure, **{name: on_host(option) for name, option in options.items()})
     with writing(path) as file:
         figure.savefig(file, format=suffix_of(path)[1:], dpi=_PICTURE_DPI)
@@ -63,13 +63,14 @@ def _drawing_for(value_type: type) -> Callable[..., None]:
     return _DRAWINGS[value_type]
 
 
-def _new_figure(path: PathLike) -> Any:
+def new_figure(path: PathLike) -> Any:
+    """An empty figure, if one can be saved at `path`."""
     try:
         from matplotlib.figure import Figure
     except ImportError as error:
         raise GpuflowError(f"plot needs matplotlib ({error}): install gpuflow's extra plot") from None
     figure = Figure(layout="constrained")
-    kinds = figure.canvas.get_supported_filetypes()
+    kinds = [kind for kind in figure.canvas.get_supported_filetypes() if kind != "pgf"]  # That one needs TeX.
     if suffix_of(path)[1:] not in kinds:
         raise InputError(f"cannot plot to {path}: the suffix must be one of {', '.join(f'.{kind}' for kind in kinds)}")
     return figure

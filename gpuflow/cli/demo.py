@@ -10,6 +10,7 @@ from gpuflow.cli.options import Running
 from gpuflow.cli.running import run_files
 from gpuflow.cli.samples import write_samples
 from gpuflow.data.value import Value
+from gpuflow.formats.files import writing
 
 Shown = tuple[Value, Value, dict[str, Any]]
 """A result, and the value and the options that `plot` draws it with."""
@@ -23,6 +24,7 @@ def demo(
     running: Running,
 ) -> None:
     """Generate small inputs, run all five algorithms on them through dask, verify the results, and draw them."""
+    _claim(out)
     write_samples(out)
     draws = importlib.util.find_spec("matplotlib") is not None
     typer.echo(f"The inputs are in {out}. A first run compiles the kernels, and later ones reuse them.", err=True)
@@ -32,6 +34,16 @@ def demo(
     devices = " and ".join(sorted(set(results.to_arrow()["device"].to_pylist())))
     pictures = f"The pictures are in {out}." if draws else "For pictures, install gpuflow's extra plot."
     typer.echo(f"Ran and verified on {devices}. {pictures}", err=running.as_json)
+
+
+def _claim(folder: Path) -> None:
+    """Mark the folder as the demo's, unless that would cost somebody's files."""
+    names = {name for show, (file, _) in _SHOWS.items() for name in (file, f"{show}.png")} | {"timeline.png"}
+    mark, taken = folder / ".gpuflow-demo", sorted(name for name in names if (folder / name).exists())
+    if taken and not mark.exists():
+        raise gf.InputError(f"the demo would overwrite {folder / taken[0]}; give it another folder with --out")
+    with writing(mark):
+        pass
 
 
 @gf.pipeline

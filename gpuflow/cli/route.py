@@ -11,6 +11,7 @@ from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike
 from gpuflow.kernels.route.negotiate import Round
 from gpuflow.stages.file_names import check_outputs, files_of_design
+from gpuflow.stages.plot import new_figure
 
 _EDGES_SHOWN = 5
 
@@ -33,6 +34,8 @@ def route(
             raise InputError(f"cannot write {name}: route needs the name of a file, not of a folder")
     solution, picture = as_target(out), as_target(plot)
     check_outputs([solution, picture], files)
+    if picture:
+        new_figure(picture)
     run_files(_route_case, [tuple(files)], running, effort=effort, quiet=quiet, solution=solution, picture=picture)
 
 

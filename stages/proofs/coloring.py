@@ -7,6 +7,7 @@ import numpy as np
 from gpuflow.data.checks import first_true
 from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, as_graph
+from gpuflow.data.ids import id_column
 from gpuflow.errors import VerificationError
 from gpuflow.kernels.arrays import Array, backend, namespace
 
@@ -50,6 +51,11 @@ def _checked_colors(coloring: Coloring, graph: Graph, *, fits: bool) -> Array:
     colors = coloring.colors
     if not fits:
         raise VerificationError(f"colors for {len(colors):,} {coloring.kind} do not fit a graph of shape {graph.shape}")
+    ids = graph.row_ids if coloring.kind == "vertices" else graph.col_ids
+    if coloring.ids is not None and ids is not None and coloring.ids is not ids:
+        own, given = (id_column(each, len(colors)) for each in (ids, coloring.ids))
+        if not own.equals(given) and own.sort().equals(given.sort()):
+            raise VerificationError(f"the coloring lists the {coloring.kind} in another order than the graph does")
     outside = (colors < 0) | (colors >= coloring.count)
     if outside.any():
         place = first_true(outside)

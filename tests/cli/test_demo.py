@@ -23,3 +23,11 @@ def test_without_matplotlib_it_runs_and_says_what_to_install(command, monkeypatc
     assert (status, [json.loads(line)["algorithm"] for line in out.splitlines()]) == (0, ALGORITHMS)
     assert "extra plot" in err
     assert not list(Path("here").glob("*.png"))
+
+
+def test_it_replaces_its_own_files_but_nobody_elses(command):
+    Path("matrix.mtx").write_text("mine")
+    status, _, err = command("demo", "--out", ".")
+    assert (status, Path("matrix.mtx").read_text()) == (1, "mine")
+    assert "would overwrite matrix.mtx" in err
+    assert [command("demo", "--out", "new")[0] for _ in range(2)] == [0, 0]

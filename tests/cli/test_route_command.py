@@ -32,6 +32,8 @@ def test_resume_skips_a_design_that_is_done(command):
         (["a", "b", "c"], "a design is one"),
         (["a", "-o", "new/"], "not of a folder"),
         (["a", "--plot", "."], "not of a folder"),
+        (["a", "--plot", "map.txt"], "the suffix must be"),
+        (["a", "--plot", "map.pgf"], "the suffix must be"),
     ],
 )
 def test_a_wrong_set_of_files_gets_one_line(command, files, fault):

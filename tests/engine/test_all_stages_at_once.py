@@ -1,6 +1,7 @@
 """Every algorithm beside every other, on the streams or threads of one batch."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import gpuflow as gf
@@ -40,6 +41,15 @@ def match(seed, device, folder):
     return gf.summarize(gf.verify(graph, gf.match(graph)))
 
 
+def crew(seed, device, folder):
+    graphs = [random_graph(other) for other in (seed, 0, 1)]
+    colorings = gf.color._joint.run(graphs)
+    matchings = map(gf.verify, graphs, gf.match._joint.run(graphs))
+    return pa.concat_tables([each.to_arrow() for each in colorings]).append_column(
+        "size", [np.repeat([each.size for each in matchings], 10_000)]
+    )
+
+
 def maze(seed, device, folder):
     wire = np.random.default_rng(seed).integers(1, 30, (3, 80, 80))
     grid, nets = gf.CostGrid(wire, wire, "-yx"), random_nets(seed, 10, 80)
@@ -54,7 +64,7 @@ def route(seed, device, folder):
 def test_each_result_is_that_of_a_run_alone(device, tmp_path):
     for seed in range(SEEDS):
         gf.write_graph(random_graph(seed), tmp_path / f"{seed}.gr")
-    calls = [(work, seed) for seed in range(SEEDS) for work in (ingest, order, color, match, maze, route)]
+    calls = [(work, seed) for seed in range(SEEDS) for work in (ingest, order, color, match, crew, maze, route)]
     run = gf.stage(lambda work, seed: work(seed, device, tmp_path))
     alone = [run(*call) for call in calls]
     picks = np.random.default_rng(0).permutation(len(calls) * (20 if device == "cuda" else 1)) % len(calls)

@@ -273,3 +273,11 @@ def test_bad_arguments_are_named(device):
             gf.color(cycle(3), **{name: value})
     with pytest.raises(gf.InputError, match=r"colors\[1\] is 2"):
         gf.Coloring(np.array([0, 2]), 2)
+
+
+def test_verify_says_when_the_table_of_a_coloring_with_ids_was_sorted(device):
+    graph = gf.Graph.from_edges([0, 1], [1, 2], row_ids=["a", "b", "c"])
+    table = gf.color(graph).to_arrow()
+    gf.verify(graph, gf.Coloring.from_arrow(table))
+    with pytest.raises(gf.VerificationError, match="in another order"):
+        gf.verify(graph, gf.Coloring.from_arrow(table.sort_by("color")))
