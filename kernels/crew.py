@@ -8,14 +8,13 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.program import Program
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 _COUNTERS = 36
@@ -55,12 +54,14 @@ class Member:
         return [block.ptr + start for start in starts]
 
 
-class Crewed(Generic[P, R]):
-    def __init__(self, launcher: Callable[Concatenate[Member, P], Work[R]]) -> None:
+class Crewed(Generic[R]):
+    """A launcher that takes a `Member` first, which its callers do not pass."""
+
+    def __init__(self, launcher: Callable[..., Work[R]]) -> None:
         functools.update_wrapper(self, launcher)
         self.launcher = launcher
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__(self, *args: Any) -> R:
         result: R = _run([(self, *args)])[0]
         return result
 
@@ -103,8 +104,9 @@ def _run(calls: list[tuple[Any, ...]]) -> list[Any]:
 def _launch_merged(launches: Iterable[Launch]) -> None:
     by_kernel = defaultdict(list)
     for launch in launches:
-        by_kernel[launch[:4]].append(launch)
-    for (program, name, block, offset_dtype), same in by_kernel.items():
+        # The members of a launch get equally many blocks, so their sizes must be alike.
+        by_kernel[*launch[:4], (launch.threads // launch.block).bit_length() // 3].append(launch)
+    for (program, name, block, offset_dtype, _), same in by_kernel.items():
         threads = max(launch.threads for launch in same)
         if len(same) == 1:
             program.launch(name, threads, *same[0].arguments, block=block, OFFSET=offset_dtype)

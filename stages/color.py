@@ -25,7 +25,7 @@ def color(graph: GraphLike, *, effort: int = 1, seed: int = 0, balance: bool = F
     return _color_each([as_graph(graph)], effort=effort, seed=seed, balance=balance)[0]
 
 
-@color._joins(suits_a_crew)
+@color._joins(lambda graph, effort, seed, balance: effort < 2 and not balance and suits_a_crew(graph))
 def _color_each(graphs: list[Graph], *, effort: int, seed: int, balance: bool) -> list[Coloring]:
     effort = check_integer("effort", effort, 0, 2)
     salt = salt_of(check_integer("seed", seed, 0, 2**64 - 1))

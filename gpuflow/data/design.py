@@ -18,6 +18,7 @@ from gpuflow.kernels.arrays import INT32_MAX, Array, namespace
 from gpuflow.kernels.route.field import MAX_NETS
 from gpuflow.kernels.route.metric import Rules
 
+# Stored routes hold a design's facts, and those hold the fields of `Rules`: a change to either is one to both formats.
 _VERSION = 1
 FORMATS = ("ispd2008", "ibm", "ispd2024")
 MAX_WIDTH = 10_000

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from gpuflow.data.value import on_host_together
 from gpuflow.engine.plan import Plan, Step
-from gpuflow.engine.stage import Joint
-from gpuflow.errors import GpuflowError
+from gpuflow.engine.stage import Joint, Runnable
 
 
 class Early(NamedTuple):
@@ -27,10 +26,13 @@ def joint_steps(plan: Plan) -> Iterator[tuple[int, Step, Joint]]:
     """The steps that could be part of a joint call, with their indices."""
     for index, step in enumerate(plan.steps):
         joint = getattr(step.function, "_joint", None)
-        if not (isinstance(joint, Joint) and len(step.args) == 1 and joint.suits(step.args[0])):
-            continue
-        if all(type(option) in (int, bool) for option in step.kwargs.values()):
+        plain = len(step.args) == 1 and all(type(option) in (int, bool) for option in step.kwargs.values())
+        if plain and isinstance(joint, Joint) and joint.suits(step.args[0], **step.kwargs):
             yield index, step, joint
+
+
+def is_wholly_joint(plan: Plan) -> bool:
+    return 0 < len(list(joint_steps(plan))) == sum(isinstance(step.function, Runnable) for step in plan.steps)
 
 
 def run_ahead(plans: list[Plan], keep_on_device: bool) -> list[dict[int, Early]]:
@@ -46,11 +48,8 @@ def run_ahead(plans: list[Plan], keep_on_device: bool) -> list[dict[int, Early]]
         if len(steps) < 2:
             continue
         start, clock = time.time(), time.perf_counter()
-        try:
-            results = joint.run([step.args[0] for step, _ in steps], **dict(options))
-            results = on_host_together(results) if to_host else results
-        except (GpuflowError, MemoryError, RuntimeError):  # Alone, each item will succeed or take its own blame.
-            continue
+        results = joint.run([step.args[0] for step, _ in steps], **dict(options))
+        results = on_host_together(results) if to_host else results
         share = (time.perf_counter() - clock) / len(steps)
         for place, ((step, early), result) in enumerate(zip(steps, results, strict=True)):
             early[id(step)] = Early(result, start + place * share, share)

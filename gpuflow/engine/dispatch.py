@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from gpuflow.engine.ahead import joint_steps
+from gpuflow.engine.ahead import is_wholly_joint
 from gpuflow.engine.items import Item, input_bytes
 from gpuflow.engine.task import Outcome, Report, failure_of
 from gpuflow.errors import GpuflowError
@@ -136,7 +136,7 @@ class Dispatcher:
             if item is None:
                 break
             if self._joint is None:
-                self._joint = any(joint_steps(item.plan))
+                self._joint = is_wholly_joint(item.plan)
             items.append(item)
             size += input_bytes(item)
         if not items:

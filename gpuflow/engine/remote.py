@@ -1,6 +1,7 @@
 """Running the tasks of a batch on a dask cluster."""
 
 import asyncio
+import dataclasses
 import logging
 import sys
 import time
@@ -184,7 +185,9 @@ def _packed(job: Job, outcome: Outcome) -> Outcome:
         try:
             Parcel.of(failure.error).open()
         except Exception:
-            failure = failure._replace(error=GpuflowError(f"{type(failure.error).__name__}: {failure.error}"))
+            failure = dataclasses.replace(
+                failure, error=GpuflowError(f"{type(failure.error).__name__}: {failure.error}")
+            )
     try:
         return outcome._replace(result=Parcel.of((outcome.result, failure)), failure=None)
     except Exception as error:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 
-class Failure(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class Failure:
     """Why an item has no result."""
 
     item: int

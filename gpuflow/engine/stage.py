@@ -28,7 +28,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Joint(NamedTuple):
     """A quicker way to make many calls of a stage that differ only in their input."""
 
-    suits: Callable[[Any], bool]
+    suits: Callable[..., bool]
+    """Takes an input and the options. Nothing interrupts a joint call, so only quick work suits it."""
     run: Callable[..., list[Any]]
     """Takes a list of inputs that suit it, and the options."""
 
@@ -119,11 +120,12 @@ class Stage(Runnable[P, R]):
         self._infer = infer
         return infer
 
-    def _joins(self, suits: Callable[[Any], bool]) -> Callable[[F], F]:
+    def _joins(self, suits: Callable[..., bool]) -> Callable[[F], F]:
         """Register the `Joint` form of a stage that has one positional parameter, and no effect besides its result."""
 
         def register(run: F) -> F:
-            self._joint = Joint(suits, functools.partial(run, **self._function.__kwdefaults__ or {}))
+            defaults = self._function.__kwdefaults__ or {}
+            self._joint = Joint(functools.partial(suits, **defaults), functools.partial(run, **defaults))
             return run
 
         return register

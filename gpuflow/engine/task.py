@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 import time
 import traceback
@@ -38,6 +39,8 @@ class Job:
     keep_on_device: bool
     resume: str | None
     cancelled: bool = False
+    joins: bool = True
+    """False once a joint call has failed in this process, for a reason other than its input."""
     store: Store | None = field(init=False, default=None)
 
     def open(self) -> Job:
@@ -90,8 +93,7 @@ def run_task(job: Job, plans: Iterable[tuple[int, Plan]], worker: str) -> Report
     try:
         with own_stream() as stream:
             items = dict(plans)
-            # With `resume`, most items may be stored already.
-            done = [{} for _ in items] if job.store else run_ahead(list(items.values()), job.keep_on_device)
+            done = _try_ahead(job, list(items.values()))
             joint, singly = any(done), time.perf_counter()
             for (position, plan), early in zip(items.items(), done, strict=True):
                 outcomes.append(outcome := _ItemRun(job, position, worker, stream, early).outcome_of(plan))
@@ -104,6 +106,21 @@ def run_task(job: Job, plans: Iterable[tuple[int, Plan]], worker: str) -> Report
             raise
     ended = time.perf_counter()
     return Report(outcomes, ended - began, ruined, joint and ended - singly < _LITTLE_SECONDS * len(outcomes))
+
+
+def _try_ahead(job: Job, plans: list[Plan]) -> list[dict[int, Early]]:
+    # With `resume`, most items may be stored already.
+    if job.joins and not (job.store or job.cancelled):
+        try:
+            return run_ahead(plans, job.keep_on_device)
+        except GpuflowError:
+            pass  # Alone, the item at fault takes the blame.
+        except Exception as error:
+            if context_is_ruined():  # With no outcome the task counts as lost, which ends in its items running alone.
+                raise RuntimeError("a joint call has ruined the CUDA context") from error
+            job.joins = False
+            logging.getLogger("gpuflow").warning("%s.map() goes on without sharing launches: %r", job.name, error)
+    return [{} for _ in plans]
 
 
 class _Cancelled(BaseException):

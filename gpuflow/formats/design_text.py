@@ -17,6 +17,7 @@ from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS
 from gpuflow.kernels.route.text import first_words, gather_integers, scan, weigh_lines
 
 _LINE = re.compile(rb"[^\r\n]{0,200}")
+_BLANK = re.compile(r"[\x00- ]")
 
 
 class DesignText:
@@ -41,11 +42,11 @@ class DesignText:
     def line(self, line: int) -> str:
         """The start of a line."""
         found = _LINE.match(self.text, self.lines.starts[line]) if line < self.count else None
-        return found[0].decode(errors="replace").strip() if found else ""
+        return found[0].strip().decode(errors="replace") if found else ""
 
     def fault(self, line: int, message: str) -> InputError:
         net = int(np.searchsorted(self.heads, line, side="right")) - 1
-        within = f", net {self.line(self.heads[net]).split()[0]}" if 0 <= net < len(self.heads) - 1 else ""
+        within = f", net {_BLANK.split(self.line(self.heads[net]))[0]}" if 0 <= net < len(self.heads) - 1 else ""
         place = f"line {self.lines.numbers[line]}" if line < self.count else "at its end"
         return InputError(f"{self.path}: {place}{within}: {message}")
 

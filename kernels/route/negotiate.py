@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from gpuflow.kernels.route.metric import congestion_cost
 from gpuflow.kernels.route.router import Problem, Router
 
 
-class Round(NamedTuple):
+@dataclass(frozen=True)
+class Round:
     """Where routing stands after one of its steps."""
 
     name: str

@@ -1,3 +1,5 @@
+import threading
+
 import dask
 import numpy as np
 import pytest
@@ -15,11 +17,13 @@ def scale(number: int, *, factor: int = 2) -> int:
     return _scale_each([number], factor=factor)[0]
 
 
-@scale._joins(lambda number: isinstance(number, int) and number < 100)
+@scale._joins(lambda number, factor: isinstance(number, int) and number < 100 and factor < 10)
 def _scale_each(numbers, *, factor):
     crews.append(numbers)
     if 13 in numbers:
         raise gf.InputError("unlucky")
+    if 66 in numbers and len(numbers) > 1:
+        raise OSError("no joint form today")
     return [number * factor for number in numbers]
 
 
@@ -49,6 +53,28 @@ def test_a_joint_call_that_fails_blames_only_the_item_at_fault():
     outcomes = one_task(scale, [12, 13, 14])
     assert [outcome.result for outcome in outcomes] == [24, None, 28]
     assert [outcome.failure and outcome.failure.stage for outcome in outcomes] == [None, "scale", None]
+
+
+def test_options_that_do_not_suit_are_not_joined():
+    assert [outcome.result for outcome in one_task(scale, [1, 2], factor=10)] == [10, 20]
+    assert crews == [[1], [2]]
+
+
+def test_a_joint_form_that_breaks_is_reported_once_and_costs_no_result(caplog):
+    with dask.config.set(scheduler="sync"):
+        assert scale.map([66] * 500).compute(keep_on_device=True) == [132] * 500
+    assert caplog.text.count("goes on without sharing launches: OSError('no joint form today')") == 1
+
+
+def test_no_single_item_is_blamed_when_a_joint_call_ruins_the_context(monkeypatch):
+    monkeypatch.setattr("gpuflow.engine.task.context_is_ruined", lambda: True)
+    assert one_task(scale, [1, 66]) == []
+
+
+def test_a_slow_stage_after_a_joint_one_has_several_threads_from_the_start():
+    both = threading.Barrier(2, timeout=60)
+    meet = gf.stage(lambda number: (both.wait(), number)[1])
+    assert gf.pipeline(lambda number: meet(scale(number))).map([1, 2]).compute() == [2, 4]
 
 
 def test_a_batch_joins_quick_items():

@@ -170,3 +170,10 @@ def test_errors_name_the_file_the_line_and_the_net(tmp_path, suffix, old, new, m
 def test_a_cap_file_alone_is_refused():
     with pytest.raises(gf.InputError, match=r"a \.cap and a \.net file"):
         gf.read_design("case.cap")
+
+
+def test_a_name_that_only_unicode_calls_blank_is_named_in_the_error(tmp_path):
+    (tmp_path / "a.cap").touch()
+    (tmp_path / "a.net").write_text("a\n(\n[(0, 0, 0)]\n)\n\xa0", encoding="utf-8")
+    with pytest.raises(gf.InputError, match="at its end, net \xa0: expected"):
+        gf.read_design(tmp_path / "a.cap", tmp_path / "a.net")
