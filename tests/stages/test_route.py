@@ -38,6 +38,7 @@ def crowded_design(kind):
     return design_of(nets, np.full((4, 16, 16), 2) * [[[2]], [[2]], [[1]], [[1]]], "xyxy", layer_spacings=1)
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("kind", ["ibm", "ispd2008"])
 def test_negotiation_removes_the_overflow_that_patterns_leave(device, kind):
     design, rounds = crowded_design(kind), []
@@ -50,6 +51,7 @@ def test_negotiation_removes_the_overflow_that_patterns_leave(device, kind):
     assert routes.score == routes.wirelength + routes.vias * (kind != "ibm")
 
 
+@pytest.mark.large
 def test_more_effort_lowers_the_smooth_score(device):
     design = crowded_design("ispd2024")
     quick, default, best = (routed(design, effort=effort).score for effort in range(3))
