@@ -17,6 +17,7 @@ from gpuflow.kernels.program import Program
 
 R = TypeVar("R")
 
+# Room for the largest struct of counters, the 34 words of sweep.cu, in a multiple of the 16 bytes that search.cu needs.
 _COUNTERS = 36
 _ALIGNMENT = 256
 # This bounds the part of scratch memory that does not shrink with the problem.

@@ -41,6 +41,7 @@ def print_nets(syntax: Syntax, head_offsets: Array, heads: Array, nets: range, s
 
 @jit
 def _print_nets(*arguments: Any) -> int:
+    # Here each row of `words` would count a reference, atomically, on one address for all threads.
     return _print_each(*arguments)
 
 
