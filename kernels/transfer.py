@@ -4,24 +4,30 @@ import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, TypeVar
 
 import cupy as cp
 import numpy as np
 
 from gpuflow.kernels.arrays import Array, finish
 
-# One thread copies 2 to 4 GB/s from the page cache. On an H100, chunks of 2, 4 and 8 MiB gave 20, 39 and 33 GB/s: small
-# ones make the threads queue for the GIL, and large ones leave them idle at the end of an array.
-THREADS = min(16, os.cpu_count() or 1)
+# One thread copies 2 to 4 GB/s from the page cache. On an H100's host of 16 cores, batches ran no faster with more than
+# 12. Chunks of 2, 4 and 8 MiB gave 20, 39 and 33 GB/s: small ones make the threads queue for the GIL, and large ones
+# leave them idle at the end of an array.
+THREADS = min(12, os.cpu_count() or 1)
 CHUNK_BYTES = 4 << 20
+# The pump is faster, but it loads numba, in up to a second. A process that reads little would never earn that back.
+PUMP_AFTER_BYTES = 10**9
 
 Fill = Callable[[Array, int], None]
 """`fill(chunk, start)` writes into the host byte array `chunk` the bytes from position `start` on."""
 
+T = TypeVar("T")
+
 _local = threading.local()
+_file_bytes = 0
 
 
 def upload(count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
@@ -36,10 +42,32 @@ def upload(count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
 
     def send(lane: _Lane, chunk: Array, start: int) -> None:
         fill(chunk, start)
-        lane.copy(target.data.ptr + start, chunk.ctypes.data, len(chunk), cp.cuda.runtime.memcpyHostToDevice)
+        lane.copy(target.data.ptr + start, lane.address, len(chunk), cp.cuda.runtime.memcpyHostToDevice)
 
     _in_chunks(target, send)
     return target
+
+
+def upload_file(descriptor: int, offset: int, count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
+    """`upload` for the items of an open file from `offset` on. `fill` reads the same bytes, and names any fault."""
+    global _file_bytes  # Threads may lose each other's additions, which only delays the pump.
+    size = count * dtype.itemsize
+    _file_bytes, earlier = _file_bytes + size, _file_bytes
+    if size <= CHUNK_BYTES or earlier < PUMP_AFTER_BYTES:
+        return upload(count, dtype, fill)
+    from gpuflow.kernels.pump import PIECE_BYTES, Span, pump, system_calls
+
+    target = cp.empty(count, dtype)
+    span, claimed = Span(descriptor, offset, size, target.data.ptr), np.zeros(1, np.int64)
+
+    def work(lanes: Sequence[_Lane]) -> bool:
+        addresses = np.array([(lane.address, lane.stream.ptr) for lane in lanes], np.int64)
+        return pump(span, PIECE_BYTES, claimed, addresses, *system_calls())
+
+    if all(_on_pool(target, work)):
+        return target
+    del target
+    return upload(count, dtype, fill)
 
 
 def download(source: Array) -> Array:
@@ -50,7 +78,7 @@ def download(source: Array) -> Array:
     target_bytes = target.reshape(-1).view(np.uint8)
 
     def fetch(lane: _Lane, chunk: Array, start: int) -> None:
-        lane.copy(chunk.ctypes.data, source.data.ptr + start, len(chunk), cp.cuda.runtime.memcpyDeviceToHost)
+        lane.copy(lane.address, source.data.ptr + start, len(chunk), cp.cuda.runtime.memcpyDeviceToHost)
         finish(lane.stream)
         target_bytes[start : start + len(chunk)] = chunk
 
@@ -64,33 +92,41 @@ class _Lane:
     def __init__(self) -> None:
         self.stream = cp.cuda.Stream(non_blocking=True)
         self.buffer = np.frombuffer(cp.cuda.alloc_pinned_memory(CHUNK_BYTES), np.uint8, CHUNK_BYTES)
+        self.address = self.buffer.ctypes.data
 
     def copy(self, target: int, source: int, size: int, direction: int) -> None:
         cp.cuda.runtime.memcpyAsync(target, source, size, direction, self.stream.ptr)
 
 
 def _in_chunks(array: Array, move: Callable[[_Lane, Array, int], None]) -> None:
-    """Call `move` on the pool's threads with an idle lane for each chunk of a GPU array, and wait for all copies."""
-    starts = range(0, array.nbytes, CHUNK_BYTES)
-    unclaimed = iter(starts)
+    """Call `move` with an idle lane for each chunk of a GPU array."""
+    unclaimed = iter(range(0, array.nbytes, CHUNK_BYTES))
 
-    def work() -> None:
+    def work(lanes: Sequence[_Lane]) -> None:
+        for lane, start in zip(itertools.cycle(lanes), unclaimed):
+            finish(lane.stream)
+            move(lane, lane.buffer[: array.nbytes - start], start)
+
+    _on_pool(array, work)
+
+
+def _on_pool(array: Array, work: Callable[[Sequence[_Lane]], T]) -> list[T]:
+    """Call `work` on as many threads as a GPU array has use for, each with its own lanes, and wait for all copies."""
+
+    def run() -> T:
         if not hasattr(_local, "lanes"):  # With two, a thread fills one while the other is on the bus.
             _local.lanes = _Lane(), _Lane()
         try:
-            for lane, start in zip(itertools.cycle(_local.lanes), unclaimed):
-                finish(lane.stream)
-                move(lane, lane.buffer[: array.nbytes - start], start)
+            return work(_local.lanes)
         finally:
             for lane in _local.lanes:
                 finish(lane.stream)
 
     # Kernels that are queued on this stream may still use the array's memory, even if it was just allocated.
     finish(cp.cuda.get_current_stream())
-    workers = [_pool(array.device.id).submit(work) for _ in starts[:THREADS]]
+    workers = [_pool(array.device.id).submit(run) for _ in range(min(THREADS, -(-array.nbytes // CHUNK_BYTES)))]
     wait(workers)
-    for worker in workers:
-        worker.result()
+    return [worker.result() for worker in workers]
 
 
 @functools.cache

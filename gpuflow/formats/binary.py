@@ -44,9 +44,14 @@ class BinaryFile:
         """`count` items from byte `offset` on, in native byte order. The caller has checked that they exist."""
         dtype = np.dtype(dtype)
         if device == "cuda" and dtype.isnative:
-            from gpuflow.kernels.transfer import upload
+            from gpuflow.kernels.transfer import upload, upload_file
 
-            return upload(count, dtype, lambda chunk, start: self._fill(chunk, offset + start))
+            def fill(chunk: Array, start: int) -> None:
+                self._fill(chunk, offset + start)
+
+            if isinstance(self.source, int):
+                return upload_file(self.source, offset, count, dtype, fill)
+            return upload(count, dtype, fill)
         host = np.empty(count, dtype)
         self._fill(host.view(np.uint8), offset)
         return to_device(host.astype(dtype.newbyteorder("="), copy=False), device)
