@@ -40,6 +40,16 @@ def to_host(array: Array) -> Array:
     return download(array)
 
 
+def tally(values: Array, bound: int) -> Array:
+    """How often each integer below `bound` is among `values`, of which there are fewer than 2**31."""
+    if not is_cuda(values):
+        return np.bincount(values, minlength=bound)
+    # CuPy's `bincount` gives every block of threads bins of its own: 4 GB for the nodes of 150,000 routed nets.
+    counts = namespace(values).zeros(bound, np.int32)
+    namespace(values).add.at(counts, values, 1)
+    return counts
+
+
 def finish(stream: Any) -> None:
     # Asking keeps the GIL. Waiting gives it up, and must then queue for it behind the other threads.
     if not stream.done:

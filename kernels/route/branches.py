@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace
+from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, tally
 from gpuflow.kernels.maze.jobs import FIRST_TERMINAL, Jobs, X, Y
 from gpuflow.kernels.route.field import (
     FOOT,
@@ -47,7 +47,7 @@ def dissect(steps: Array, pins: Array, shape: Shape) -> Branches:
     nodes, node_of = tips[firsts], xp.empty(2 * count, np.int32)
     node_of[order] = tip_nodes
     is_pin = contains(pins, nodes)
-    is_inner = (xp.bincount(tip_nodes) == 2) & ~is_pin
+    is_inner = (tally(tip_nodes, len(nodes)) == 2) & ~is_pin
     tip_steps, inner = (order % count).astype(np.int32), firsts[is_inner]
     roots = backend("route", steps).components(count, tip_steps[inner], tip_steps[inner + 1])
     of_step = ((roots == xp.arange(count, dtype=np.int32)).cumsum(dtype=np.int32) - 1)[roots]
@@ -127,7 +127,7 @@ def prune(steps: Array, pins: Array, shape: Shape, net_count: int) -> Array:
     xp = namespace(steps)
     whole = dissect(steps, pins, shape)
     nets, node_nets = steps >> NET_SHIFT, whole.nodes >> NET_SHIFT - 2
-    faulty = xp.bincount(nets, minlength=net_count) >= xp.bincount(node_nets, minlength=net_count)
+    faulty = tally(nets, net_count) >= tally(node_nets, net_count)
     faulty[node_nets[_dead_ends(whole, whole.ends)]] = True
     suspect = faulty[nets]
     if not suspect.any():
@@ -142,14 +142,14 @@ def prune(steps: Array, pins: Array, shape: Shape, net_count: int) -> Array:
 
 
 def _dead_ends(branches: Branches, ends: Array) -> Array:
-    return (namespace(ends).bincount(ends.reshape(-1), minlength=len(branches.nodes)) == 1) & ~branches.is_pin
+    return (tally(ends.reshape(-1), len(branches.nodes)) == 1) & ~branches.is_pin
 
 
 def _shortest_forest(branches: Branches) -> Array:
     """A mask of the branches in a minimum spanning forest, by Boruvka's algorithm."""
     xp, (one, other) = namespace(branches.ends), branches.ends.T
     ranks = xp.empty(len(one), np.int32)
-    ranks[xp.argsort(xp.bincount(branches.of_step), kind="stable")] = xp.arange(len(one), dtype=np.int32)
+    ranks[xp.argsort(tally(branches.of_step, len(one)), kind="stable")] = xp.arange(len(one), dtype=np.int32)
     kept = xp.zeros(len(one), np.bool_)
     while True:
         pieces = backend("route", one).components(len(branches.nodes), one[kept], other[kept])
