@@ -3,6 +3,8 @@
 import codecs
 import os
 import re
+from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -23,17 +25,29 @@ _BLANK = re.compile(r"[\x00- ]")
 class DesignText:
     """Lines are counted here without the blank ones."""
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = os.fspath(path)
-        with reading(path) as file:
-            self.text = file.read().removeprefix(codecs.BOM_UTF8)
-        if b"\0" in self.text[:64]:
-            raise InputError(
-                f"{self.path}: expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16"
-            )
-        self.data = np.frombuffer(self.text, np.uint8)
+    def __init__(self, path: str, text: bytes, before: bytes | memoryview = b"") -> None:
+        """`text` is whole lines of the file at `path`, and `before` is all that precedes them."""
+        self.path, self.text, self._before = path, text, before
+        self.data = np.frombuffer(text, np.uint8)
         self.heads = np.empty(0, np.int64)
         """The line on which each net begins, and the line after the last, as far as they are known."""
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        with reading(path) as file:
+            text = file.read().removeprefix(codecs.BOM_UTF8)
+        name = os.fspath(path)
+        if b"\0" in text[:64]:
+            raise InputError(f"{name}: expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16")
+        return cls(name, text)
+
+    def split(self, boundary: re.Pattern[bytes], least_bytes: int) -> Iterator["DesignText"]:
+        """Pieces that end where `boundary` or the file does."""
+        start = 0
+        while found := boundary.search(self.text, start + least_bytes):
+            yield DesignText(self.path, self.text[start : found.end()], memoryview(self.text)[:start])
+            start = found.end()
+        yield DesignText(self.path, self.text[start:], memoryview(self.text)[:start])
 
     def scan(self, punctuation: bytes = b"") -> None:
         self.lines = scan(self.text, punctuation)
@@ -47,7 +61,8 @@ class DesignText:
     def fault(self, line: int, message: str) -> InputError:
         net = int(np.searchsorted(self.heads, line, side="right")) - 1
         within = f", net {_BLANK.split(self.line(self.heads[net]))[0]}" if 0 <= net < len(self.heads) - 1 else ""
-        place = f"line {self.lines.numbers[line]}" if line < self.count else "at its end"
+        skipped = len(bytes(self._before).splitlines())
+        place = f"line {skipped + self.lines.numbers[line]}" if line < self.count else "at its end"
         return InputError(f"{self.path}: {place}{within}: {message}")
 
     def unexpected(self, line: int, expected: str) -> InputError:
@@ -86,6 +101,10 @@ class DesignText:
             raise self.unexpected(line, f"values from {low:,} to {high:,}")
         return values
 
+    def refuse_whole_design(self) -> None:
+        if not self._before and re.match(r"grid\s+\d", self.line(0)):
+            raise InputError(f"{self.path}: this is a whole design; only a .cap and a .net file are read together")
+
     def check_grid(self, layers: int, width: int, height: int) -> None:
         if layers > MAX_LAYERS or max(width, height) > 1 << SIDE_BITS or layers * width * height > INT32_MAX:
             limits = f"{MAX_LAYERS} layers, {1 << SIDE_BITS:,} cells a side and {INT32_MAX:,} in all"
@@ -97,15 +116,22 @@ class DesignText:
             line = lines[first_true((unsigned >= shape).any(axis=1))]
             raise self.fault(line, f"the {what} {shown(self.line(line))} is outside the grid")
 
-    def net_names(self) -> CheckedNames:
+    def net_names(self) -> pa.Array:
         heads = self.heads[:-1]
         offsets, words = first_words(self.data, self.lines.starts[heads])
         raw = pa.Array.from_buffers(pa.large_binary(), len(heads), [None, *map(pa.py_buffer, (offsets, words.copy()))])
         try:
-            names = raw.cast(pa.large_string())
+            return raw.cast(pa.large_string())
         except pa.ArrowInvalid:
             damaged = np.array([name.decode(errors="replace").encode() != name for name in raw.to_pylist()])
             raise self.fault(heads[first_true(damaged)], "the name is not UTF-8") from None
-        if (again := first_repeat(names)) is not None:
-            raise self.fault(heads[again], "an earlier net has the same name")
-        return CheckedNames(names)
+
+
+def distinct_names(pieces: Sequence[DesignText], names: Sequence[pa.Array]) -> CheckedNames:
+    """The names of a whole file, from the `net_names` of each of its pieces."""
+    joined = pa.concat_arrays(names)
+    if (again := first_repeat(joined)) is not None:
+        firsts = np.cumsum([0, *map(len, names)])
+        piece = int(np.searchsorted(firsts, again, side="right")) - 1
+        raise pieces[piece].fault(pieces[piece].heads[again - firsts[piece]], "an earlier net has the same name")
+    return CheckedNames(joined)

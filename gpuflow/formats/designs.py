@@ -1,49 +1,40 @@
 """Reading global routing cases: ISPD 2007/2008, the ISPD98 "ibm" text, and ISPD 2024."""
 
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from gpuflow.data.checks import first_true
-from gpuflow.data.design import MAX_WIDTH, CheckedNames, Design
+from gpuflow.data.design import MAX_WIDTH, Design
 from gpuflow.data.device import Device
 from gpuflow.data.nets import Nets
 from gpuflow.errors import InputError
-from gpuflow.formats.design_text import DesignText
+from gpuflow.formats import net_file
+from gpuflow.formats.design_text import DesignText, distinct_names
 from gpuflow.formats.files import PathLike, suffix_of
 from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.route.text import follow_counts
 
-_PIN_PUNCTUATION = b"()[],"
-_PIN_FORM = "a pin as '[(layer, x, y), ...]' or ')'"
-_BYTES = np.arange(256)
-_IS_INK = (ord(" ") < _BYTES).astype(np.int64)
-_PIN_END = 1 << 32
-_BRACKET_WEIGHTS = (ord("(") == _BYTES) + (ord("]") == _BYTES) * _PIN_END
+_MOST_THREADS = 8
 
 
 def read(paths: Sequence[PathLike], device: Device) -> Design:
     if len(paths) == 1 and suffix_of(paths[0]) not in (".cap", ".net"):
-        return _read_2008(DesignText(paths[0]), device)
+        return _read_2008(DesignText.read(paths[0]), device)
     if len(paths) != 2:
         raise InputError(f"a design is one .gr or ibm file, or a .cap and a .net file, but got {list(map(str, paths))}")
     swapped = suffix_of(paths[0]) == ".net" or suffix_of(paths[1]) == ".cap"
     cap_path, net_path = paths[::-1] if swapped else paths
-    with ThreadPoolExecutor(2, "gpuflow-design") as pool:
-        grid = pool.submit(lambda: _read_cap(DesignText(cap_path)))
-        text = DesignText(net_path)
-        choices = _outline_net(text)
-        naming = pool.submit(_read_names, text)
-        offsets, pins, pin_lines = _read_pins(text, choices)
-        names, (capacity, directions, rules) = naming.result(), grid.result()
-    text.check_inside(pins, capacity.shape, pin_lines, "pin")
-    has_choices = (pin_lines[1:] == pin_lines[:-1]).any()
-    nets = Nets(offsets, pins.astype(np.int32), groups=pin_lines if has_choices else None, device="cpu")
-    return Design(capacity, directions, nets, format="ispd2024", names=names, device=device, **rules)
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS), "gpuflow-design") as pool:
+        grid = pool.submit(lambda: _read_cap(DesignText.read(cap_path)))
+        pieces = net_file.read_pieces(net_path, pool)
+        naming = pool.submit(distinct_names, [piece.text for piece in pieces], [piece.names for piece in pieces])
+        capacity, directions, rules = grid.result()
+        nets = net_file.join(pieces, capacity.shape)
+    return Design(capacity, directions, nets, format="ispd2024", names=naming.result(), device=device, **rules)
 
 
 def _read_2008(text: DesignText, device: Device) -> Design:
@@ -87,7 +78,8 @@ def _read_2008(text: DesignText, device: Device) -> Design:
         options = {"layer_widths": widths[held_levels], "layer_spacings": spacings[held_levels], "levels": held_levels}
         options |= {"origin": frame[:2], "tile": frame[2:], "net_widths": net_widths}
     directions = "".join("xy-"[axis] for _, axis in held)
-    return Design(capacity, directions, nets, names=text.net_names(), net_ids=net_ids, device=device, **options)
+    names = distinct_names([text], [text.net_names()])
+    return Design(capacity, directions, nets, names=names, net_ids=net_ids, device=device, **options)
 
 
 def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array, Array, int]:
@@ -135,7 +127,7 @@ def _read_adjustments(text: DesignText, line: int, shape: tuple[int, int, int]) 
 
 def _read_cap(text: DesignText) -> tuple[Array, str, dict[str, Any]]:
     text.scan()
-    _refuse_whole_design(text)
+    text.refuse_whole_design()
     layers, width, height = text.header(0, "", 3, low=1).tolist()
     text.check_grid(layers, width, height)
     _check_cap_lines(text, layers, width, height)
@@ -184,44 +176,3 @@ def _check_cap_lines(text: DesignText, layers: int, width: int, height: int) -> 
         raise text.fault(line, f"expected {runs[run_of_line[line]][2]}, but found {found[line]:,} words")
     if text.count > len(wanted):
         raise text.unexpected(len(wanted), f"the end after {layers} layers")
-
-
-def _refuse_whole_design(text: DesignText) -> None:
-    if re.match(r"grid\s+\d", text.line(0)):
-        raise InputError(f"{text.path}: this is a whole design; only a .cap and a .net file are read together")
-
-
-def _outline_net(text: DesignText) -> Array:
-    """Find the heads of the nets, and return the number of points on each line."""
-    text.scan(_PIN_PUNCTUATION)
-    _refuse_whole_design(text)
-    firsts, counts = text.data[text.lines.starts], np.diff(text.lines.offsets)
-    has_words, triples = counts > 0, counts // 3
-    opens, closes = ((firsts == ord(bracket)) & ~has_words for bracket in "()")
-    is_head = np.r_[True, closes[:-1]][: text.count]
-    text.heads = np.r_[np.flatnonzero(is_head), text.count + 1]
-    after_head = np.r_[False, is_head[:-1]][: text.count]
-    is_pin = (firsts == ord("[")) & has_words & (3 * triples == counts) & ~is_head
-    good = (is_head & has_words) | (~is_head & ((after_head & opens) | (~after_head & (closes | is_pin))))
-    if not good.all():
-        line = first_true(~good)
-        raise text.unexpected(line, "a net's name" if is_head[line] else "'('" if after_head[line] else _PIN_FORM)
-    if not text.count or not closes[-1]:
-        raise text.unexpected(text.count, "')'" if text.count else "a net's name")
-    return triples * is_pin
-
-
-def _read_names(text: DesignText) -> CheckedNames:
-    names, heads = text.net_names(), text.heads[:-1]
-    text.require(text.weigh(heads, _IS_INK) == pc.binary_length(names.array).to_numpy(), heads, "a name of one word")
-    return names
-
-
-def _read_pins(text: DesignText, choices: Array) -> tuple[Array, Array, Array]:
-    """Each net's first point, the points, and the line of each."""
-    lines = np.flatnonzero(choices)
-    counts = choices[lines]
-    # Else pairs could pass for triples, and two pins on one line for the alternatives of one.
-    text.require(text.weigh(lines, _BRACKET_WEIGHTS) == counts + _PIN_END, lines, _PIN_FORM)
-    pin_lines = np.repeat(lines, counts)
-    return np.searchsorted(pin_lines, text.heads), text.integer_rows(pin_lines, 3, _PIN_FORM), pin_lines

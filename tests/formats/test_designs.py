@@ -1,8 +1,10 @@
 import gzip
 
 import pytest
+from dask.local import SynchronousExecutor
 
 import gpuflow as gf
+from gpuflow.formats import net_file
 
 GR = """grid 4 3 2
 vertical capacity 0 6
@@ -99,6 +101,22 @@ def test_ispd2024(device, tmp_path):
     assert solution(design, tmp_path) == "größe[1]\n(\n0 1 1 0 1 2\n0 1 2 2 1 2\n)\n12\n(\n)\n"
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_net_file_gives_the_same_design_and_errors_in_pieces(tmp_path, monkeypatch, ending):
+    def longer(last):
+        nets = NET + "\nnone\n(\n)\n" + NET.replace("12", "13").replace("größe[1]", last) + "\n\n"
+        return lambda name, text: nets.replace("\n", ending) if name == "case.net" else text
+
+    whole = read(tmp_path, "net", longer("other")).to_arrow()
+    monkeypatch.setattr(net_file, "_PIECE_BYTES", 1)
+    assert read(tmp_path, "net", longer("other")).to_arrow().equals(whole, check_metadata=True)
+    assert len(net_file.read_pieces(tmp_path / "case.net", SynchronousExecutor())) == 4
+    with pytest.raises(gf.InputError, match="line 14, net 12: an earlier net has the same name"):
+        read(tmp_path, "net", longer("12"))
+    with pytest.raises(gf.InputError, match="line 14, net grid: expected a name of one word"):
+        read(tmp_path, "net", longer("grid 3"))
+
+
 @pytest.mark.parametrize("suffix", ["gr", "txt", "cap"])
 @pytest.mark.parametrize(
     "save",
@@ -156,13 +174,15 @@ def test_compressed_files_in_either_order(tmp_path):
         ("net", "12\n", "12 b\n", "line 6, net 12: expected a name of one word"),
         ("cap", "m2 1", "m2 2", "line 8: expected the direction 0 or 1"),
         ("net", "(2, 2, 1)", "(2, 3, 1)", r"line 4, net größe\[1\]: the pin .* is outside"),
+        ("net", "(0, 1, 1)", "(0, 1, 2)", "line 8, net 12: the pin .* is outside"),
         ("net", "(2, 2, 1)", "(2, 2)", r"line 4, net größe\[1\]: expected a pin"),
         ("net", ")\n12", "12", r"line 5, net größe\[1\]: expected a pin"),
         ("net", "1)]\n)\n", "1)]\n", "line 5, .* expected a pin"),
         ("net", "[(0, 1, 1)]\n)\n", "[(0, 1, 1)]\n", r"at its end, net 12: expected '\)'"),
     ],
 )
-def test_errors_name_the_file_the_line_and_the_net(tmp_path, suffix, old, new, message):
+def test_errors_name_the_file_the_line_and_the_net(tmp_path, monkeypatch, suffix, old, new, message):
+    monkeypatch.setattr(net_file, "_PIECE_BYTES", 1)
     with pytest.raises(gf.InputError, match=rf"case\.{suffix}: {message}"):
         read(tmp_path, suffix, lambda name, text: text.replace(old, new) if name.endswith(suffix) else text)
 
