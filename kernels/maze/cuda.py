@@ -40,7 +40,9 @@ def search(
     if not len(chosen):
         return cp.empty((0, 7), cp.int32)
     resident = min(_BLOCKS_PER_PROCESSOR * processor_count(queue.device.id), len(chosen))
-    scratch = allocate(int(words[0]), min(int(words[0]) * resident, scratch_bytes // label.itemsize), label)
+    # A power of two, or each slightly larger batch would leave another block behind in CuPy's pool.
+    wanted = 1 << (int(words[0]) * resident - 1).bit_length()
+    scratch = allocate(int(words[0]), min(wanted, scratch_bytes // label.itemsize), label)
     parts, begin = [], 0
     while begin < len(chosen):
         # Where the pool holds too few slots of this size to fill the GPU, smaller jobs get a launch of their own.
