@@ -64,8 +64,11 @@ def upload_file(descriptor: int, offset: int, count: int, dtype: np.dtype[Any], 
         addresses = np.array([(lane.address, lane.stream.ptr) for lane in lanes], np.int64)
         return pump(span, PIECE_BYTES, claimed, addresses, *system_calls())
 
-    if all(_on_pool(target, work)):
-        return target
+    try:
+        if all(_on_pool(target, work)):
+            return target
+    finally:
+        claimed[0] = size  # After Ctrl-C, this stops the threads.
     del target
     return upload(count, dtype, fill)
 
@@ -113,7 +116,8 @@ def _in_chunks(array: Array, move: Callable[[_Lane, Array, int], None]) -> None:
 def _on_pool(array: Array, work: Callable[[Sequence[_Lane]], T]) -> list[T]:
     """Call `work` on as many threads as a GPU array has use for, each with its own lanes, and wait for all copies."""
 
-    def run() -> T:
+    # After Ctrl-C the caller lets go of the array, whose memory must not be reused while a thread writes to it.
+    def run(_held: Array) -> T:
         if not hasattr(_local, "lanes"):  # With two, a thread fills one while the other is on the bus.
             _local.lanes = _Lane(), _Lane()
         try:
@@ -124,7 +128,7 @@ def _on_pool(array: Array, work: Callable[[Sequence[_Lane]], T]) -> list[T]:
 
     # Kernels that are queued on this stream may still use the array's memory, even if it was just allocated.
     finish(cp.cuda.get_current_stream())
-    workers = [_pool(array.device.id).submit(run) for _ in range(min(THREADS, -(-array.nbytes // CHUNK_BYTES)))]
+    workers = [_pool(array.device.id).submit(run, array) for _ in range(0, array.nbytes, CHUNK_BYTES)[:THREADS]]
     wait(workers)
     return [worker.result() for worker in workers]
 

@@ -1,4 +1,6 @@
+import contextlib
 import ctypes
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -88,3 +90,25 @@ def test_a_file_cut_under_the_pump_is_named_as_cut(tmp_path, transfer):
     path.write_bytes(bytes(size - 5))
     with path.open("rb") as file, pytest.raises(gf.InputError, match=f"cut to {size - 5:,} bytes"):
         BinaryFile(size, file.fileno()).array(0, size, "u1", "cuda")
+
+
+@pytest.mark.cuda
+def test_an_interrupted_read_does_not_write_into_the_next_array(tmp_path, transfer, monkeypatch):
+    import cupy
+
+    def interrupt(_workers):
+        raise KeyboardInterrupt
+
+    size, path = 3 * transfer.CHUNK_BYTES, tmp_path / "ones"
+    path.write_bytes(b"\1" * size)
+    go_on = threading.Event()
+    with path.open("rb") as file, ThreadPoolExecutor(1, initializer=cupy.cuda.Device().use) as pool:
+        pool.submit(go_on.wait, 60)
+        monkeypatch.setattr(transfer, "_pool", lambda _device: pool)
+        monkeypatch.setattr(transfer, "wait", interrupt)
+        with contextlib.suppress(KeyboardInterrupt):
+            transfer.upload_file(file.fileno(), 0, size, np.dtype(np.uint8), fill=None)
+        following = cupy.zeros(size, np.uint8)
+        cupy.cuda.get_current_stream().synchronize()
+        go_on.set()
+    assert not following.any()
