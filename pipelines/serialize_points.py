@@ -17,7 +17,8 @@ def serialize_points(
 ) -> pa.Table:
     """A point cloud's codes, order and inverse for each of Point Transformer V3's four curves.
 
-    With `out` that table is written there, and a row of figures is returned.
+    `grid_size` is the side of a cell; by default the longest side of the cloud just fills `2**bits` cells.
+    With `out` the table is written there, and a row of figures is returned.
     """
     cells = voxelize(read_points(path, device=device), bits=bits, grid_size=grid_size)
     orders = orders_table(

@@ -56,7 +56,7 @@ def pack(graphs: Iterable[GraphLike]) -> PackedGraph:
         col_ids=None,
         row_offsets=rows,
         col_offsets=cols,
-        block_ids={
+        _block_ids={
             i: tuple(None if ids is None else to_column(ids) for ids in (graph.row_ids, graph.col_ids))
             for i, graph in with_ids
         },
@@ -162,7 +162,7 @@ def _part(kind: type[ValueT], /, **state: Any) -> ValueT:
 
 def _ids_of_each(packed: PackedGraph, device: Device) -> list[tuple[Any, ...]]:
     ids: list[tuple[Any, ...]] = [(None, None)] * (len(packed.row_offsets) - 1)
-    for block, both in packed.block_ids.items():
+    for block, both in packed._block_ids.items():
         ids[block] = tuple(None if side is None else read_only(as_ids(side, "ids", len(side), device)) for side in both)
     return ids
 

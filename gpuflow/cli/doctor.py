@@ -34,7 +34,7 @@ def _findings() -> Iterator[tuple[str, str, str]]:
         ("dask-cuda", ("dask-cuda",), gpus and extra),
         ("matplotlib", ("matplotlib",), "plot"),
     ):
-        found = ", ".join(f"{name} {version}" for name in names if (version := _version(name)))
+        found = ", ".join(f"{name} {version}" for name in names if (version := _version(name))).removeprefix(f"{part} ")
         advice = f'in the checkout: pip install ".[{needed_extra}]"' if needed_extra and not found else ""
         yield part, found or "not installed", advice
     if gpus or gpu_obstacle() is None:

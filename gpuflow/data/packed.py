@@ -23,7 +23,7 @@ class PackedGraph(Graph):
     row_offsets: tuple[int, ...]
     """Graph `i` has the rows from `row_offsets[i]` up to `row_offsets[i + 1]`."""
     col_offsets: tuple[int, ...]
-    block_ids: dict[int, tuple[pa.Array | None, pa.Array | None]]
+    _block_ids: dict[int, tuple[pa.Array | None, pa.Array | None]]
     """The row and column ids of those graphs that have any, by position."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -35,7 +35,7 @@ class PackedGraph(Graph):
 
     def to_arrow(self) -> pa.Table:
         """The table of edges of the whole, with the blocks in its metadata."""
-        ids = {i: [None if side is None else pack_column(side) for side in both] for i, both in self.block_ids.items()}
+        ids = {i: [None if side is None else pack_column(side) for side in both] for i, both in self._block_ids.items()}
         blocks = json.dumps({"version": _VERSION, "rows": self.row_offsets, "cols": self.col_offsets, "ids": ids})
         table = super().to_arrow()
         return table.replace_schema_metadata({**table.schema.metadata, _BLOCKS: blocks})
@@ -52,7 +52,7 @@ class PackedGraph(Graph):
             _check_blocks(graph.to("cpu"), rows, cols)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the table is not that of a PackedGraph: {error!r}") from None
-        return cls._assemble(**_fields_of(graph), row_offsets=rows, col_offsets=cols, block_ids=ids)
+        return cls._assemble(**_fields_of(graph), row_offsets=rows, col_offsets=cols, _block_ids=ids)
 
     def _summary(self) -> dict[str, Any]:
         return {"graphs": len(self.row_offsets) - 1, **super()._summary()}
