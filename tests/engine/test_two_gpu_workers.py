@@ -81,7 +81,8 @@ with distributed.Client(sys.argv[1]):
 
 def test_client_needs_no_gpu(client, paths):
     command = ["-c", WITHOUT_GPU, client.scheduler.address, paths[0]]
-    with python(*command, env={"CUDA_VISIBLE_DEVICES": ""}, stdout=subprocess.PIPE) as process:
+    # Not "": compute-sanitizer drops empty variables from the environment of a child.
+    with python(*command, env={"CUDA_VISIBLE_DEVICES": "-1"}, stdout=subprocess.PIPE) as process:
         assert process.stdout.read().split() == ["cuda", "cpu", "cpu"]
 
 
