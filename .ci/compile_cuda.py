@@ -9,7 +9,7 @@ import numpy as np
 from cuda.bindings import nvrtc
 from cuda.pathfinder import find_nvidia_header_directory
 
-from gpuflow.kernels.program import CREW, OPTIONS, ROOT, Macros, assemble
+from gpuflow.kernels.runtime.program import CREW, OPTIONS, ROOT, Macros, assemble
 
 ARCHITECTURES = ("sm_75", "sm_90")
 # What CuPy adds to every compilation.

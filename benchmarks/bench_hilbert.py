@@ -10,8 +10,8 @@ import gpuflow as gf
 from benchmarks.baselines import race, shared_folder
 from benchmarks.harness import Rows, Settings, copy_time, time_warm
 from gpuflow.data.device import to_device
-from gpuflow.kernels.arrays import Array, to_host
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.runtime.arrays import Array, to_host
+from gpuflow.kernels.runtime.jit import jit
 from gpuflow.stages.reorder import mean_neighbor_distance
 
 _REPEATS = 9

@@ -11,9 +11,9 @@ from gpuflow.data.packed import PackedGraph
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.routes import Routes
 from gpuflow.data.vertex_cover import VertexCover
+from gpuflow.engine.batch.results import Failure, Results
 from gpuflow.engine.cluster import cluster
-from gpuflow.engine.results import Failure, Results
-from gpuflow.engine.stage import Pipeline, Stage, pipeline, stage
+from gpuflow.engine.trace.stage import Pipeline, Stage, pipeline, stage
 from gpuflow.errors import GpuflowError, InputError, VerificationError, WiringError
 from gpuflow.stages.biadjacency import biadjacency
 from gpuflow.stages.color import color

@@ -2,7 +2,7 @@
 //
 // In the CREW build each row of the grid is a member, which runs the kernel on its own row of a table of arguments.
 // Thread arithmetic looks at x alone, so a member takes its row for the whole grid.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 #ifndef CREW
 #define CREW_KERNEL(name, bounds, ...) extern "C" __global__ void bounds name(__VA_ARGS__)

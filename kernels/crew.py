@@ -12,8 +12,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.program import Program
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.program import Program
 
 R = TypeVar("R")
 

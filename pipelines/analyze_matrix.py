@@ -2,7 +2,7 @@ import pyarrow as pa
 
 from gpuflow import color_columns, dulmage_mendelsohn, pipeline, read_graph, summarize, verify, write_parquet
 from gpuflow.formats.files import PathLike
-from gpuflow.stages.file_names import output_for
+from gpuflow.pipelines.file_names import output_for
 
 
 @pipeline

@@ -17,7 +17,7 @@ from gpuflow import (
     write_parquet,
 )
 from gpuflow.formats.files import PathLike
-from gpuflow.stages.file_names import output_for
+from gpuflow.pipelines.file_names import output_for
 
 
 @pipeline

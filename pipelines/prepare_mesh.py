@@ -2,9 +2,9 @@ import pyarrow as pa
 
 from gpuflow import color, hilbert_order, pipeline, read_graph, read_points, reorder, summarize, verify, write_parquet
 from gpuflow.formats.files import PathLike
-from gpuflow.stages.file_names import companion_of, output_for
+from gpuflow.pipelines.file_names import companion_of, output_for
+from gpuflow.pipelines.reorder_files import check_coordinates
 from gpuflow.stages.point_files import write_points
-from gpuflow.stages.reorder_files import check_coordinates
 
 
 @pipeline

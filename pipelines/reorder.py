@@ -12,9 +12,7 @@ from gpuflow import (
     write_parquet,
 )
 from gpuflow.formats.files import PathLike
-from gpuflow.stages.point_files import check_writable, write_points
-from gpuflow.stages.reorder import mean_neighbor_distance
-from gpuflow.stages.reorder_files import (
+from gpuflow.pipelines.reorder_files import (
     bounds_for,
     check_coordinates,
     is_folder,
@@ -22,6 +20,8 @@ from gpuflow.stages.reorder_files import (
     sort_data_set,
     sort_table_file,
 )
+from gpuflow.stages.point_files import check_writable, write_points
+from gpuflow.stages.reorder import mean_neighbor_distance
 
 
 @pipeline

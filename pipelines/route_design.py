@@ -2,7 +2,7 @@ import pyarrow as pa
 
 from gpuflow import pipeline, plot, read_design, route, summarize, verify, write_routes
 from gpuflow.formats.files import PathLike
-from gpuflow.stages.file_names import files_of_design, output_for
+from gpuflow.pipelines.file_names import files_of_design, output_for
 
 
 @pipeline

@@ -2,7 +2,7 @@ import pyarrow as pa
 
 from gpuflow import hilbert_encode, morton_encode, pipeline, read_points, summarize, write_parquet
 from gpuflow.formats.files import PathLike
-from gpuflow.stages.file_names import output_for
+from gpuflow.pipelines.file_names import output_for
 from gpuflow.stages.voxels import orders_table, voxelize
 
 

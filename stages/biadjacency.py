@@ -2,9 +2,9 @@
 
 from gpuflow.data.checks import check_integer, first_true
 from gpuflow.data.graph import Graph, GraphLike, as_graph
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import offset_dtype
+from gpuflow.kernels.runtime.arrays import offset_dtype
 from gpuflow.stages.simplify import simplify
 
 

@@ -3,13 +3,13 @@
 from gpuflow.data.checks import check_integer
 from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, as_graph, inspect_together, suits_a_crew
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import backend
+from gpuflow.kernels.color.balance import balance_classes
 from gpuflow.kernels.color.order import salt_of
+from gpuflow.kernels.color.search import fewest_colors, reduce_once
 from gpuflow.kernels.crew import together
-from gpuflow.kernels.recolor.balance import balance_classes
-from gpuflow.kernels.recolor.search import fewest_colors, reduce_once
+from gpuflow.kernels.runtime.arrays import backend
 from gpuflow.stages.simplify import simplify
 
 

@@ -10,9 +10,9 @@ from gpuflow.data.checks import as_array
 from gpuflow.data.coloring import Coloring
 from gpuflow.data.device import to_device
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError, VerificationError
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace
 from gpuflow.stages.proofs.coloring import check_columns
 from gpuflow.stages.simplify import simplify
 
@@ -99,7 +99,7 @@ def _greedy_colors(pattern: Graph, lengths: Array, longest_row: int) -> Array:
     colors = xp.full(pattern.shape[1], -1, np.int32)
     colors[numbered] = xp.arange(len(numbered), dtype=np.int32)
     others = xp.flatnonzero(colors < 0).astype(np.int32)
-    order = kernels.falling_order(others, conflicts[others], 0)
+    order = kernels.descending_order(others, conflicts[others], 0)
     kernels.first_fit_columns(pattern.indptr, pattern.indices, column_indptr, column_rows, order, colors)
     return colors
 

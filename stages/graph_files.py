@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from gpuflow.data.graph import Graph, GraphLike, as_graph
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.formats.files import PathLike
 
 PathT = TypeVar("PathT", bound=PathLike)
@@ -39,8 +39,8 @@ def read_graph(
     start a comment line, and `decimal` whether weights have a point or a comma.
     """
     # The parsers load late, for they would add a sixth to the time of `import gpuflow`.
-    from gpuflow.formats import graphs
-    from gpuflow.formats.edges import ReadOptions
+    from gpuflow.formats.graphs import registry as graphs
+    from gpuflow.formats.graphs.edges import ReadOptions
 
     options = ReadOptions.checked(
         device,
@@ -62,7 +62,7 @@ def write_graph(graph: GraphLike, path: PathT, *, format: str | None = None) -> 
     `.gr` stands for Galois. What the format has no place for, such as ids or weights, is left out; what it would
     change, such as a one-way edge or a fraction, is refused. Parquet holds everything.
     """
-    from gpuflow.formats import graphs
+    from gpuflow.formats.graphs import registry as graphs
 
     graphs.write(as_graph(graph), path, format)
     return path

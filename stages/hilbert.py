@@ -5,16 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
+from gpuflow.data.array_interop import borrow, in_kind_of, integer_type, is_torch, on_stream_of
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import device_of, to_device
 from gpuflow.data.grid import checked_bits, fitted_grid, given_grid
-from gpuflow.data.kinds import borrow, in_kind_of, integer_type, is_torch, on_stream_of
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Axes, Points, as_points, checked_axes
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend
 from gpuflow.kernels.hilbert.curves import Curve, Grid
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend
 
 OutOfRange = Literal["raise", "clip"]
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from gpuflow.data.array_interop import ArrowTable, integer_type, is_dask_frame, is_pandas_frame, take_rows
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.grid import Extents, fitted_grid, given_grid
-from gpuflow.data.kinds import ArrowTable, integer_type, is_dask_frame, is_pandas_frame, take_rows
 from gpuflow.data.points import MOST_BITS, Points, complete_points
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError, WiringError
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, to_host
 from gpuflow.kernels.hilbert.curves import Grid
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, to_host
 from gpuflow.stages.hilbert import OutOfRange, codes_of, order_of
 
 # dask picks the ranges of its partitions from the first key, and interpolates in floats. So that key is a part of the

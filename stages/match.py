@@ -9,10 +9,10 @@ from gpuflow.data.graph import Graph, GraphLike, as_graph, inspect_together, sui
 from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.vertex_cover import VertexCover
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, backend, namespace, to_host
 from gpuflow.kernels.crew import together
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 
 
 @stage
@@ -78,7 +78,7 @@ def dulmage_mendelsohn(graph: GraphLike) -> BlockForm:
     row_blocks[tall_rows] = count - 1
 
     # Grouping is stable, so unmatched rows stay last in the tall block.
-    group, rows = backend("csr", row_blocks).group_by_row, matching.row_permutation.order
+    group, rows = backend("graph", row_blocks).group_by_row, matching.row_permutation.order
     row_offsets, rows = group(row_blocks[rows], count, rows)
     spare_cols = matching.col_permutation.order[matching.size :]
     col_offsets = xp.minimum(row_offsets, matching.size) + np.int32(len(spare_cols))

@@ -4,7 +4,7 @@ from gpuflow.data.checks import check_integer
 from gpuflow.data.cost_grid import CostGrid
 from gpuflow.data.nets import Nets
 from gpuflow.data.routes import Routes
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.kernels.maze.jobs import SCRATCH_BYTES
 from gpuflow.kernels.maze.plan import make_grid, route_nets
 

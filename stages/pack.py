@@ -14,9 +14,9 @@ from gpuflow.data.ids import as_ids
 from gpuflow.data.matching import Matching
 from gpuflow.data.packed import PackedGraph
 from gpuflow.data.value import Value, read_only
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, backend, is_array, is_cuda, namespace, offset_dtype
+from gpuflow.kernels.runtime.arrays import Array, backend, is_array, is_cuda, namespace, offset_dtype
 
 ValueT = TypeVar("ValueT", bound=Value)
 
@@ -178,7 +178,7 @@ def _vector(offsets: tuple[int, ...], device: Device) -> Array:
 def _block_of_each(offsets: tuple[int, ...], device: Device) -> Array:
     """The block of each position up to the last offset."""
     vector = _vector(offsets, device)
-    return backend("csr", vector).entry_rows(vector, offsets[-1])
+    return backend("graph", vector).entry_rows(vector, offsets[-1])
 
 
 def _slices(array: Array, offsets: tuple[int, ...]) -> Iterator[Array]:

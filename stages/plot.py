@@ -8,9 +8,9 @@ from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.routes import Routes
 from gpuflow.data.value import Value, on_host
-from gpuflow.engine.results import Results
-from gpuflow.engine.signature import Signature, name_of
-from gpuflow.engine.stage import stage
+from gpuflow.engine.batch.results import Results
+from gpuflow.engine.trace.signature import Signature, name_of
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import GpuflowError, InputError, WiringError
 from gpuflow.formats.files import PathLike, suffix_of, writing
 from gpuflow.stages.drawings.matrix import draw_matrix

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpuflow.data.device import resolve_device, to_device
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.formats.files import PathLike
-from gpuflow.kernels.arrays import to_host
+from gpuflow.kernels.runtime.arrays import to_host
 from gpuflow.stages.graph_files import PathT
 
 
@@ -27,8 +27,8 @@ def read_points(
     ply. `columns` has the names or positions of the coordinates; by default they are those called x, y and z, or
     longitude and latitude, or else all but an id. `header`, `delimiter` and `decimal` are as for `read_graph`.
     """
-    from gpuflow.formats import points
-    from gpuflow.formats.delimited import check_dialect_options
+    from gpuflow.formats.points import reader as points
+    from gpuflow.formats.text.delimited import check_dialect_options
 
     check_dialect_options(delimiter, None, decimal)
     target = resolve_device(device)
@@ -38,7 +38,7 @@ def read_points(
 @stage
 def check_writable(points: Any, path: PathLike) -> Any:
     """`points`, if the suffix of `path` names a format that `write_points` can put them in."""
-    from gpuflow.formats.points import writable_format
+    from gpuflow.formats.points.reader import writable_format
 
     writable_format(path, points.shape[1])
     return points
@@ -47,7 +47,7 @@ def check_writable(points: Any, path: PathLike) -> Any:
 @stage
 def write_points(points: Any, path: PathT) -> PathT:
     """Write what `read_points` gave as .xyz, .xy, .csv, .npy or .parquet. Returns `path`."""
-    from gpuflow.formats import points as formats
+    from gpuflow.formats.points import reader as formats
 
     formats.write(to_host(points), path)
     return path

@@ -4,11 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuflow.data.checks import as_array, check_choice
-from gpuflow.data.device import device_of, to_device
-from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
-from gpuflow.data.ids import take_ids
-from gpuflow.data.kinds import (
+from gpuflow.data.array_interop import (
     ArrowArray,
     ArrowTable,
     in_kind_of,
@@ -20,11 +16,15 @@ from gpuflow.data.kinds import (
     on_stream_of,
     take_rows,
 )
+from gpuflow.data.checks import as_array, check_choice
+from gpuflow.data.device import device_of, to_device
+from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
+from gpuflow.data.ids import take_ids
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.value import Value
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError, WiringError
-from gpuflow.kernels.arrays import backend, to_host
+from gpuflow.kernels.runtime.arrays import backend, to_host
 
 Axis = Literal["rows", "cols", "both"]
 
@@ -108,7 +108,7 @@ def _reordered_graph(value: GraphLike, permutation: Permutation, axis: Axis) -> 
     if axis == "both" and known and known.canonical:
         changes["_known_structure"] = known
 
-    csr = backend("csr", graph.indptr)
+    csr = backend("graph", graph.indptr)
     weights = [] if graph.weights is None else [graph.weights]
     offsets, entry_rows, *weights = csr.group_by_row(entry_cols, cols, entry_rows, *weights)
     indptr, indices, *weights = csr.group_by_row(entry_rows, rows, csr.entry_rows(offsets, graph.nnz), *weights)

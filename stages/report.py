@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.value import Value
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, writing
 from gpuflow.stages.graph_files import PathT

@@ -6,22 +6,22 @@ from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.design import Design
 from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.routes import Routes
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import GpuflowError
 from gpuflow.formats.files import PathLike
-from gpuflow.kernels.arrays import to_host
 from gpuflow.kernels.maze.jobs import SCRATCH_BYTES
 from gpuflow.kernels.route.metric import net_costs
 from gpuflow.kernels.route.negotiate import Round, solve
 from gpuflow.kernels.route.parts import choose_points, make_parts
 from gpuflow.kernels.route.router import Problem
+from gpuflow.kernels.runtime.arrays import to_host
 from gpuflow.stages.graph_files import PathT
 
 
 @stage
 def read_design(*paths: PathLike, device: str | None = None) -> Design:
     """Read one ISPD 2007/2008 `.gr` file, one ISPD98 "ibm" file, or an ISPD 2024 `.cap` and `.net` file."""
-    from gpuflow.formats import designs
+    from gpuflow.formats.designs import reader as designs
 
     return designs.read(paths, resolve_device(device))
 
@@ -62,7 +62,7 @@ def route(
 @stage
 def write_routes(routes: Routes, path: PathT) -> PathT:
     """Write the result of `route` in the solution syntax of its design's format. Returns `path`."""
-    from gpuflow.formats import solutions
+    from gpuflow.formats.designs import solutions
 
     solutions.write(routes._design("solution syntax"), to_host(routes.segments), path)
     return path

@@ -2,7 +2,7 @@
 
 from gpuflow.data.canonical import simplified, transposed
 from gpuflow.data.graph import Graph, GraphLike, as_graph
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 
 
 @stage

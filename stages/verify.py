@@ -11,8 +11,8 @@ from gpuflow.data.permutation import Permutation
 from gpuflow.data.routes import Routes
 from gpuflow.data.value import Value
 from gpuflow.data.vertex_cover import VertexCover
-from gpuflow.engine.signature import Signature, name_of
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.signature import Signature, name_of
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import WiringError
 from gpuflow.stages.proofs import coloring, matching, order, routes
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from gpuflow.data.arrow import to_column
 from gpuflow.data.checks import first_true
 from gpuflow.data.permutation import Permutation
-from gpuflow.engine.stage import stage
+from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, backend, namespace
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 
 @stage

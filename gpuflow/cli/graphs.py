@@ -6,9 +6,9 @@ import typer
 
 from gpuflow.cli.options import Files, OutOption, Reading, Running, as_target
 from gpuflow.cli.running import run_files
+from gpuflow.pipelines.file_names import check_outputs
 from gpuflow.pipelines.graph_files import color_file, convert_file, match_file
-from gpuflow.stages.file_names import check_outputs
-from gpuflow.stages.graph_info import describe_file
+from gpuflow.pipelines.graph_info import describe_file
 
 
 def color(

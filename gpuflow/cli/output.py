@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gpuflow.engine.plan import describe_item
-from gpuflow.engine.results import Failure
+from gpuflow.engine.batch.results import Failure
+from gpuflow.engine.trace.plan import describe_item
 from gpuflow.errors import GpuflowError
 
 

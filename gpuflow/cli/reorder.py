@@ -5,8 +5,8 @@ import typer
 from gpuflow.cli.options import Running, as_target, listed
 from gpuflow.cli.running import run_files
 from gpuflow.errors import InputError
+from gpuflow.pipelines.file_names import check_outputs, is_same_file
 from gpuflow.pipelines.reorder import reorder_graph_file, reorder_table_file
-from gpuflow.stages.file_names import check_outputs, is_same_file
 
 
 def reorder(

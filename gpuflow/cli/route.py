@@ -10,7 +10,7 @@ from gpuflow.cli.running import run_files
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike
 from gpuflow.kernels.route.negotiate import Round
-from gpuflow.stages.file_names import check_outputs, files_of_design
+from gpuflow.pipelines.file_names import check_outputs, files_of_design
 from gpuflow.stages.plot import new_figure
 
 _EDGES_SHOWN = 5

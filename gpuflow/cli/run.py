@@ -8,7 +8,7 @@ import typer
 from gpuflow import pipelines
 from gpuflow.cli.options import Files, OutOption, Running
 from gpuflow.cli.running import run_files
-from gpuflow.engine.stage import Runnable
+from gpuflow.engine.trace.stage import Runnable
 from gpuflow.errors import InputError
 
 

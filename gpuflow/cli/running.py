@@ -15,11 +15,11 @@ from gpuflow.cli.options import Running
 from gpuflow.cli.output import print_table, report_failure
 from gpuflow.data.checks import check_choice
 from gpuflow.data.device import resolve_device
+from gpuflow.engine.batch.results import Results
 from gpuflow.engine.cluster import cluster
-from gpuflow.engine.results import Results
-from gpuflow.engine.stage import Runnable
+from gpuflow.engine.trace.stage import Runnable
 from gpuflow.errors import GpuflowError, InputError
-from gpuflow.stages.file_names import check_outputs, plain_name
+from gpuflow.pipelines.file_names import check_outputs, plain_name
 from gpuflow.stages.report import write_parquet
 
 

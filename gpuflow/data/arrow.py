@@ -1,4 +1,4 @@
-"""The Arrow form of gpuflow's types: columns that users can read, and a stamp that makes the way back lossless."""
+"""The Arrow form of gpuflow's types: columns that users can read, and metadata that makes the way back lossless."""
 
 import base64
 import json
@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, to_host
+from gpuflow.kernels.runtime.arrays import Array, to_host
 
-_STAMP = b"gpuflow"
+_METADATA_KEY = b"gpuflow"
 
 
 def to_column(array: Array) -> pa.Array:
@@ -40,29 +40,29 @@ def from_column(column: pa.Array | pa.ChunkedArray, name: str) -> Array:
     return column.to_numpy(zero_copy_only=False)
 
 
-def stamped_table(columns: Mapping[str, Array], kind: str, version: int, **facts: Any) -> pa.Table:
+def table_with_metadata(columns: Mapping[str, Array], kind: str, version: int, **facts: Any) -> pa.Table:
     """A table whose metadata says which type it holds, in which format version, with JSON `facts` about it."""
-    stamp = json.dumps({"type": kind, "version": version, **facts})
-    return pa.table({name: to_column(array) for name, array in columns.items()}, metadata={_STAMP: stamp})
+    metadata = json.dumps({"type": kind, "version": version, **facts})
+    return pa.table({name: to_column(array) for name, array in columns.items()}, metadata={_METADATA_KEY: metadata})
 
 
-def read_stamp(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
-    """The facts that `stamped_table` stored, for a `kind` up to format `version`. Empty if there is no stamp."""
+def read_metadata(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
+    """What `table_with_metadata` stored, for a `kind` up to format `version`. Empty if there is none."""
     if not isinstance(table, pa.Table):
         raise InputError(f"{kind}.from_arrow needs a pyarrow Table, not {type(table).__name__}")
-    text = (table.schema.metadata or {}).get(_STAMP)
+    text = (table.schema.metadata or {}).get(_METADATA_KEY)
     if text is None:
         return {}
     try:
-        stamp: dict[str, Any] = json.loads(text)
-        found, too_new = stamp["type"], stamp["version"] > version
+        metadata: dict[str, Any] = json.loads(text)
+        found, too_new = metadata["type"], metadata["version"] > version
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"the table's gpuflow metadata is damaged: {error!r}") from None
     if found != kind:
         raise InputError(f"the table holds a {found}, not a {kind}")
     if too_new:
-        raise InputError(f"the table has {kind} format {stamp['version']}, but this gpuflow reads up to {version}")
-    return stamp
+        raise InputError(f"the table has {kind} format {metadata['version']}, but this gpuflow reads up to {version}")
+    return metadata
 
 
 def required_column(table: pa.Table, name: str) -> pa.ChunkedArray:
@@ -72,7 +72,7 @@ def required_column(table: pa.Table, name: str) -> pa.ChunkedArray:
 
 
 def pack_column(array: Array) -> str:
-    """An array as text, for a stamp: the place for one whose length is not the table's."""
+    """An array as text, for the metadata: the place for one whose length is not the table's."""
     table = pa.table({"values": to_column(array)})
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:

@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
+from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import first_true, index_vector
 from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.ids import Ids, as_ids
 from gpuflow.data.permutation import Permutation
-from gpuflow.data.sides import pack_sides, read_side, side_column, unpack_ids
+from gpuflow.data.row_col_ids import pack_sides, read_side, side_column, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, namespace, to_host
+from gpuflow.kernels.runtime.arrays import Array, namespace, to_host
 
 _VERSION = 1
 
@@ -99,11 +99,11 @@ class BlockForm(Value):
             "row": side_column(self.row_ids, self.row_permutation.order, nulls_before=spare_cols),
             "col": side_column(self.col_ids, self.col_permutation.order, nulls_after=spare_rows),
         }
-        return stamped_table(columns, "BlockForm", _VERSION, **pack_sides(self))
+        return table_with_metadata(columns, "BlockForm", _VERSION, **pack_sides(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        ids = unpack_ids(read_stamp(table, "BlockForm", _VERSION))
+        ids = unpack_ids(read_metadata(table, "BlockForm", _VERSION))
         blocks = index_vector(from_column(required_column(table, "block"), "block"), "block", len(table), "cpu")
         if (falls := np.diff(blocks) < 0).any():
             raise InputError(f"the table is out of order: column 'block' falls after row {first_true(falls)}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, backend, namespace
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 if TYPE_CHECKING:
     from gpuflow.data.graph import Graph
@@ -19,7 +19,7 @@ def transposed(graph: Graph) -> Graph:
         indptr, indices = graph._columns()
         weights = None
     else:
-        grouped = backend("csr", graph.indptr).group_by_row(graph.indices, cols, graph._entry_rows(), graph.weights)
+        grouped = backend("graph", graph.indptr).group_by_row(graph.indices, cols, graph._entry_rows(), graph.weights)
         indptr, indices, weights = grouped
     return graph._with(
         shape=(cols, rows),
@@ -53,7 +53,7 @@ def simplified(graph: Graph, *, symmetric: bool = False, drop_loops: bool = Fals
         entries = entries.with_mirror_images().sorted(graph.shape)
         entries = entries.take(entries.run_starts())  # The sort is stable, so an entry comes before any image.
 
-    indptr = backend("csr", graph.indptr).offsets_of_sorted(entries.rows, graph.shape[0])
+    indptr = backend("graph", graph.indptr).offsets_of_sorted(entries.rows, graph.shape[0])
     facts: dict[str, Any] = {}
     if symmetric and (drop_loops or known.loop_free or not drop_zeros):  # Else the last loop may have gone.
         facts["_known_structure"] = type(known)(True, drop_loops or known.loop_free, True)
@@ -70,7 +70,7 @@ class _Entries(NamedTuple):
 
     def sorted(self, shape: tuple[int, int]) -> _Entries:
         """In a stable order by row and then column."""
-        csr = backend("csr", self.rows)
+        csr = backend("graph", self.rows)
         weights = [] if self.weights is None else [self.weights]
         offsets, rows, *weights = csr.group_by_row(self.cols, shape[1], self.rows, *weights)
         offsets, cols, *weights = csr.group_by_row(rows, shape[0], csr.entry_rows(offsets, len(rows)), *weights)
@@ -97,7 +97,7 @@ class _Entries(NamedTuple):
 
 
 def _sum_runs(weights: Array, starts: Array) -> Array:
-    xp, add_up = namespace(weights), backend("csr", weights).sum_runs
+    xp, add_up = namespace(weights), backend("graph", weights).sum_runs
     if weights.dtype.kind == "f":
         return add_up(weights, starts)
     if weights.dtype.kind == "c":

@@ -10,7 +10,7 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column
 from gpuflow.data.device import Device, to_device
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, is_array, is_cuda, namespace
+from gpuflow.kernels.runtime.arrays import Array, is_array, is_cuda, namespace
 
 _DLPACK_CUDA = 2
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
+from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import as_array, check_choice, check_integer, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.ids import Ids, as_ids, id_column
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.value import Value, read_only
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace
 
 _VERSION = 1
 _ID_COLUMN = {"vertices": "vertex", "columns": "column"}
@@ -52,7 +52,7 @@ class Coloring(Value):
     @cached_property
     def _classes(self) -> tuple[Array, Permutation]:
         vertices = namespace(self.colors).arange(len(self.colors), dtype=np.int32)
-        offsets, order = backend("csr", vertices).group_by_row(self.colors, self.count, vertices)
+        offsets, order = backend("graph", vertices).group_by_row(self.colors, self.count, vertices)
         return read_only(offsets), Permutation._assemble(order=order)
 
     def seed_matrix(self, dtype: Any = np.float64) -> Array:
@@ -65,16 +65,16 @@ class Coloring(Value):
     def to_arrow(self) -> pa.Table:
         """One row for each vertex: its id in `vertex` (or `column`), and `color`."""
         columns = {_ID_COLUMN[self.kind]: id_column(self.ids, len(self.colors)), "color": self.colors}
-        return stamped_table(columns, "Coloring", _VERSION, has_ids=self.ids is not None)
+        return table_with_metadata(columns, "Coloring", _VERSION, has_ids=self.ids is not None)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        stamp = read_stamp(table, "Coloring", _VERSION)
+        metadata = read_metadata(table, "Coloring", _VERSION)
         kind = "columns" if _ID_COLUMN["columns"] in table.column_names else "vertices"
         vertices = required_column(table, _ID_COLUMN[kind])
         colors = index_vector(from_column(required_column(table, "color"), "color"), "color", INT32_MAX, "cpu")
         # The rows may have been sorted since. If some were dropped too, the numbers of the rest become their ids.
-        order = None if stamp.get("has_ids") else _order_of_numbers(from_column(vertices, _ID_COLUMN[kind]))
+        order = None if metadata.get("has_ids") else _order_of_numbers(from_column(vertices, _ID_COLUMN[kind]))
         if order is not None:
             colors = colors[order]
         count = int(colors.max(initial=-1)) + 1

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
+from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import as_array, first_true
 from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS, TILE
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace
 
 _VERSION = 1
 
@@ -45,13 +45,13 @@ class CostGrid(Value):
     def to_arrow(self) -> pa.Table:
         """One row for each cell, in the order of the arrays: `wire` and `via`."""
         columns = {"wire": self.wire.reshape(-1), "via": self.via.reshape(-1)}
-        return stamped_table(columns, "CostGrid", _VERSION, shape=self.shape, directions=self.directions)
+        return table_with_metadata(columns, "CostGrid", _VERSION, shape=self.shape, directions=self.directions)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        stamp = read_stamp(table, "CostGrid", _VERSION)
-        wire, via = (grid_column(table, name, stamp) for name in ("wire", "via"))
-        return cls(wire, via, stamp["directions"], device=device)
+        metadata = read_metadata(table, "CostGrid", _VERSION)
+        wire, via = (grid_column(table, name, metadata) for name in ("wire", "via"))
+        return cls(wire, via, metadata["directions"], device=device)
 
     def _summary(self) -> dict[str, Any]:
         return dict(zip(("layers", "width", "height"), self.shape, strict=True))
@@ -70,11 +70,11 @@ def check_layers(name: str, shape: tuple[int, ...], directions: object) -> None:
         raise InputError(f"directions is {directions!r}; it needs 'x', 'y' or '-' for each of the {shape[0]} layers")
 
 
-def grid_column(table: pa.Table, name: str, stamp: dict[str, Any]) -> Array:
-    """A column with a row for each cell, in the shape that `stamp` records."""
-    if "shape" not in stamp or np.prod(stamp["shape"]) != table.num_rows:
+def grid_column(table: pa.Table, name: str, metadata: dict[str, Any]) -> Array:
+    """A column with a row for each cell, in the shape that `metadata` records."""
+    if "shape" not in metadata or np.prod(metadata["shape"]) != table.num_rows:
         raise InputError("the table has lost rows or metadata since to_arrow made it")
-    return from_column(required_column(table, name), name).reshape(stamp["shape"])
+    return from_column(required_column(table, name), name).reshape(metadata["shape"])
 
 
 def _prices(array: Array, name: str, device: Device) -> Array:

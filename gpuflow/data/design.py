@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, pack_column, read_stamp, stamped_table, unpack_column
+from gpuflow.data.arrow import from_column, pack_column, read_metadata, table_with_metadata, unpack_column
 from gpuflow.data.checks import as_array, check_choice, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.cost_grid import check_layers, grid_column
 from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.nets import Nets
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace
 from gpuflow.kernels.route.field import MAX_NETS
 from gpuflow.kernels.route.metric import Rules
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace
 
 # Stored routes hold a design's facts, and those hold the fields of `Rules`: a change to either is one to both formats.
 _VERSION = 1
@@ -98,12 +98,12 @@ class Design(Value):
 
     def to_arrow(self) -> pa.Table:
         """One row for each cell, in the order of the array: `capacity`. The nets are in the metadata."""
-        return stamped_table({"capacity": self.capacity.reshape(-1)}, "Design", _VERSION, **self._facts())
+        return table_with_metadata({"capacity": self.capacity.reshape(-1)}, "Design", _VERSION, **self._facts())
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        stamp = read_stamp(table, "Design", _VERSION)
-        return cls._from_facts(grid_column(table, "capacity", stamp), stamp, device)
+        metadata = read_metadata(table, "Design", _VERSION)
+        return cls._from_facts(grid_column(table, "capacity", metadata), metadata, device)
 
     def _facts(self) -> dict[str, Any]:
         """All but the capacities, as JSON."""

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from gpuflow.errors import GpuflowError, InputError
-from gpuflow.kernels.arrays import Array, is_cuda, to_host
+from gpuflow.kernels.runtime.arrays import Array, is_cuda, to_host
 
 Device = Literal["cpu", "cuda"]
 
@@ -68,7 +68,7 @@ def to_device(array: Array, device: Device) -> Array:
         return to_host(array)
     if is_cuda(array):
         return array
-    from gpuflow.kernels.transfer import upload
+    from gpuflow.kernels.runtime.transfer import upload
 
     host = np.ascontiguousarray(array, array.dtype.newbyteorder("=")).reshape(-1)
     source = host.view(np.uint8)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, pack_column, read_stamp, stamped_table, unpack_column
+from gpuflow.data.arrow import from_column, pack_column, read_metadata, table_with_metadata, unpack_column
+from gpuflow.data.builders import GrowingArray, LabelNumbering
 from gpuflow.data.checks import first_true
-from gpuflow.data.growing import GrowingArray, LabelNumbering
 from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, positions_of, take_ids, vertex_count
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array
 
 if TYPE_CHECKING:
     from gpuflow.data.graph import Graph
@@ -46,12 +46,12 @@ def write(graph: Graph) -> pa.Table:
     same_ids = graph.row_ids is not None and graph.col_ids is graph.row_ids
     stored = [name for name in _PER_VERTEX if getattr(graph, name) is not None and not (same_ids and name == "col_ids")]
     per_vertex = {name: pack_column(getattr(graph, name)) for name in stored}
-    return stamped_table(columns, "Graph", _VERSION, shape=graph.shape, same_ids=same_ids, **per_vertex)
+    return table_with_metadata(columns, "Graph", _VERSION, shape=graph.shape, same_ids=same_ids, **per_vertex)
 
 
 def read(table: pa.Table, columns: Columns | None, relabel: bool | None) -> dict[str, Any]:
     """The arguments of `Graph.from_edges` for the edges in `table`."""
-    read_stamp(table, "Graph", _VERSION)
+    read_metadata(table, "Graph", _VERSION)
     return read_batches(table.schema, lambda names, _: [table.select(names)], columns, relabel)
 
 
@@ -62,8 +62,8 @@ def read_batches(
     relabel: bool | None,
 ) -> dict[str, Any]:
     """Like `read`, for a table of which `batches(names, rows)` yields the named columns, so many rows at a time."""
-    stamp = read_stamp(pa.Table.from_batches([], schema), "Graph", _VERSION)
-    facts = _unpacked(stamp)
+    metadata = read_metadata(pa.Table.from_batches([], schema), "Graph", _VERSION)
+    facts = _unpacked(metadata)
     chosen = [schema.field(at) for at in choose_columns(schema.names, columns, lambda at: _is_number(schema.types[at]))]
     names = [field.name for field in chosen]
     if repeated := [name for name in names if schema.names.count(name) > 1]:
@@ -95,16 +95,16 @@ def read_batches(
         facts = {"shape": (len(labels),) * 2, "row_ids": labels, "col_ids": labels}
     else:
         sources, targets = (end.finish() for end in ends)
-        facts["shape"] = stamp.get("shape") or (vertex_count(sources, targets, relabel),) * 2
+        facts["shape"] = metadata.get("shape") or (vertex_count(sources, targets, relabel),) * 2
     if len(names) > 2:
         weights.extend(_weights_of(pa.chunked_array([], chosen[2].type)))  # Gives the type where there are no rows.
     return {"sources": sources, "targets": targets, "weights": weights.finish() if len(names) > 2 else None, **facts}
 
 
-def _unpacked(stamp: dict[str, Any]) -> dict[str, Any]:
+def _unpacked(metadata: dict[str, Any]) -> dict[str, Any]:
     try:
-        facts = {name: unpack_column(stamp[name]) for name in _PER_VERTEX if name in stamp}
-        return facts | ({"col_ids": facts["row_ids"]} if stamp.get("same_ids") else {})
+        facts = {name: unpack_column(metadata[name]) for name in _PER_VERTEX if name in metadata}
+        return facts | ({"col_ids": facts["row_ids"]} if metadata.get("same_ids") else {})
     except (pa.ArrowException, OSError, ValueError, TypeError, KeyError) as error:
         raise InputError(f"the table's gpuflow metadata is damaged: {error!r}") from None
 

@@ -15,8 +15,8 @@ from gpuflow.data.ids import MAX_VERTICES as MAX_VERTICES
 from gpuflow.data.ids import Ids, as_ids
 from gpuflow.data.value import Value, read_only
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, backend, is_cuda, namespace, offset_dtype
 from gpuflow.kernels.crew import together
+from gpuflow.kernels.runtime.arrays import Array, backend, is_cuda, namespace, offset_dtype
 
 # In entries and vertices. From about here on, the kernels of one graph fill the GPU.
 _CREW_SIZE = 1 << 21
@@ -130,7 +130,7 @@ class Graph(Value):
             [targets] if weights is None else [targets, _checked_weights(weights, "weights", len(sources), target)]
         )
         return cls.from_csr(
-            *backend("csr", sources).group_by_row(sources, limits[0], *columns),
+            *backend("graph", sources).group_by_row(sources, limits[0], *columns),
             shape=limits,
             vertex_weights=vertex_weights,
             row_ids=row_ids,
@@ -220,7 +220,7 @@ class Graph(Value):
         return {"rows": self.shape[0], "cols": self.shape[1], "entries": self.nnz}
 
     def _entry_rows(self) -> Array:
-        return backend("csr", self.indptr).entry_rows(self.indptr, self.nnz)
+        return backend("graph", self.indptr).entry_rows(self.indptr, self.nnz)
 
     def _structure(self) -> Structure:
         """Found on first use, and remembered."""
@@ -234,7 +234,7 @@ class Graph(Value):
         if "_known_columns" not in self.__dict__:
             if self._structure().self_transpose:
                 return self.indptr, self.indices
-            grouped = backend("csr", self.indptr).group_by_row(self.indices, self.shape[1], self._entry_rows())
+            grouped = backend("graph", self.indptr).group_by_row(self.indices, self.shape[1], self._entry_rows())
             self.__dict__["_known_columns"] = tuple(map(read_only, grouped))
         columns: tuple[Array, Array] = self.__dict__["_known_columns"]
         return columns
@@ -248,7 +248,7 @@ def inspect_together(graphs: list[Graph]) -> None:
     """Have each graph know its `Structure`."""
     unknown = [graph for graph in graphs if "_known_structure" not in graph.__dict__]
     findings = together(
-        (backend("csr", graph.indptr).inspect, graph.indptr, graph.indices, graph.shape[0] == graph.shape[1])
+        (backend("graph", graph.indptr).inspect, graph.indptr, graph.indices, graph.shape[0] == graph.shape[1])
         for graph in unknown
     )
     for graph, found in zip(unknown, findings, strict=True):

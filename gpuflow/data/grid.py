@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuflow.data.array_interop import borrow
 from gpuflow.data.checks import check_integer
-from gpuflow.data.kinds import borrow
 from gpuflow.data.points import MOST_BITS, Points
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import to_host
 from gpuflow.kernels.hilbert.curves import Grid
+from gpuflow.kernels.runtime.arrays import to_host
 
 Extents = Sequence[tuple[float, float]]
 """The least and the greatest finite value along each axis; (inf, -inf) where there is none."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, to_column
 from gpuflow.data.device import Device, device_of, to_device
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, is_array, to_host
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, is_array, to_host
 
 # One less than an int32 holds, so that `vertex + 1` cannot overflow in a kernel.
 MAX_VERTICES = INT32_MAX - 1

@@ -17,7 +17,7 @@ from gpuflow.data.canonical import simplified
 from gpuflow.data.device import to_device
 from gpuflow.data.ids import id_column
 from gpuflow.errors import GpuflowError, InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace, to_host
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
 if TYPE_CHECKING:
     from gpuflow.data.graph import Graph

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import read_stamp, stamped_table
+from gpuflow.data.arrow import read_metadata, table_with_metadata
 from gpuflow.data.checks import as_array, first_true, integer_vector
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
 from gpuflow.data.ids import MAX_VERTICES, Ids, as_ids, take_ids
 from gpuflow.data.permutation import Permutation
-from gpuflow.data.sides import pack_sides, read_side, unpack_ids
+from gpuflow.data.row_col_ids import pack_sides, read_side, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.runtime.arrays import Array, namespace
 
 _VERSION = 1
 
@@ -77,19 +77,19 @@ class Matching(Value):
         """One row for each pair: the ids `row` and `col`."""
         rows, cols = self._pairs()
         columns = {"row": take_ids(self.row_ids, rows), "col": take_ids(self.col_ids, cols)}
-        return stamped_table(columns, "Matching", _VERSION, **pack_sides(self))
+        return table_with_metadata(columns, "Matching", _VERSION, **pack_sides(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         """The inverse of `to_arrow`. Any other table of `row` and `col` gets the least shape that fits."""
-        stamp = read_stamp(table, "Matching", _VERSION)
-        ids = unpack_ids(stamp)
-        row_limit, col_limit = stamp.get("shape", (MAX_VERTICES, MAX_VERTICES))
+        metadata = read_metadata(table, "Matching", _VERSION)
+        ids = unpack_ids(metadata)
+        row_limit, col_limit = metadata.get("shape", (MAX_VERTICES, MAX_VERTICES))
         rows, cols = read_side(table, "row", ids, row_limit), read_side(table, "col", ids, col_limit)
         for side, positions in (("row", rows), ("col", cols)):
             if len(np.unique(positions)) < len(table):
                 raise InputError(f"the table is no matching: column {side!r} has a repeated or missing value")
-        shape = stamp.get("shape") or [side.max(initial=-1) + 1 for side in (rows, cols)]
+        shape = metadata.get("shape") or [side.max(initial=-1) + 1 for side in (rows, cols)]
         row_to_col, col_to_row = (np.full(count, -1, np.int32) for count in shape)
         row_to_col[rows], col_to_row[cols] = cols, rows
         return cls(to_device(row_to_col, resolve_device(device)), col_to_row, **ids)

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
+from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace, to_host
 from gpuflow.kernels.maze.jobs import Netlist
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
 _VERSION = 1
 _COORDINATES = ("layer", "x", "y")
@@ -74,12 +74,12 @@ class Nets(Value):
         """One row for each point: `net`, `layer`, `x`, `y`, and `group` if there are groups."""
         columns = {"net": self._row_nets(), **dict(zip(_COORDINATES, to_host(self.pins).T, strict=True))}
         groups = {} if self.groups is None else {"group": self.groups}
-        return stamped_table(columns | groups, "Nets", _VERSION, nets=len(self))
+        return table_with_metadata(columns | groups, "Nets", _VERSION, nets=len(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         """Also takes any table with the columns of `to_arrow`, in any order of rows."""
-        count = read_stamp(table, "Nets", _VERSION).get("nets")
+        count = read_metadata(table, "Nets", _VERSION).get("nets")
         net, *coordinates = (from_column(required_column(table, name), name) for name in ("net", *_COORDINATES))
         net = index_vector(net, "net", INT32_MAX if count is None else count, "cpu")
         order = np.argsort(net, kind="stable")

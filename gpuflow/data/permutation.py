@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, read_stamp, required_column, stamped_table
+from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import as_array, first_true, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.value import Value, read_only
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.runtime.arrays import Array, namespace
 
 _VERSION = 1
 
@@ -43,11 +43,11 @@ class Permutation(Value):
 
     def to_arrow(self) -> pa.Table:
         """One column, `order`."""
-        return stamped_table({"order": self.order}, "Permutation", _VERSION)
+        return table_with_metadata({"order": self.order}, "Permutation", _VERSION)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        read_stamp(table, "Permutation", _VERSION)
+        read_metadata(table, "Permutation", _VERSION)
         return cls(to_device(from_column(required_column(table, "order"), "order"), resolve_device(device)))
 
     def _summary(self) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.kinds import ArrowArray, ArrowTable, borrow, is_pandas_frame
+from gpuflow.data.array_interop import ArrowArray, ArrowTable, borrow, is_pandas_frame
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array
 
 Axes = list[Any] | tuple[Any, ...] | range | np.ndarray | None
 """Columns by number, or those of a table by name."""

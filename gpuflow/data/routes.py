@@ -7,14 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, pack_column, read_stamp, required_column, stamped_table, unpack_column
+from gpuflow.data.arrow import (
+    from_column,
+    pack_column,
+    read_metadata,
+    required_column,
+    table_with_metadata,
+    unpack_column,
+)
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.design import Design
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import INT32_MAX, Array, namespace, to_host
 from gpuflow.kernels.route.metric import congestion_cost, extent_of
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
 _VERSION = 1
 _COLUMNS = ("net", "l1", "x1", "y1", "l2", "x2", "y2")
@@ -154,21 +161,21 @@ class Routes(Value):
         if self.design is not None and self.demand is not None:
             facts["design"] = self.design._facts()
             facts["capacity"], facts["demand"] = (pack_column(each.ravel()) for each in (self.capacity, self.demand))
-        return stamped_table(columns, "Routes", _VERSION, **facts)
+        return table_with_metadata(columns, "Routes", _VERSION, **facts)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        stamp = read_stamp(table, "Routes", _VERSION)
-        if "costs" not in stamp:
+        metadata = read_metadata(table, "Routes", _VERSION)
+        if "costs" not in metadata:
             raise InputError("the table has lost the metadata that to_arrow gave it; use Routes(segments, costs)")
         segments = np.column_stack([from_column(required_column(table, name), name) for name in _COLUMNS])
         design = demand = None
-        if facts := stamp.get("design"):
+        if facts := metadata.get("design"):
             capacity, demand = (
-                unpack_column(stamp[name]).to_numpy().reshape(facts["shape"]) for name in ("capacity", "demand")
+                unpack_column(metadata[name]).to_numpy().reshape(facts["shape"]) for name in ("capacity", "demand")
             )
             design = Design._from_facts(capacity, facts, device)
-        return cls(to_device(segments, resolve_device(device)), unpack_column(stamp["costs"]), design, demand)
+        return cls(to_device(segments, resolve_device(device)), unpack_column(metadata["costs"]), design, demand)
 
     def _summary(self) -> dict[str, Any]:
         figures = {"wirelength": self.wirelength, "vias": self.vias, "score": self.score}

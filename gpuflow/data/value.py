@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
-from gpuflow.kernels.arrays import Array, array_types, namespace, to_host
+from gpuflow.kernels.runtime.arrays import Array, array_types, namespace, to_host
 
 
 class Value(ABC):

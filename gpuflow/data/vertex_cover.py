@@ -5,15 +5,15 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from gpuflow.data.arrow import read_stamp, stamped_table
+from gpuflow.data.arrow import read_metadata, table_with_metadata
 from gpuflow.data.checks import as_array, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.graph import _checked_shape
 from gpuflow.data.ids import Ids, as_ids
-from gpuflow.data.sides import pack_sides, read_side, side_column, unpack_ids
+from gpuflow.data.row_col_ids import pack_sides, read_side, side_column, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.runtime.arrays import Array, namespace
 
 _VERSION = 1
 
@@ -56,16 +56,16 @@ class VertexCover(Value):
             "row": side_column(self.row_ids, self.rows, nulls_after=len(self.cols)),
             "col": side_column(self.col_ids, self.cols, nulls_before=len(self.rows)),
         }
-        return stamped_table(columns, "VertexCover", _VERSION, **pack_sides(self))
+        return table_with_metadata(columns, "VertexCover", _VERSION, **pack_sides(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        stamp = read_stamp(table, "VertexCover", _VERSION)
-        if "shape" not in stamp:
+        metadata = read_metadata(table, "VertexCover", _VERSION)
+        if "shape" not in metadata:
             raise InputError("the table lacks the metadata in which VertexCover.to_arrow records the shape")
-        ids = unpack_ids(stamp)
+        ids = unpack_ids(metadata)
         rows, cols = (read_side(table, side, ids) for side in ("row", "col"))
-        return cls(to_device(rows, resolve_device(device)), cols, stamp["shape"], **ids)
+        return cls(to_device(rows, resolve_device(device)), cols, metadata["shape"], **ids)
 
     def _summary(self) -> dict[str, Any]:
         return {"cover_rows": len(self.rows), "cover_cols": len(self.cols)}

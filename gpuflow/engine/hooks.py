@@ -14,14 +14,14 @@ from gpuflow.data.value import Value
 def _register_serializers() -> None:
     from distributed.protocol.serialize import dask_deserialize, dask_serialize
 
-    from gpuflow.engine.parcel import Parcel
+    from gpuflow.engine.serialized import Serialized
 
     def serialize(value: Value) -> tuple[dict[str, Any], list[Any]]:
-        parcel = Parcel.of(value)
-        return {}, [parcel.pickled, *(buffer.data for buffer in parcel.buffers)]
+        serialized = Serialized.of(value)
+        return {}, [serialized.pickled, *(buffer.data for buffer in serialized.buffers)]
 
     dask_serialize.register(Value, serialize)
-    dask_deserialize.register(Value, lambda header, frames: Parcel(frames[0], frames[1:]).open())
+    dask_deserialize.register(Value, lambda header, frames: Serialized(frames[0], frames[1:]).open())
 
 
 def _register_spilling() -> None:

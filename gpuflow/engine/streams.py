@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gpuflow.data.device import gpu_obstacle, resolve_device
-from gpuflow.kernels.arrays import finish
+from gpuflow.kernels.runtime.arrays import finish
 
 # On an H100, 2, 4 and 8 threads read and colored large files at 19, 22 and 20 GB/s.
 THREADS_PER_GPU = 4
@@ -52,7 +52,7 @@ def own_stream() -> Iterator[Any]:
         idle.append(stream)
 
 
-def context_is_ruined() -> bool:
+def has_sticky_error() -> bool:
     """Whether a fault in a kernel has made every further CUDA call of this process fail."""
     if "cupy" not in sys.modules or not gpu_in_use():
         return False

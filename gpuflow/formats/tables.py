@@ -11,12 +11,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from gpuflow.errors import InputError
-from gpuflow.formats import parquet
-from gpuflow.formats.binary import BinaryFile
-from gpuflow.formats.delimited import Dialect, is_number, sample_rows, with_decimal_points, write_rows
-from gpuflow.formats.fields import BadCell, Numbers
 from gpuflow.formats.files import PathLike, reading, suffix_of, writing
-from gpuflow.formats.text import Text, shown
+from gpuflow.formats.graphs import parquet
+from gpuflow.formats.graphs.binary import BinaryFile
+from gpuflow.formats.text.blocks import Text, shown
+from gpuflow.formats.text.delimited import Dialect, is_number, sample_rows, with_decimal_points, write_rows
+from gpuflow.formats.text.fields import BadCell, Numbers
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".txt")

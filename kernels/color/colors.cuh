@@ -1,5 +1,5 @@
 // Sets of colors, and the one-byte state of a vertex.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 // All states stay in L2, and one gather tells all that a neighbor needs: the color, cut off at HIGH_COLOR, or else
 // UNCOLORED plus the degree.

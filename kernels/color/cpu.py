@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.color.order import HUB_DEGREE, LANE_BITS, RUN_BITS, id_bits
-from gpuflow.kernels.jit import inner, jit
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import inner, jit
 
 
 def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
@@ -12,11 +12,11 @@ def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]
     bits = id_bits(len(indptr) - 1)
     order, hub_count = _by_degree(indptr, bits, salt % 2**bits)
     hubs = order[:hub_count]
-    hubs[:] = falling_order(hubs, (indptr[hubs + 1] - indptr[hubs]).astype(np.int32), salt)
+    hubs[:] = descending_order(hubs, (indptr[hubs + 1] - indptr[hubs]).astype(np.int32), salt)
     return first_fit(indptr, indices, order)
 
 
-def falling_order(vertices: Array, keys: Array, salt: int) -> Array:
+def descending_order(vertices: Array, keys: Array, salt: int) -> Array:
     """`vertices` by falling int32 `keys`. A hash breaks ties, which keeps chains of dependent vertices short."""
     scrambled = (vertices.view(np.uint32) ^ np.uint32(salt)) * np.uint32(0x2C1B3C6D)
     scrambled = (scrambled ^ scrambled >> 16) * np.uint32(0x297A2D39)

@@ -2,10 +2,10 @@
 
 import cupy as cp
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.color.order import id_bits
 from gpuflow.kernels.crew import Crewed, Launch, Member, Work
-from gpuflow.kernels.program import WARP, Program
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.program import WARP, Program
 
 _SWEEP = Program("color/sweep.cu", cooperative=True)
 _FIRST_FIT = Program("color/first_fit.cu", cooperative=True)
@@ -45,7 +45,7 @@ def largest_first(member: Member, indptr: Array, indices: Array, salt: int) -> W
     return colors, totals[_TOP_COLOR] + 1
 
 
-def falling_order(vertices: Array, keys: Array, salt: int) -> Array:
+def descending_order(vertices: Array, keys: Array, salt: int) -> Array:
     codes = cp.empty(len(vertices), cp.int64)
     _SHUFFLE.launch("encode", len(codes), vertices, keys, len(codes), salt, codes)
     return _sorted_vertices(codes, salt)

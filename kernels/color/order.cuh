@@ -1,5 +1,5 @@
 // The order of equal degrees that order.py describes, with the same constants.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 constexpr int RUN_BITS = 8;
 constexpr int HUB_DEGREE = WARP;

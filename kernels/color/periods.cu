@@ -1,5 +1,5 @@
 // Tests which periods p make "column modulo p" a coloring, a thread for each row. See clashing_periods in cpu.py.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 extern "C" __global__ void clashing_periods(const Offset* __restrict__ indptr, const int* __restrict__ indices,
                                             i64 rows, i64 periods, u64* clashing) {

@@ -1,5 +1,5 @@
 // Sorting vertices by a key, with ties in the order of a hash. The hash is the same as that in cpu.py.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 // Each step can be undone, so no two vertices tie, and a sorted hash tells its vertex.
 __device__ inline u32 scramble(u32 vertex, u32 salt) {

@@ -6,7 +6,7 @@
 //
 // Waiting cannot deadlock: all warps are resident and take their tiles in queue order, so the first uncolored vertex
 // of the queue is always being worked on, and it waits for nothing.
-#include "barrier.cuh"
+#include "primitives/barrier.cuh"
 #include "color/order.cuh"
 #include "color/colors.cuh"
 

@@ -1,5 +1,5 @@
 // Reading points from strided columns, each of its own type.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 #ifndef DIMS
 #define DIMS 3

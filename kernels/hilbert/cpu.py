@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.hilbert.curves import Curve, Grid, tables
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import jit
 
 _LEVELS = {2: 6, 3: 3}  # The most whose tables fit a first-level cache.
 _CHUNK = 1 << 13

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.hilbert.curves import Curve, Grid, tables
-from gpuflow.kernels.program import Program
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.program import Program
 
 _EXTENTS = Program("hilbert/extents.cu")
 _PROGRAMS = {"encode": Program("hilbert/encode.cu"), "decode": Program("hilbert/decode.cu")}

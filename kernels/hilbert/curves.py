@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array
 
 Curve = Literal["hilbert", "morton"]
 

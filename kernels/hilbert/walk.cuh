@@ -2,7 +2,7 @@
 //
 // A block takes ROUNDS tiles of consecutive rows, to spread the cost of loading the table. In a tile each thread has
 // ITEMS rows, whose loads are all in flight before the first is used.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 #ifndef STEPS
 #define STEPS 5

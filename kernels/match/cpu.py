@@ -5,8 +5,8 @@ A mate of -1 means unmatched.
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import inner, jit
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import inner, jit
 
 Pattern = tuple[Array, Array]
 """Offsets and indices."""

@@ -2,9 +2,9 @@
 
 import cupy as cp
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.crew import Crewed, Launch, Member, Work
-from gpuflow.kernels.program import WARP, Program
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.program import WARP, Program
 
 _FIRST_MATCHING = Program("match/first_matching.cu", cooperative=True)
 _SEARCH = Program("match/search.cu", cooperative=True)

@@ -35,7 +35,7 @@ __device__ inline Step step_after(Step step, u32 open, u32 closed) {
     }
 }
 
-struct Tally {
+struct Counters {
     u32 open;
 };
 
@@ -145,10 +145,10 @@ struct Matcher {
 // `open` has room for all vertices.
 CREW_KERNEL(first_matching, __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR), const Offset* row_ptr, const int* row_cols,
             const Offset* col_ptr, const int* col_rows, int* row_to_col, int* col_to_row, i64 rows, i64 cols,
-            i64 symmetric, u8* standing, Vertex* open, Tally* tallies, u32* pairs) {
+            i64 symmetric, u8* standing, Vertex* open, Counters* tallies, u32* pairs) {
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};
     Matcher matcher{graph, symmetric != 0, standing};
-    Rounds<Tally> rounds(tallies);
+    Rounds<Counters> rounds(tallies);
     const i64 vertices = symmetric ? rows : rows + cols;
 
     // Each warp keeps its own open vertices, in the places of `open` that a grid-stride loop would give it.
@@ -161,7 +161,7 @@ CREW_KERNEL(first_matching, __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR), cons
         kept += __popc(keepers);
     };
     const auto count_open = [&] {
-        add_by_block(&rounds.tally().open, kept);
+        add_by_block(&rounds.counters().open, kept);
         return rounds.finish().open;
     };
 

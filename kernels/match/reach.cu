@@ -1,19 +1,19 @@
 // Breadth-first search from the unmatched rows, along any entry to a column and then back along its pair.
-#include "match/rounds.cuh"
+#include "primitives/rounds.cuh"
 
-struct Tally {
+struct Counters {
     u32 rows;
 };
 
 // `queue` has room for all rows, and `reached`, by column, starts as zero.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     reach(const Offset* __restrict__ indptr, const int* __restrict__ indices, const int* __restrict__ row_to_col,
-          const int* __restrict__ col_to_row, i64 rows, int* queue, int* reached, Tally* tallies) {
-    Rounds<Tally> rounds(tallies);
+          const int* __restrict__ col_to_row, i64 rows, int* queue, int* reached, Counters* tallies) {
+    Rounds<Counters> rounds(tallies);
     int* tail = queue;
     const auto push = [&](bool wanted, int row) {
         const u32 pushers = __ballot_sync(ALL_LANES, wanted);
-        const u32 first = lane() == 0 && pushers ? atomicAdd(&rounds.tally().rows, u32(__popc(pushers))) : 0;
+        const u32 first = lane() == 0 && pushers ? atomicAdd(&rounds.counters().rows, u32(__popc(pushers))) : 0;
         const u32 place = __shfl_sync(ALL_LANES, first, 0) + __popc(pushers & lower_lanes());
         if (wanted) tail[place] = row;
     };
@@ -23,7 +23,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     while (const u32 count = rounds.finish().rows) {
         const int* level = tail;
         tail += count;
-        deal(count, [&](bool valid, u32 i) {
+        distribute(count, [&](bool valid, u32 i) {
             const i64 first = valid ? indptr[level[i]] : 0, end = valid ? indptr[level[i] + 1] : 0;
             share_entries(end - first, [&](bool valid, int owner, i64 position) {
                 const i64 entry = __shfl_sync(ALL_LANES, first, owner) + position;

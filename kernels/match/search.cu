@@ -12,18 +12,18 @@
 constexpr int OUTBOX = 4 * WARP;
 
 // An inner vertex or a root, from which its tree has yet to go on.
-struct alignas(8) Tip {
+struct alignas(8) FrontierEntry {
     Vertex vertex, tree;
 };
 
 // A long row is read in pieces, a level later and by a warp each.
 struct Piece {
-    Tip tip;
+    FrontierEntry tip;
     u32 number;
 };
 constexpr u32 WHOLE = ~0u;
 
-struct alignas(16) Tally {
+struct alignas(16) Counters {
     u32 tips, pieces, meetings;
     u32 sides;  // Whose trees have tips or pieces left.
 };
@@ -33,8 +33,8 @@ struct Totals {
     u32 first_pairs, row_roots, added_pairs;
 };
 
-static_assert(sizeof(Node) == 16 && sizeof(Tip) == 8 && sizeof(Piece) == 16 && sizeof(Meeting) == 8 &&
-              sizeof(Tally) == 16 && sizeof(Totals) <= 16, "cuda.py allocates these");
+static_assert(sizeof(Node) == 16 && sizeof(FrontierEntry) == 8 && sizeof(Piece) == 16 && sizeof(Meeting) == 8 &&
+              sizeof(Counters) == 16 && sizeof(Totals) <= 16, "cuda.py allocates these");
 
 // One warp's part in the search. All its lanes call the methods together, except for those that are const.
 struct Searcher {
@@ -42,10 +42,10 @@ struct Searcher {
     Forest forest;
     u32* stalled;  // a bit for each vertex
     int piece_size;
-    Rounds<Tally> rounds;
-    Tip* outbox;  // in shared memory
+    Rounds<Counters> rounds;
+    FrontierEntry* outbox;  // in shared memory
     // Where this round's findings go.
-    Tip* next_tips;
+    FrontierEntry* next_tips;
     Piece* next_pieces;
     Meeting* next_meetings;
     int held = 0;
@@ -62,29 +62,29 @@ struct Searcher {
         __syncwarp();
     }
 
-    __device__ void push(bool wanted, Tip tip) {
+    __device__ void push(bool wanted, FrontierEntry tip) {
         const u32 pushers = __ballot_sync(ALL_LANES, wanted);
         if (wanted) outbox[held + __popc(pushers & lower_lanes())] = tip;
         held += __popc(pushers);
         __syncwarp();
         if (held > OUTBOX - WARP)
-            empty_outbox(__shfl_sync(ALL_LANES, lane() == 0 ? atomicAdd(&rounds.tally().tips, u32(held)) : 0, 0));
+            empty_outbox(__shfl_sync(ALL_LANES, lane() == 0 ? atomicAdd(&rounds.counters().tips, u32(held)) : 0, 0));
     }
 
-    __device__ Tally finish_round() {
-        empty_outbox(add_by_block(&rounds.tally().tips, held));
+    __device__ Counters finish_round() {
+        empty_outbox(add_by_block(&rounds.counters().tips, held));
         const u32 rows = __syncthreads_or(sides & ROW_TREES) ? ROW_TREES : 0;
         const u32 cols = __syncthreads_or(sides & COL_TREES) ? COL_TREES : 0;
-        if (threadIdx.x == 0 && (rows | cols)) atomicOr(&rounds.tally().sides, rows | cols);
+        if (threadIdx.x == 0 && (rows | cols)) atomicOr(&rounds.counters().sides, rows | cols);
         sides = 0;
         return rounds.finish();
     }
 
-    __device__ void stall(Tip tip) const { atomicOr(&stalled[tip.vertex / 32], 1u << tip.vertex % 32); }
+    __device__ void stall(FrontierEntry tip) const { atomicOr(&stalled[tip.vertex / 32], 1u << tip.vertex % 32); }
 
-    __device__ bool meet(Tip tip, Vertex other_tree, Meeting meeting) const {
+    __device__ bool meet(FrontierEntry tip, Vertex other_tree, Meeting meeting) const {
         if (!forest.join(tip.tree, other_tree)) return false;
-        next_meetings[atomicAdd(&rounds.tally().meetings, 1u)] = meeting;
+        next_meetings[atomicAdd(&rounds.counters().meetings, 1u)] = meeting;
         return true;
     }
 
@@ -101,7 +101,7 @@ struct Searcher {
 
     // The entries that a tip's tree may read next: none if it has met another, here or elsewhere. The tip was claimed
     // in an earlier round, so of two trees that claim the ends of a pair at least one sees the other.
-    __device__ Entries entries_beyond(Tip tip) const {
+    __device__ Entries entries_beyond(FrontierEntry tip) const {
         if (!forest.grows(tip.tree)) return {};
         const Vertex outer = tip.vertex == tip.tree ? tip.tree : forest.nodes[tip.vertex].mate;
         const Node node = forest.nodes[outer];
@@ -111,8 +111,8 @@ struct Searcher {
         return {};
     }
 
-    __device__ void cut_into_pieces(Tip tip, u32 pieces) {
-        const u32 first = pieces ? atomicAdd(&rounds.tally().pieces, pieces) : 0;
+    __device__ void cut_into_pieces(FrontierEntry tip, u32 pieces) {
+        const u32 first = pieces ? atomicAdd(&rounds.counters().pieces, pieces) : 0;
         if (pieces) sides |= side_of(tip.tree);
         share_entries(pieces, [&](bool valid, int owner, u32 number) {
             const Piece piece{tip_of(owner, tip), number};
@@ -121,12 +121,12 @@ struct Searcher {
         });
     }
 
-    __device__ static Tip tip_of(int owner, Tip tip) {
+    __device__ static FrontierEntry tip_of(int owner, FrontierEntry tip) {
         return {__shfl_sync(ALL_LANES, tip.vertex, owner), __shfl_sync(ALL_LANES, tip.tree, owner)};
     }
 
     // Follows an edge from the tip's outer vertex to `w`, and returns whether that claimed it.
-    __device__ bool follow(Tip tip, Vertex w) const {
+    __device__ bool follow(FrontierEntry tip, Vertex w) const {
         Node& node = forest.nodes[w];
         const Node seen = node;  // A stale copy only makes the exchange below fail.
         if (seen.tree == tip.tree || seen.tree == OFF_LIMITS) return false;
@@ -138,7 +138,7 @@ struct Searcher {
         return claimed;
     }
 
-    __device__ void grow(bool valid, Tip tip, u32 piece) {
+    __device__ void grow(bool valid, FrontierEntry tip, u32 piece) {
         Entries entries = valid ? entries_beyond(tip) : Entries{};
         if (piece != WHOLE && entries.count) {
             const Offset skipped = Offset(piece) * piece_size;
@@ -147,7 +147,7 @@ struct Searcher {
         const bool is_long = entries.count > piece_size;
         if (__any_sync(ALL_LANES, is_long)) cut_into_pieces(tip, is_long ? (entries.count - 1) / piece_size + 1 : 0);
         share_entries(is_long ? 0 : int(entries.count), [&](bool valid, int owner, int position) {
-            const Tip from = tip_of(owner, tip);
+            const FrontierEntry from = tip_of(owner, tip);
             const Offset first = __shfl_sync(ALL_LANES, entries.first, owner);
             // Outer vertices are on the side of their root.
             const Vertex w = valid ? graph.opposite(from.tree, graph.indices(from.tree)[first + position]) : NOBODY;
@@ -155,8 +155,8 @@ struct Searcher {
         });
     }
 
-    __device__ void grow_level(const Tip* tips, u32 tip_count, const Piece* pieces, u32 piece_count) {
-        deal(tip_count, [&](bool valid, u32 i) { grow(valid, valid ? tips[i] : Tip{}, WHOLE); });
+    __device__ void grow_level(const FrontierEntry* tips, u32 tip_count, const Piece* pieces, u32 piece_count) {
+        distribute(tip_count, [&](bool valid, u32 i) { grow(valid, valid ? tips[i] : FrontierEntry{}, WHOLE); });
         for (i64 i = warp_count() - 1 - spread_warp_rank(); i < piece_count; i += warp_count())
             grow(lane() == 0, pieces[i].tip, pieces[i].number);
     }
@@ -212,16 +212,16 @@ struct Searcher {
 // a vertex is claimed once between flips, and only one that has had its turn can stall.
 CREW_KERNEL(search, __launch_bounds__(BLOCK, 2), const Offset* row_ptr, const int* row_cols, const Offset* col_ptr,
             const int* col_rows, int* row_to_col, int* col_to_row, i64 rows, i64 cols, const u8* standing, Node* nodes,
-            u32* lives, u32* stalled, Tip* tips, Piece* pieces, i64 most_pieces, i64 piece_size, Meeting* meetings,
-            Tally* tallies, Totals* totals) {
+            u32* lives, u32* stalled, FrontierEntry* tips, Piece* pieces, i64 most_pieces, i64 piece_size, Meeting* meetings,
+            Counters* tallies, Totals* totals) {
     if (totals->first_pairs == min(rows, cols)) return;
-    __shared__ Tip outboxes[BLOCK_WARPS][OUTBOX];
+    __shared__ FrontierEntry outboxes[BLOCK_WARPS][OUTBOX];
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};
-    Searcher searcher{graph, {nodes, lives}, stalled, int(piece_size), Rounds<Tally>(tallies),
+    Searcher searcher{graph, {nodes, lives}, stalled, int(piece_size), Rounds<Counters>(tallies),
                       outboxes[threadIdx.x / WARP], tips};
 
     add_by_block(&totals->row_roots, searcher.plant(standing));
-    Tally found = searcher.finish_round();
+    Counters found = searcher.finish_round();
     // No more paths than this can be found, since each takes a root from either side.
     const u32 most_paths = min(totals->row_roots, found.tips - totals->row_roots);
     u32 flipped = 0, met = 0;

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import as_int, as_unsigned, inner, jit
 from gpuflow.kernels.maze.jobs import (
     FIRST_TERMINAL,
     JOINED,
@@ -26,6 +24,8 @@ from gpuflow.kernels.maze.jobs import (
     X,
     Y,
 )
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import as_int, as_unsigned, inner, jit
 
 # A label is distance << 5 | _HELD | _TARGET | origin. From 2 on, origins are 2 + 2 * axis + (the step went down).
 _TREE, _SEED, _ORIGIN, _TARGET, _HELD = 0, 1, 7, 8, 16

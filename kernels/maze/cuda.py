@@ -7,9 +7,9 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, TILE, Grid, Jobs, Sizes
-from gpuflow.kernels.program import Program
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.program import Program
 
 _MAZE = Program("maze/maze.cu")
 _BLOCK = 256

@@ -1,5 +1,5 @@
 // The priced grid, and the list that routes are written to. jobs.py describes both.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 constexpr int LAYER = 0, X = 1, Y = 2;
 

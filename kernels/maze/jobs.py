@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array
 
 MAX_LAYERS = 32
 SIDE_BITS = 20

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, to_host
 from gpuflow.kernels.maze.jobs import (
     FIRST_TERMINAL,
     JOINED,
@@ -24,6 +23,7 @@ from gpuflow.kernels.maze.jobs import (
     axes_of,
     tiles_in,
 )
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace, to_host
 
 _MARGIN = 16
 _COARSE_MARGIN = 6

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, tally
 from gpuflow.kernels.maze.jobs import FIRST_TERMINAL, Jobs, X, Y
 from gpuflow.kernels.route.field import (
-    FOOT,
     NET_SHIFT,
+    STACKED_VIA,
     VIA,
     Shape,
     contains,
@@ -22,6 +21,7 @@ from gpuflow.kernels.route.field import (
     scramble,
     step_ends,
 )
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, histogram, namespace
 
 
 class Branches(NamedTuple):
@@ -36,7 +36,7 @@ class Branches(NamedTuple):
     """Two nodes for each branch."""
 
 
-def dissect(steps: Array, pins: Array, shape: Shape) -> Branches:
+def split_branches(steps: Array, pins: Array, shape: Shape) -> Branches:
     """The branches of whole nets, of which there is at least one. `pins` are ascending nodes."""
     xp, count = namespace(steps), len(steps)
     tips = xp.concatenate(step_ends(steps, shape))
@@ -47,7 +47,7 @@ def dissect(steps: Array, pins: Array, shape: Shape) -> Branches:
     nodes, node_of = tips[firsts], xp.empty(2 * count, np.int32)
     node_of[order] = tip_nodes
     is_pin = contains(pins, nodes)
-    is_inner = (tally(tip_nodes, len(nodes)) == 2) & ~is_pin
+    is_inner = (histogram(tip_nodes, len(nodes)) == 2) & ~is_pin
     tip_steps, inner = (order % count).astype(np.int32), firsts[is_inner]
     roots = backend("route", steps).components(count, tip_steps[inner], tip_steps[inner + 1])
     of_step = ((roots == xp.arange(count, dtype=np.int32)).cumsum(dtype=np.int32) - 1)[roots]
@@ -70,7 +70,7 @@ def keep_apart(branches: Branches, wanted: Array, salt: int) -> Array:
     return wanted[wins[:, 0] & wins[:, 1]]
 
 
-def mending_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -> tuple[Jobs, Array, Array]:
+def reroute_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -> tuple[Jobs, Array, Array]:
     """A maze job for each of the `chosen` branches; all steps, in order of their jobs; and the job of each, or -1.
 
     A job joins the two pieces at its branch's ends. Those stay, so the jobs of a net may be run in any order.
@@ -112,27 +112,27 @@ def mending_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -
 def settle(steps: Array, shape: Shape, with_feet: bool) -> Array:
     """The distinct steps of whole nets, in order. Feet are told from other vias only `with_feet`."""
     xp = namespace(steps)
-    steps = distinct(xp.where(steps & 3 == FOOT, steps - FOOT, steps))
+    steps = distinct(xp.where(steps & 3 == STACKED_VIA, steps - STACKED_VIA, steps))
     if with_feet:
         is_via = steps & 3 == VIA
         vias = xp.flatnonzero(is_via)
         low, high = step_ends(steps[~is_via], shape)
         nodes = steps[vias] >> 2
-        steps[vias[~(contains(low, nodes) | contains(xp.sort(high), nodes))]] += FOOT
+        steps[vias[~(contains(low, nodes) | contains(xp.sort(high), nodes))]] += STACKED_VIA
     return steps
 
 
 def prune(steps: Array, pins: Array, shape: Shape, net_count: int) -> Array:
     """Whole nets without their cycles and dead ends, which arise where paths of one net were laid across each other."""
     xp = namespace(steps)
-    whole = dissect(steps, pins, shape)
+    whole = split_branches(steps, pins, shape)
     nets, node_nets = steps >> NET_SHIFT, whole.nodes >> NET_SHIFT - 2
-    faulty = tally(nets, net_count) >= tally(node_nets, net_count)
+    faulty = histogram(nets, net_count) >= histogram(node_nets, net_count)
     faulty[node_nets[_dead_ends(whole, whole.ends)]] = True
     suspect = faulty[nets]
     if not suspect.any():
         return steps
-    branches = dissect(steps[suspect], pins, shape)
+    branches = split_branches(steps[suspect], pins, shape)
     kept = _shortest_forest(branches)
     while True:
         dead = _dead_ends(branches, branches.ends[kept])[branches.ends]
@@ -142,14 +142,14 @@ def prune(steps: Array, pins: Array, shape: Shape, net_count: int) -> Array:
 
 
 def _dead_ends(branches: Branches, ends: Array) -> Array:
-    return (tally(ends.reshape(-1), len(branches.nodes)) == 1) & ~branches.is_pin
+    return (histogram(ends.reshape(-1), len(branches.nodes)) == 1) & ~branches.is_pin
 
 
 def _shortest_forest(branches: Branches) -> Array:
     """A mask of the branches in a minimum spanning forest, by Boruvka's algorithm."""
     xp, (one, other) = namespace(branches.ends), branches.ends.T
     ranks = xp.empty(len(one), np.int32)
-    ranks[xp.argsort(tally(branches.of_step, len(one)), kind="stable")] = xp.arange(len(one), dtype=np.int32)
+    ranks[xp.argsort(histogram(branches.of_step, len(one)), kind="stable")] = xp.arange(len(one), dtype=np.int32)
     kept = xp.zeros(len(one), np.bool_)
     while True:
         pieces = backend("route", one).components(len(branches.nodes), one[kept], other[kept])
@@ -168,7 +168,7 @@ def to_segments(steps: Array, shape: Shape) -> Array:
     xp = namespace(steps)
     if not len(steps):
         return xp.empty((0, 7), np.int32)
-    axes = xp.where(steps & 3 == FOOT, VIA, steps & 3)
+    axes = xp.where(steps & 3 == STACKED_VIA, VIA, steps & 3)
     # Number the cells so that those along the step's axis are consecutive. The last of a line has no step.
     layer, x, y = points_of(steps >> 2, shape).T
     stack, across = (x * shape[Y] + y) * shape[0] + layer, (layer * shape[Y] + y) * shape[X] + x

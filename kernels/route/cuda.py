@@ -5,10 +5,10 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.maze.cuda import allocate, processor_count
-from gpuflow.kernels.program import WARP, Program
-from gpuflow.kernels.route.field import PART_PINS, SEGMENTS_PER_PIN, Field, Shape, Trees
+from gpuflow.kernels.route.field import PART_PINS, SEGMENTS_PER_PIN, GridState, Shape, Trees
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.program import WARP, Program
 
 _FIELD = Program("route/field.cu")
 _PATTERNS = Program("route/patterns.cu")
@@ -18,7 +18,7 @@ _TREE_BLOCKS_PER_PROCESSOR = 6
 _ENTRY_WORDS = 2
 
 
-def _parameters(field: Field) -> tuple[Any, ...]:
+def _parameters(field: GridState) -> tuple[Any, ...]:
     return *field, *field.wire.shape
 
 
@@ -29,7 +29,7 @@ def steiner_trees(pins: Array, offsets: Array) -> Trees:
     return trees
 
 
-def route_patterns(field: Field, trees: Trees, parts: Array, pins: int) -> Array:
+def route_patterns(field: GridState, trees: Trees, parts: Array, pins: int) -> Array:
     block_words = _TREE_BLOCK // WARP * 2 * PART_PINS * len(field.layers) * _ENTRY_WORDS
     blocks = min(-(-len(parts) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(parts.device.id))
     tables = allocate(block_words, blocks * block_words, np.dtype(np.int64))
@@ -50,25 +50,25 @@ def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
     return steps, owners
 
 
-def reprice(field: Field) -> None:
+def reprice(field: GridState) -> None:
     _FIELD.launch("reprice", field.wire.size, *_parameters(field))
 
 
-def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
+def occupy(field: GridState, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
     for action in (sign, 0) if priced else (sign,):
         _FIELD.launch("occupy", len(steps), *_parameters(field), steps, len(steps), action, owners, chosen, len(owners))
 
 
-def occupy_segments(field: Field, segments: Array, nets: Array, sign: int) -> None:
+def occupy_segments(field: GridState, segments: Array, nets: Array, sign: int) -> None:
     for action in (sign, 0):
         _FIELD.launch("occupy_segments", len(segments), *_parameters(field), segments, len(segments), nets, action)
 
 
-def add_prices(field: Field, steps: Array, owners: Array, totals: Array) -> None:
+def add_prices(field: GridState, steps: Array, owners: Array, totals: Array) -> None:
     _FIELD.launch("add_prices", len(steps), *_parameters(field), steps, len(steps), owners, totals)
 
 
-def find_overflow(field: Field, steps: Array, owners: Array, cells: Array) -> None:
+def find_overflow(field: GridState, steps: Array, owners: Array, cells: Array) -> None:
     _FIELD.launch("find_overflow", len(steps), field.demand, field.capacity, steps, len(steps), owners, cells)
 
 

@@ -1,8 +1,8 @@
 // Keeping demand and prices in step with the routes. field_cpu.py documents the kernels.
 #include "route/field.cuh"
-#include "shares.cuh"
+#include "primitives/load_balance.cuh"
 
-constexpr int NET_SHIFT = 33, VIA = LAYER, FOOT = 3, NO_WIRES = LAYER;
+constexpr int NET_SHIFT = 33, VIA = LAYER, STACKED_VIA = 3, NO_WIRES = LAYER;
 constexpr int SMOOTH = 0, PENALTY = 1, WARNING = 2;
 constexpr float MAX_PRICE = 1 << 22;
 
@@ -13,7 +13,7 @@ __device__ inline int kind_of(i64 step) { return step & 3; }
 struct Track {
     int at, length, stride;
 
-    __device__ Track(const Field& field, Cell cell) {
+    __device__ Track(const GridState& field, Cell cell) {
         const bool along_x = field.layers[cell.layer].axis == X;
         at = along_x ? cell.x : cell.y, length = along_x ? field.width : field.height;
         stride = along_x ? field.height : 1;
@@ -38,7 +38,7 @@ __device__ inline float surcharge(float over, float penalty, float warning, floa
 
 __device__ inline int rounded(float price) { return fminf(price + 0.5f, MAX_PRICE); }
 
-__device__ inline void reprice_cell(const Field& field, int here) {
+__device__ inline void reprice_cell(const GridState& field, int here) {
     const Cell cell = field.cell(here);
     const Layer layer = field.layers[cell.layer];
     if (layer.axis == NO_WIRES) return;
@@ -46,7 +46,7 @@ __device__ inline void reprice_cell(const Field& field, int here) {
     const int use = layer.width + layer.spacing, demand = field.demand[here];
     const float capacity = field.capacity[here];
     float extra, held;
-    if (field.knobs[SMOOTH]) {
+    if (field.params[SMOOTH]) {
         const float weight = field.weights[cell.layer];
         extra = weight * smooth_increase(demand, capacity, 2);
         held = weight * smooth_increase(demand - use, capacity, 2);
@@ -57,32 +57,32 @@ __device__ inline void reprice_cell(const Field& field, int here) {
         }
         field.via[here] = layer.via_price + rounded(foot);
     } else {
-        const float over = (demand - capacity) / use, penalty = field.knobs[PENALTY] * (capacity < use ? 4 : 1);
-        extra = surcharge(over + 1, penalty, field.knobs[WARNING], field.history[here]);
-        held = surcharge(over, penalty, field.knobs[WARNING], field.history[here]);
+        const float over = (demand - capacity) / use, penalty = field.params[PENALTY] * (capacity < use ? 4 : 1);
+        extra = surcharge(over + 1, penalty, field.params[WARNING], field.history[here]);
+        held = surcharge(over, penalty, field.params[WARNING], field.history[here]);
     }
     const int base = field.step_prices[layer.axis == X ? cell.x : field.width + cell.y];
     field.wire[here] = base + rounded(extra), field.held_wire[here] = base + rounded(held);
 }
 
 extern "C" __global__ void reprice(FIELD_PARAMETERS) {
-    const Field field = FIELD;
+    const GridState field = FIELD;
     for (i64 cell = thread_rank(); cell < layer_count * width * height; cell += thread_count())
         reprice_cell(field, cell);
 }
 
 // Changes the demand or, with a `sign` of 0, reprices what that has touched. Threads that meet write equal prices.
-__device__ inline void occupy_step(const Field& field, i64 step, int sign) {
-    const bool smooth = field.knobs[SMOOTH];
+__device__ inline void occupy_step(const GridState& field, i64 step, int sign) {
+    const bool smooth = field.params[SMOOTH];
     const int here = cell_of(step), kind = kind_of(step);
-    if (kind == VIA || (kind == FOOT && !smooth)) return;
+    if (kind == VIA || (kind == STACKED_VIA && !smooth)) return;
     const Cell cell = field.cell(here);
     const Layer layer = field.layers[cell.layer];
     if (layer.axis == NO_WIRES) return;
     const Track track(field, cell);
-    const int begin = kind == FOOT ? track.foot_begin() : 0, end = kind == FOOT ? track.foot_end() : 1;
+    const int begin = kind == STACKED_VIA ? track.foot_begin() : 0, end = kind == STACKED_VIA ? track.foot_end() : 1;
     const int use =
-        kind == FOOT ? track.foot_share() : max(field.net_widths[step >> NET_SHIFT], layer.width) + layer.spacing;
+        kind == STACKED_VIA ? track.foot_share() : max(field.net_widths[step >> NET_SHIFT], layer.width) + layer.spacing;
     if (sign)
         for (int side = begin; side < end; side++) atomicAdd(&field.demand[here + side * track.stride], sign * use);
     else
@@ -91,17 +91,17 @@ __device__ inline void occupy_step(const Field& field, i64 step, int sign) {
 
 extern "C" __global__ void occupy(FIELD_PARAMETERS, const i64* steps, i64 count, i64 sign, const int* owners,
                                   const bool* chosen, i64 has_owners) {
-    const Field field = FIELD;
+    const GridState field = FIELD;
     for (i64 i = thread_rank(); i < count; i += thread_count())
         if (!has_owners || chosen[owners[i]]) occupy_step(field, steps[i], sign);
 }
 
 extern "C" __global__ void add_prices(FIELD_PARAMETERS, const i64* steps, i64 count, const int* owners, i64* totals) {
-    const Field field = FIELD;
+    const GridState field = FIELD;
     for (i64 i = thread_rank(); i < count; i += thread_count()) {
         const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
         const int price =
-            kind == VIA ? field.layers[field.cell(here).layer].via_price : kind == FOOT ? via[here] : held_wire[here];
+            kind == VIA ? field.layers[field.cell(here).layer].via_price : kind == STACKED_VIA ? via[here] : held_wire[here];
         atomicAdd(reinterpret_cast<u64*>(&totals[owners[i]]), u64(price));
     }
 }
@@ -110,7 +110,7 @@ extern "C" __global__ void find_overflow(const int* demand, const float* capacit
                                          const int* owners, int* cells) {
     for (i64 i = thread_rank(); i < count; i += thread_count()) {
         const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
-        if (kind != VIA && kind != FOOT && demand[here] > capacity[here]) atomicMax(&cells[owners[i]], here);
+        if (kind != VIA && kind != STACKED_VIA && demand[here] > capacity[here]) atomicMax(&cells[owners[i]], here);
     }
 }
 
@@ -140,7 +140,7 @@ __device__ inline void for_each_step(const int* rows, i64 count, const int* nets
         const int axis = segment.high.x > low.x ? X : segment.high.y > low.y ? Y : LAYER;
         const i64 stride = axis == X ? height : axis == Y ? 1 : width * height;
         const i64 cell = (low.layer * width + low.x) * height + low.y + position * stride;
-        const int kind = axis != LAYER ? axis : position ? FOOT : VIA;
+        const int kind = axis != LAYER ? axis : position ? STACKED_VIA : VIA;
         visit(row, position, i64(nets[segment.job]) << NET_SHIFT | cell << 2 | kind);
     });
 }
@@ -154,7 +154,7 @@ extern "C" __global__ void expand(const int* rows, i64 count, const u64* places,
 }
 
 extern "C" __global__ void occupy_segments(FIELD_PARAMETERS, const int* rows, i64 count, const int* nets, i64 sign) {
-    const Field field = FIELD;
+    const GridState field = FIELD;
     for_each_step(rows, count, nets, width, height, [&](i64, int, i64 step) { occupy_step(field, step, sign); });
 }
 

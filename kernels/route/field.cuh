@@ -5,7 +5,7 @@ struct Layer {
     int axis, via_price, width, spacing;
 };
 
-struct Field {
+struct GridState {
     int* wire;
     int* held_wire;
     int* via;
@@ -16,7 +16,7 @@ struct Field {
     const float* weights;
     const int* step_prices;
     const int* net_widths;
-    const float* knobs;
+    const float* params;
     int layer_count, width, height;
 
     __device__ int index(Cell cell) const { return (cell.layer * width + cell.x) * height + cell.y; }
@@ -27,10 +27,10 @@ struct Field {
 // Kernels take a field as their first parameters.
 #define FIELD_PARAMETERS                                                                                           \
     int *wire, int *held_wire, int *via, int *demand, const float *capacity, const float *history,                 \
-        const int *layers, const float *weights, const int *step_prices, const int *net_widths, const float *knobs, \
+        const int *layers, const float *weights, const int *step_prices, const int *net_widths, const float *params, \
         i64 layer_count, i64 width, i64 height
 #define FIELD                                                                                                \
-    Field {                                                                                                  \
+    GridState {                                                                                                  \
         wire, held_wire, via, demand, capacity, history, reinterpret_cast<const Layer*>(layers), weights,    \
-            step_prices, net_widths, knobs, int(layer_count), int(width), int(height)                        \
+            step_prices, net_widths, params, int(layer_count), int(width), int(height)                        \
     }

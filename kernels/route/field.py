@@ -1,21 +1,22 @@
 """What the global router's kernels share: the state of the grid, and the form of routes.
 
 A route is a set of steps, each an int64 `net << NET_SHIFT | cell << 2 | kind`. The cell is the step's lower end as a
-position in the flattened grid, and the kind is its axis, or `FOOT`. Without the kind, the same number names a node.
+position in the flattened grid, and the kind is its axis, or `STACKED_VIA`. Without the kind, the same number
+names a node.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array, namespace
 from gpuflow.kernels.maze.jobs import LAYER
+from gpuflow.kernels.runtime.arrays import Array, namespace
 
 NET_SHIFT = 33
 CELL_MASK = (1 << 31) - 1
 MAX_NETS = (1 << 30) - 1
 VIA = LAYER
-FOOT = 3
+STACKED_VIA = 3
 """A via that rises from a cell where its net has no wire. Under the smooth metric it takes capacity."""
 
 MAX_PRICE = 1 << 22
@@ -26,14 +27,14 @@ SEGMENTS_PER_PIN = 10
 STEINER = -1
 """The layer of a tree's node that is no pin."""
 
-# The columns of `Field.layers`, and the entries of `Field.knobs`.
+# The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
 SMOOTH, PENALTY, WARNING = range(3)
 
 Shape = tuple[int, int, int]
 
 
-class Field(NamedTuple):
+class GridState(NamedTuple):
     """The first six arrays are indexed `[layer, x, y]`. Prices always follow from the rest."""
 
     wire: Array
@@ -52,7 +53,7 @@ class Field(NamedTuple):
     step_prices: Array
     """For each x, then for each y, the price of a step from there on an empty grid."""
     net_widths: Array
-    knobs: Array
+    params: Array
     """Whether the metric is `SMOOTH`; if not, the `PENALTY` for overflow and the `WARNING` on an edge's last track."""
 
 

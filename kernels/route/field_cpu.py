@@ -4,25 +4,25 @@ import math
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import as_int, inner, jit
 from gpuflow.kernels.maze.jobs import NO_WIRES, X
 from gpuflow.kernels.route.field import (
     AXIS,
     CELL_MASK,
-    FOOT,
     MAX_PRICE,
     NET_SHIFT,
     PENALTY,
     SMOOTH,
     SPACING,
+    STACKED_VIA,
     VIA,
     VIA_PRICE,
     WARNING,
     WIDTH,
-    Field,
+    GridState,
     Shape,
 )
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
 
 def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
@@ -44,7 +44,10 @@ def _expand(segments: Array, nets: Array, width: int, height: int, steps: Array,
         first = as_int(nets[job]) << NET_SHIFT | ((layer * width + x) * height + y) << 2
         for axis, stride in enumerate((width * height, height, as_int(1))):
             for step in range(segments[row, 4 + axis] - segments[row, 1 + axis]):
-                steps[count], owners[count] = first + (step * stride << 2) + (axis or (FOOT if step else VIA)), job
+                steps[count], owners[count] = (
+                    first + (step * stride << 2) + (axis or (STACKED_VIA if step else VIA)),
+                    job,
+                )
                 count += 1
 
 
@@ -71,15 +74,15 @@ def _surcharge(over: float, penalty: float, warning: float, history: float) -> f
 
 
 @inner
-def _reprice_run(field: Field, layer: int, track: int, begin: int, end: int) -> None:
+def _reprice_run(field: GridState, layer: int, track: int, begin: int, end: int) -> None:
     """Reprice the cells from `begin` up to `end` along one track of a layer."""
-    wire, held_wire, via, demand, capacity, history, layers, weights, step_prices, _, knobs = field
+    wire, held_wire, via, demand, capacity, history, layers, weights, step_prices, _, params = field
     along_x = layers[layer, AXIS] == X
     length = wire.shape[1] if along_x else wire.shape[2]
     use = layers[layer, WIDTH] + layers[layer, SPACING]
     for at in range(begin, min(end, length)):
         here = (layer, at, track) if along_x else (layer, track, at)
-        if knobs[SMOOTH]:
+        if params[SMOOTH]:
             extra = weights[layer] * _smooth_increase(demand[here], capacity[here], as_int(2))
             held = weights[layer] * _smooth_increase(demand[here] - use, capacity[here], as_int(2))
             share, foot = 1 if 0 < at < length - 1 else 2, 0.0
@@ -88,15 +91,15 @@ def _reprice_run(field: Field, layer: int, track: int, begin: int, end: int) -> 
                 foot += weights[layer] * _smooth_increase(demand[edge], capacity[edge], share)
             via[here] = layers[layer, VIA_PRICE] + int(min(foot + 0.5, MAX_PRICE))
         else:
-            over, penalty = (demand[here] - capacity[here]) / use, knobs[PENALTY] * (4 if capacity[here] < use else 1)
-            extra = _surcharge(over + 1, penalty, knobs[WARNING], history[here])
-            held = _surcharge(over, penalty, knobs[WARNING], history[here])
+            over, penalty = (demand[here] - capacity[here]) / use, params[PENALTY] * (4 if capacity[here] < use else 1)
+            extra = _surcharge(over + 1, penalty, params[WARNING], history[here])
+            held = _surcharge(over, penalty, params[WARNING], history[here])
         base = step_prices[at if along_x else wire.shape[1] + at]
         wire[here], held_wire[here] = base + int(min(extra + 0.5, MAX_PRICE)), base + int(min(held + 0.5, MAX_PRICE))
 
 
 @jit
-def reprice(field: Field) -> None:
+def reprice(field: GridState) -> None:
     """Compute all prices anew."""
     layers, width, height = field.wire.shape
     for layer in range(layers):
@@ -110,22 +113,22 @@ def reprice(field: Field) -> None:
 
 
 @jit
-def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
+def occupy(field: GridState, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
     """Add steps to the demand, `sign` times, and if `priced`, update the prices around them.
 
     If there are `owners`, only the steps of the `chosen` ones count.
     """
-    demand, layers, net_widths, smooth = field.demand, field.layers, field.net_widths, field.knobs[SMOOTH] != 0
+    demand, layers, net_widths, smooth = field.demand, field.layers, field.net_widths, field.params[SMOOTH] != 0
     _, width, height = demand.shape
     for index, step in enumerate(steps):
         kind = step & 3
-        if (len(owners) and not chosen[owners[index]]) or kind == VIA or (kind == FOOT and not smooth):
+        if (len(owners) and not chosen[owners[index]]) or kind == VIA or (kind == STACKED_VIA and not smooth):
             continue
         row, y = divmod(step >> 2 & CELL_MASK, height)
         layer, x = divmod(row, width)
         along_x = layers[layer, AXIS] == X
         track, at, length = (y, x, width) if along_x else (x, y, height)
-        if kind != FOOT:
+        if kind != STACKED_VIA:
             begin, end = at, at + 1
             use = max(net_widths[step >> NET_SHIFT], layers[layer, WIDTH]) + layers[layer, SPACING]
         elif layers[layer, AXIS] != NO_WIRES:
@@ -138,30 +141,30 @@ def occupy(field: Field, steps: Array, sign: int, owners: Array, chosen: Array, 
             _reprice_run(field, layer, track, begin, end + smooth)
 
 
-def occupy_segments(field: Field, segments: Array, nets: Array, sign: int) -> None:
+def occupy_segments(field: GridState, segments: Array, nets: Array, sign: int) -> None:
     """`occupy` with prices, for all steps of segments."""
     steps, owners = expand(segments, nets, field.wire.shape)
     occupy(field, steps, sign, owners[:0], np.empty(0, np.bool_), True)
 
 
 @jit
-def add_prices(field: Field, steps: Array, owners: Array, totals: Array) -> None:
+def add_prices(field: GridState, steps: Array, owners: Array, totals: Array) -> None:
     """Add to each owner's total what it pays for the steps that it holds."""
     wire, via, layers = field.held_wire.reshape(-1), field.via.reshape(-1), field.layers
     plane = field.wire.shape[1] * field.wire.shape[2]
     for index, step in enumerate(steps):
         cell, kind = step >> 2 & CELL_MASK, step & 3
-        price = layers[cell // plane, VIA_PRICE] if kind == VIA else via[cell] if kind == FOOT else wire[cell]
+        price = layers[cell // plane, VIA_PRICE] if kind == VIA else via[cell] if kind == STACKED_VIA else wire[cell]
         totals[owners[index]] += price
 
 
 @jit
-def find_overflow(field: Field, steps: Array, owners: Array, cells: Array) -> None:
+def find_overflow(field: GridState, steps: Array, owners: Array, cells: Array) -> None:
     """Raise `cells[owner]` to the highest cell where one of its wires crosses an edge that overflows."""
     demand, capacity = field.demand.reshape(-1), field.capacity.reshape(-1)
     for index, step in enumerate(steps):
         cell, kind = step >> 2 & CELL_MASK, step & 3
-        if VIA < kind < FOOT and demand[cell] > capacity[cell]:
+        if VIA < kind < STACKED_VIA and demand[cell] > capacity[cell]:
             cells[owners[index]] = max(cells[owners[index]], cell)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.runtime.arrays import Array, namespace
 
 # The smooth metric stops growing here, so that it stays finite.
 _LARGEST_EXPONENT = 600

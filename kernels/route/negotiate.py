@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
 from gpuflow.kernels.maze.jobs import X, Y
 from gpuflow.kernels.route.branches import to_segments
 from gpuflow.kernels.route.field import CELL_MASK, points_of
 from gpuflow.kernels.route.metric import congestion_cost
 from gpuflow.kernels.route.router import Problem, Router
+from gpuflow.kernels.runtime.arrays import Array
 
 
 @dataclass(frozen=True)

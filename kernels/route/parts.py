@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array, backend, namespace, to_host
 from gpuflow.kernels.maze.jobs import Netlist, X, Y
 from gpuflow.kernels.route.field import NET_SHIFT, PART_PINS, Shape, cells_of, distinct, points_of, run_starts
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 
 
-class Parts(NamedTuple):
+class Subnets(NamedTuple):
     """Runs of 2 to `PART_PINS` pins. Those of one net form a chain, in which each shares a pin with the next."""
 
     pins: Array
@@ -29,8 +29,8 @@ def choose_points(nets: Netlist) -> Array:
     return points[np.lexsort((-points[:, 0], dx + dy, pin))[spans[:, 0]]]
 
 
-def make_parts(pins: Array, net_offsets: Array, shape: Shape) -> Parts:
-    xp, owners = namespace(pins), backend("csr", pins).entry_rows
+def make_parts(pins: Array, net_offsets: Array, shape: Shape) -> Subnets:
+    xp, owners = namespace(pins), backend("graph", pins).entry_rows
     nodes = distinct(owners(net_offsets, len(pins)).astype(np.int64) << NET_SHIFT - 2 | cells_of(pins, shape))
     nets, pins = (nodes >> NET_SHIFT - 2).astype(np.int32), points_of(nodes, shape)
     starts = xp.flatnonzero(run_starts(nets))
@@ -44,7 +44,7 @@ def make_parts(pins: Array, net_offsets: Array, shape: Shape) -> Parts:
     skipped = (xp.arange(len(owner)) - first_parts[owner]) * (PART_PINS - 1)
     firsts, offsets = starts[owner] + skipped, _offsets_of(xp.minimum(sizes[owner] - skipped, PART_PINS))
     part = owners(offsets, int(offsets[-1]))
-    return Parts(pins[xp.arange(len(part)) + (firsts - offsets[:-1])[part]], offsets, nets[firsts], nodes)
+    return Subnets(pins[xp.arange(len(part)) + (firsts - offsets[:-1])[part]], offsets, nets[firsts], nodes)
 
 
 def _offsets_of(counts: Array) -> Array:

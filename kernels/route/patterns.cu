@@ -22,7 +22,7 @@ struct Offer {
 };
 
 struct Planner {
-    const Field& field;
+    const GridState& field;
     const Node* nodes;
     int count;
     Entry* table;
@@ -140,7 +140,7 @@ extern "C" __global__ void route_patterns(FIELD_PARAMETERS, const int* nodes, co
                                           const int* parts, i64 part_count, i64* tables, int* rows, i64 row_count,
                                           u64* counters) {
     __shared__ Pick picks[WARPS][PART_NODES];
-    const Field field = FIELD;
+    const GridState field = FIELD;
     const SegmentList segments = {reinterpret_cast<Segment*>(rows), counters, row_count};
     Entry* table = reinterpret_cast<Entry*>(tables) + warp_rank() * PART_NODES * layer_count;
     const int layer = min(lane(), field.layer_count - 1);

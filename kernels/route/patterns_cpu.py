@@ -7,10 +7,10 @@ each layer that it passes. The anchor's layer does so too, unless a wire is made
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import as_int, inner, jit
 from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
-from gpuflow.kernels.route.field import AXIS, PART_PINS, SEGMENTS_PER_PIN, STEINER, VIA_PRICE, Field, Trees
+from gpuflow.kernels.route.field import AXIS, PART_PINS, SEGMENTS_PER_PIN, STEINER, VIA_PRICE, GridState, Trees
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
 _NEVER = 1 << 52
 _PARENT = 3
@@ -21,7 +21,7 @@ _SUBTREE, _FOOT = range(2)
 _LANDER, _ANCHOR, _LEAVES, _LANDS = range(2, 6)
 
 
-def route_patterns(field: Field, trees: Trees, parts: Array, pins: int) -> Array:
+def route_patterns(field: GridState, trees: Trees, parts: Array, pins: int) -> Array:
     """Segments, with the part as their job, for the trees of `parts`, which have so many `pins` in all."""
     layers = len(field.layers)
     segments = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32)
@@ -31,7 +31,7 @@ def route_patterns(field: Field, trees: Trees, parts: Array, pins: int) -> Array
 
 @jit
 def _route_all(
-    field: Field, trees: Trees, parts: Array, table: Array, rows: Array, picks: Array, segments: Array
+    field: GridState, trees: Trees, parts: Array, table: Array, rows: Array, picks: Array, segments: Array
 ) -> int:
     used: int = as_int(0)
     for part in parts:
@@ -75,7 +75,7 @@ def _run(wire: Array, layer: int, axis: int, x0: int, y0: int, x1: int, y1: int)
 
 
 @inner
-def _fill_table(field: Field, nodes: Array, table: Array, rows: Array) -> None:
+def _fill_table(field: GridState, nodes: Array, table: Array, rows: Array) -> None:
     wire, via, layers = field.wire, field.via, field.layers
     start, best, source, leaving, landing = rows[0], rows[1], rows[2], rows[3], rows[4]
     for node in range(len(nodes)):

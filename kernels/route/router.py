@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.arrays import INT32_MAX, Array, backend, namespace, to_host
 from gpuflow.kernels.maze.jobs import JOINED, PENDING, SKIPPED, Grid, Jobs, Sizes, axes_of, tiles_in
 from gpuflow.kernels.route import branches as surgery
 from gpuflow.kernels.route.field import (
@@ -18,12 +17,13 @@ from gpuflow.kernels.route.field import (
     NET_SHIFT,
     PENALTY,
     WARNING,
-    Field,
+    GridState,
     points_of,
     scramble,
 )
 from gpuflow.kernels.route.metric import Rules
-from gpuflow.kernels.route.parts import Parts
+from gpuflow.kernels.route.parts import Subnets
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace, to_host
 
 UNIT = 64
 """The price of a step of average length on an empty grid."""
@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     directions: str
     net_widths: Array
     rules: Rules
-    parts: Parts
+    parts: Subnets
 
 
 class Router:
@@ -48,8 +48,8 @@ class Router:
         self._everyone = xp.empty(0, np.int32), xp.empty(0, np.bool_)
 
     def set_prices(self, penalty: float, warning: float) -> None:
-        """Reprice the grid, with the knobs in steps."""
-        self.field.knobs[PENALTY : WARNING + 1] = self.xp.asarray([penalty * UNIT, warning * UNIT], np.float32)
+        """Reprice the grid, with the params in steps."""
+        self.field.params[PENALTY : WARNING + 1] = self.xp.asarray([penalty * UNIT, warning * UNIT], np.float32)
         self.kernels.reprice(self.field)
 
     def adopt(self, steps: Array) -> None:
@@ -87,14 +87,14 @@ class Router:
         steps = self.steps[involved]
         if not len(steps):
             return
-        branches = surgery.dissect(steps, self.problem.parts.nodes, self.shape)
+        branches = surgery.split_branches(steps, self.problem.parts.nodes, self.shape)
         cells = self._overflow_cells(steps, branches.of_step, len(branches.ends))
         steps = self._reroute(branches, self.xp.flatnonzero(cells >= 0), cells, margin, batch_count, lazily=True)
         self.adopt(self.xp.concatenate([self.steps[~involved], steps]))
 
     def refine(self, margin: int, batch_count: int, worth: float) -> None:
         """Search anew for the branches that might gain enough: `worth` steps for each thousand cells of their box."""
-        xp, branches = self.xp, surgery.dissect(self.steps, self.problem.parts.nodes, self.shape)
+        xp, branches = self.xp, surgery.split_branches(self.steps, self.problem.parts.nodes, self.shape)
         prices = xp.zeros(len(branches.ends), np.int64)
         self.kernels.add_prices(self.field, self.steps, branches.of_step, prices)
         one, other = (points_of(branches.nodes[branches.ends[:, side]], self.shape) for side in range(2))
@@ -130,7 +130,7 @@ class Router:
         chosen = chosen[xp.argsort(places[chosen].astype(np.int64) << 31 | scramble(chosen, -self._salt))]
         turns = [np.arange(first, len(chosen), batch_count) for first in range(min(batch_count, len(chosen)))]
         chosen, bounds = chosen[xp.asarray(np.concatenate(turns))], np.cumsum([0, *map(len, turns)])
-        jobs, steps, owners = surgery.mending_jobs(branches, chosen, margin, self.shape)
+        jobs, steps, owners = surgery.reroute_jobs(branches, chosen, margin, self.shape)
         cuts = to_host(xp.searchsorted(owners, xp.asarray(bounds.astype(np.int32)))).tolist()
         nets = (branches.nodes[branches.ends[:, 0][chosen]] >> NET_SHIFT - 2).astype(np.int32)
         work = _Round(jobs, nets, lazily)
@@ -183,7 +183,7 @@ class _Round:
         self.replaced, self.undone = xp.zeros((2, count + 1), np.bool_)
 
 
-def _empty_field(problem: Problem) -> tuple[Field, Grid]:
+def _empty_field(problem: Problem) -> tuple[GridState, Grid]:
     xp, rules, shape = namespace(problem.capacity), problem.rules, problem.capacity.shape
     lengths = np.array([*rules.x_lengths, *rules.y_lengths], np.float64)
     typical = lengths.mean() * rules.wire_cost if len(lengths) else 0
@@ -200,7 +200,7 @@ def _empty_field(problem: Problem) -> tuple[Field, Grid]:
     layers = np.column_stack([axes, via_prices, units * np.array(rules.layer_widths), rules.layer_spacings])
     via = xp.empty(shape, np.int32)
     via[...] = xp.asarray(via_prices)[:, None, None]
-    field = Field(
+    field = GridState(
         wire=xp.zeros(shape, np.int32),
         held_wire=xp.zeros(shape, np.int32),
         via=via,
@@ -211,7 +211,7 @@ def _empty_field(problem: Problem) -> tuple[Field, Grid]:
         weights=xp.asarray(np.array(rules.overflow_weights) * scale, np.float32),
         step_prices=xp.asarray(step_prices),
         net_widths=problem.net_widths.copy(),
-        knobs=xp.asarray([rules.smooth, 0, 0], np.float32),
+        params=xp.asarray([rules.smooth, 0, 0], np.float32),
     )
     least_wire = int(priced(lengths * rules.wire_cost).min(initial=MAX_PRICE))
     least_via = int(via_prices[:-1].min(initial=MAX_PRICE))

@@ -6,10 +6,10 @@ is dropped (Borah, Owens and Irwin, IEEE TCAD 1994). Steiner nodes take part too
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import as_int, inner, jit
 from gpuflow.kernels.maze.jobs import LAYER, X, Y
 from gpuflow.kernels.route.field import PART_PINS, STEINER, Trees
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
 _PARENT, _DEGREE, _SPARE = 3, 4, 5
 _ROOT, _UNUSED = -1, -2

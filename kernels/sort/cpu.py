@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import jit
 
 _MOST_DIGIT_BITS = 11
 

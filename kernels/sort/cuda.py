@@ -5,8 +5,8 @@
 
 import cupy as cp
 
-from gpuflow.kernels.arrays import Array
-from gpuflow.kernels.program import Program
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.program import Program
 
 _RADIX = Program("sort/radix.cu")
 _DIGIT_BITS = 8

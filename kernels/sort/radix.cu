@@ -3,7 +3,7 @@
 // `count_digits` counts each digit in each tile. The running sum of those counts, digit by digit, is where each tile's
 // keys with that digit end. `scatter` sorts a tile in shared memory, so that it writes runs.
 // No block waits for another.
-#include "common.cuh"
+#include "primitives/warp.cuh"
 
 #ifndef KEY
 #define KEY u32

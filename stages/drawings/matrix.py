@@ -10,7 +10,7 @@ from gpuflow.data.graph import Graph
 from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array
 
 # Fewer than a panel has pixels, so that no bin is lost when it is drawn.
 _MOST_BINS = 400

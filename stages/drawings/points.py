@@ -10,7 +10,7 @@ from gpuflow.data.graph import GraphLike, as_graph
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import as_points
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array, to_host
+from gpuflow.kernels.runtime.arrays import Array, to_host
 
 # More would only be drawn over each other, so an even sample stands for them.
 _MOST_MARKS = 200_000

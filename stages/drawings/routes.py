@@ -8,7 +8,7 @@ import numpy as np
 from gpuflow.data.checks import check_integer
 from gpuflow.data.routes import Routes
 from gpuflow.errors import InputError
-from gpuflow.kernels.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array
 
 _MOST_LABELS = 10
 # They stand out from the greys and the red of the map.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuflow.engine.results import Results
+from gpuflow.engine.batch.results import Results
 from gpuflow.errors import InputError
 
 _BAR_HEIGHT = 0.8

@@ -9,7 +9,7 @@ from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.ids import id_column
 from gpuflow.errors import VerificationError
-from gpuflow.kernels.arrays import Array, backend, namespace
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 # Bounds the temporary arrays, which take several times the memory of the entries that they check.
 _PART_ENTRIES = 1 << 26
@@ -71,4 +71,4 @@ def _parts(graph: Graph) -> Iterator[tuple[Array, Array]]:
     for first, last in zip(firsts, [*firsts[1:], graph.shape[0]], strict=False):
         indptr = graph.indptr[first : last + 1]
         cols = graph.indices[int(indptr[0]) : int(indptr[-1])]
-        yield backend("csr", indptr).entry_rows(indptr - indptr[0], len(cols)) + first, cols
+        yield backend("graph", indptr).entry_rows(indptr - indptr[0], len(cols)) + first, cols

@@ -16,7 +16,7 @@ from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.errors import InputError, VerificationError
-from gpuflow.kernels.arrays import Array, backend, namespace, to_host
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 from gpuflow.stages.match import check_pairs, konig_cover, match
 
 
@@ -78,7 +78,7 @@ def prove_block_form(graph: GraphLike, form: BlockForm) -> None:
         row_order, col_order = Permutation(form.row_permutation.order), Permutation(form.col_permutation.order)
         BlockForm(row_order, col_order, form.row_offsets, form.col_offsets)
     rows, cols = row_order.inverse[graph._entry_rows()], col_order.inverse[graph.indices]
-    blocks_of = backend("csr", rows).entry_rows
+    blocks_of = backend("graph", rows).entry_rows
     row_blocks, col_blocks = blocks_of(form.row_offsets, form.shape[0]), blocks_of(form.col_offsets, form.shape[1])
     if (below := row_blocks[rows] > col_blocks[cols]).any():
         entry = first_true(below)

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from gpuflow.data.array_interop import on_stream_of
 from gpuflow.data.arrow import to_column
 from gpuflow.data.checks import first_true
 from gpuflow.data.device import device_of, to_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.grid import fitted_grid
 from gpuflow.data.ids import id_column
-from gpuflow.data.kinds import on_stream_of
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Points, as_points
 from gpuflow.errors import InputError, VerificationError
-from gpuflow.kernels.arrays import Array, namespace
+from gpuflow.kernels.runtime.arrays import Array, namespace
 
 _SCOPE = (
     "verify(points, permutation) proves only the order of hilbert_order(points) without options; "

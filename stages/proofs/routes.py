@@ -11,7 +11,7 @@ from gpuflow.data.device import device_of, to_device
 from gpuflow.data.nets import Nets
 from gpuflow.data.routes import Routes
 from gpuflow.errors import VerificationError
-from gpuflow.kernels.arrays import Array, namespace, tally
+from gpuflow.kernels.runtime.arrays import Array, histogram, namespace
 
 Shape = tuple[int, int, int]
 
@@ -164,7 +164,7 @@ def _has_common_piece(nets: Nets, pieces: Array) -> Array:
     net = to_device(nets._row_nets(), device_of(pieces)).astype(np.int64)
     group = xp.arange(len(net)) if nets.groups is None else xp.unique(nets.groups, return_inverse=True)[1]
     pins, pin = xp.unique(net * len(net) + group, return_inverse=True)
-    degrees = tally(pins // len(net), len(nets))
+    degrees = histogram(pins // len(net), len(nets))
     span = int(pieces.max()) + 1
     touches = xp.unique(pin * span + pieces)
     pairs, reached = xp.unique(pins[touches // span] // len(net) * span + touches % span, return_counts=True)

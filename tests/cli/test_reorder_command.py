@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import gpuflow as gf
 from gpuflow.cli.main import app
-from gpuflow.kernels.arrays import to_host
+from gpuflow.kernels.runtime.arrays import to_host
 from tests.graphs import entries_of, grid
 
 

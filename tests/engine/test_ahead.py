@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import gpuflow as gf
-from gpuflow.engine.items import plan_item
-from gpuflow.engine.task import Job, run_task
-from gpuflow.kernels.program import Program
+from gpuflow.engine.batch.items import plan_item
+from gpuflow.engine.batch.task import Job, run_task
+from gpuflow.kernels.runtime.program import Program
 
 crews = []
 
@@ -67,7 +67,7 @@ def test_a_joint_form_that_breaks_is_reported_once_and_costs_no_result(caplog):
 
 
 def test_no_single_item_is_blamed_when_a_joint_call_ruins_the_context(monkeypatch):
-    monkeypatch.setattr("gpuflow.engine.task.context_is_ruined", lambda: True)
+    monkeypatch.setattr("gpuflow.engine.batch.task.has_sticky_error", lambda: True)
     assert one_task(scale, [1, 66]) == []
 
 
@@ -111,7 +111,7 @@ def test_graphs_that_share_launches_get_the_results_of_the_cpu(count, effort, ke
         launch_crew(program, name, *args, **options)
 
     monkeypatch.setattr(Program, "launch_crew", spy)
-    monkeypatch.setattr("gpuflow.engine.task.LONGEST_TASK_SECONDS", 1000)
+    monkeypatch.setattr("gpuflow.engine.batch.task.LONGEST_TASK_SECONDS", 1000)
     graphs = list(assorted_graphs(count))
     on_gpu = [graph.to("cuda") for graph in graphs]
     outcomes = one_task(color_and_match, on_gpu, keep_on_device=keep_on_device, effort=effort)

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 import gpuflow as gf
-from gpuflow.engine import batch, dispatch, threads
+from gpuflow.engine.batch import batch, dispatch, threads
 from tests.engine.clusters import mark, marks, present, wait_until
 from tests.graphs import grid
 

@@ -4,7 +4,7 @@ import pytest
 from dask.local import SynchronousExecutor
 
 import gpuflow as gf
-from gpuflow.formats import net_file
+from gpuflow.formats.designs import net_file
 
 GR = """grid 4 3 2
 vertical capacity 0 6

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpuflow as gf
-from gpuflow.kernels.text.grammar import count_plain_lines
+from gpuflow.formats.text.grammar import count_plain_lines
 from tests.formats.saving import read
 from tests.formats.test_text_graphs import SAMPLES
 from tests.graphs import entries_of, from_pairs

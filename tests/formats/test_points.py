@@ -9,7 +9,7 @@ import pytest
 
 import gpuflow as gf
 from gpuflow.data.device import device_of
-from gpuflow.kernels.arrays import to_host
+from gpuflow.kernels.runtime.arrays import to_host
 
 PLANE = [[1.5, -2], [300, 4], [0, 0.25]]
 SPACE = [[1.5, -2, 7], [300, 4, 8], [0, 0.25, 9]]

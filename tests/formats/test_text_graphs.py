@@ -50,7 +50,7 @@ def test_blocks_may_end_anywhere(tmp_path, name):
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("name", ["g.graph", "g.graph.gz"])
 def test_a_line_beyond_the_limit(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("gpuflow.formats.text.MAX_LINE_BYTES", 100)
+    monkeypatch.setattr("gpuflow.formats.text.blocks.MAX_LINE_BYTES", 100)
     content = b"2 500\n" + b"2 " * 1000
     with pytest.raises(gf.InputError, match="limit of 100 bytes"):
         read(tmp_path, name, gzip.compress(content) if name.endswith(".gz") else content)

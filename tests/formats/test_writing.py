@@ -13,7 +13,7 @@ PATH = [(0, 1), (1, 0), (1, 2), (2, 1)]
 
 @pytest.fixture
 def round_trip(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuflow.formats.edges._WRITE_ROWS", 50)
+    monkeypatch.setattr("gpuflow.formats.graphs.edges._WRITE_ROWS", 50)
     return lambda graph, format, **options: gf.read_graph(
         gf.write_graph(graph, tmp_path / "g", format=format), format=format, **options
     )

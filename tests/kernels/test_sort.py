@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpuflow.kernels.arrays import backend
+from gpuflow.kernels.runtime.arrays import backend
 from tests.curves import on
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuflow as gf
-from gpuflow.kernels.arrays import backend
 from gpuflow.kernels.color.order import salt_of
+from gpuflow.kernels.runtime.arrays import backend
 from tests.graphs import clique, entries_of, from_pairs, grid, random_graph, star, with_wide_offsets
 
 EFFORTS = [0, 1, 2]
@@ -112,7 +112,7 @@ def test_the_seed_changes_the_colors_and_nothing_else_does(device):
 def recolored(pairs, colors, move):
     graph = simple(from_pairs(pairs))
     colors = gf.Coloring(np.array(colors), max(colors) + 1).to(graph.device).colors.copy()
-    freed = getattr(backend("recolor", colors), move)(graph.indptr, graph.indices, colors, int(colors.max()))
+    freed = getattr(backend("color.recolor", colors), move)(graph.indptr, graph.indices, colors, int(colors.max()))
     return freed, colors.tolist()
 
 
@@ -183,7 +183,7 @@ def test_effort_2_needs_no_more_colors_than_the_best_greedy_orders_on_real_graph
 def test_peeling_leaves_no_vertex_more_neighbors_than_its_limit(device, exact_rounds):
     graph = simple(from_pairs([*entries_of(clique(6)), *((vertex, vertex + 1) for vertex in range(5, 400))]))
     rounds, limits = (
-        a.tolist() for a in backend("color_order", graph.indptr).peel(graph.indptr, graph.indices, exact_rounds, 8)
+        a.tolist() for a in backend("color.ordering", graph.indptr).peel(graph.indptr, graph.indices, exact_rounds, 8)
     )
     left = np.bincount([row for row, col in entries_of(graph) if rounds[col] >= rounds[row]], minlength=len(rounds))
     assert (left <= limits).all()
@@ -194,7 +194,7 @@ def test_peeling_leaves_no_vertex_more_neighbors_than_its_limit(device, exact_ro
 def test_dsatur_follows_saturation(device):
     graph = simple(from_pairs([(0, 4), (4, 3), (0, 3), (3, 1), (2, 5)]))
     members = gf.Permutation(np.arange(5)).to(device).order
-    assert backend("color_order", members).dsatur_order(graph.indptr, graph.indices, members).tolist() == [
+    assert backend("color.ordering", members).dsatur_order(graph.indptr, graph.indices, members).tolist() == [
         0,
         3,
         4,

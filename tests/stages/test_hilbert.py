@@ -6,7 +6,7 @@ import pytest
 
 import gpuflow as gf
 from gpuflow.data.device import device_of
-from gpuflow.kernels.arrays import to_host
+from gpuflow.kernels.runtime.arrays import to_host
 from tests.curves import hilbert_code, morton_code, on, random_cells, stable_order
 
 CURVES = {

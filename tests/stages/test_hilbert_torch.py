@@ -55,7 +55,7 @@ def test_features_with_gradients(device, dtype):
 
 
 def test_a_tensor_is_read_in_place(device):
-    from gpuflow.data.kinds import borrow
+    from gpuflow.data.array_interop import borrow
 
     tensor = torch.zeros((4, 6), dtype=torch.int32, device=device)
     borrow(tensor[:, ::2], "points")[1, 1] = 7

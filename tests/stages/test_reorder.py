@@ -7,7 +7,7 @@ from scipy.sparse import random_array
 
 import gpuflow as gf
 from gpuflow.data.device import device_of
-from gpuflow.kernels.arrays import to_host
+from gpuflow.kernels.runtime.arrays import to_host
 from tests.curves import on
 from tests.graphs import entries_of, from_pairs, grid, random_graph, with_wide_offsets
 

@@ -12,7 +12,7 @@ import pytest
 
 import gpuflow as gf
 from gpuflow.data.value import Value
-from gpuflow.engine.stored import StoredResult
+from gpuflow.engine.resume.stored import StoredResult
 from tests.stored import samples
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))

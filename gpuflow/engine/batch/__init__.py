@@ -1,0 +1,1 @@
+"""Running a plan for each item of a batch."""

@@ -1,0 +1,82 @@
+"""Turning what `.map` was given into items."""
+
+import glob
+import os
+import stat
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from dask.base import is_dask_collection
+from dask.sizeof import sizeof
+
+from gpuflow.engine.trace.plan import Plan, Ref, Step
+from gpuflow.engine.trace.stage import Runnable
+from gpuflow.engine.trace.tracer import trace
+from gpuflow.errors import InputError, WiringError
+
+
+class Item(NamedTuple):
+    position: int
+    args: tuple[Any, ...]
+    """Its own arguments, without the shared ones."""
+    plan: Plan
+
+
+def entries_of(batch: Any, name: str) -> Iterable[Any]:
+    """The entries of a collection, or the files that a glob matches."""
+    if isinstance(batch, str | os.PathLike):
+        return _matches(os.fspath(batch))
+    if is_dask_collection(batch):
+        raise WiringError(f"{name}.map() got a dask collection; use {name}.map_partitions() or {name}.lazy()")
+    if isinstance(batch, bytes) or not isinstance(batch, Iterable):
+        raise WiringError(f"{name}.map() needs a collection of items or a glob, but got {type(batch).__name__}")
+    return batch
+
+
+def _matches(pattern: str) -> list[str]:
+    if "://" in pattern:
+        from fsspec.core import url_to_fs
+
+        system, inner = url_to_fs(pattern)
+        found = system.glob(inner, detail=True)
+        paths = [system.unstrip_protocol(path) for path, info in found.items() if info["type"] != "directory"]
+    elif os.path.isfile(pattern):
+        paths = [pattern]
+    else:
+        paths = [path for path in glob.glob(os.path.expanduser(pattern), recursive=True) if not os.path.isdir(path)]
+    if not paths:
+        hint = f"; for the files of this folder use {os.path.join(pattern, '*')}" if os.path.isdir(pattern) else ""
+        raise InputError(f"no file matches {pattern}{hint}")
+    return sorted(paths)
+
+
+def plan_item(
+    runnable: Runnable[..., Any], position: int, entry: Any, shared: tuple[Any, ...], options: dict[str, Any]
+) -> Item:
+    own = tuple(entry) if isinstance(entry, tuple) else (entry,)
+    args = own + shared
+    try:
+        return Item(position, own, trace(runnable, args, options))
+    except WiringError as error:
+        error.add_note(f"while wiring item {position} of {runnable.__name__}.map()")
+        raise
+    except Exception:
+        # The pipeline's own code fails on this item. Leaving the whole call to a worker makes it that item's failure.
+        return Item(position, own, Plan([Step(runnable.__name__, runnable, args, options)], Ref(0), (0,)))
+
+
+def bytes_in_memory(item: Item) -> int:
+    return sum(map(sizeof, item.args))
+
+
+def input_bytes(item: Item) -> int:
+    """The size of an item's values and of the local files that it names."""
+    return bytes_in_memory(item) + sum(_file_size(arg) for arg in item.args if isinstance(arg, str | os.PathLike))
+
+
+def _file_size(path: Any) -> int:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return 0
+    return found.st_size if stat.S_ISREG(found.st_mode) else 0

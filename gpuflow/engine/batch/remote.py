@@ -1,0 +1,199 @@
+"""Running the tasks of a batch on a dask cluster."""
+
+import asyncio
+import dataclasses
+import logging
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from typing import Any
+
+import dask.config
+from dask.base import get_scheduler
+from distributed import Client, KilledWorker, get_worker
+
+from gpuflow.engine.batch.dispatch import POLL_SECONDS, Capacity
+from gpuflow.engine.batch.items import Item
+from gpuflow.engine.batch.task import Job, Outcome, Report, failure_of, run_task
+from gpuflow.engine.serialized import Serialized
+from gpuflow.engine.trace.plan import Plan, Step
+from gpuflow.errors import GpuflowError, InputError
+
+_PATIENCE_SECONDS = 30
+_RESTART_SECONDS = 120
+
+
+def active_client() -> Client | None:
+    """The client that dask would compute on. None inside a task, where waiting for other tasks could deadlock."""
+    try:
+        get_worker()
+    except ValueError:
+        client = getattr(get_scheduler(), "__self__", None)
+        return client if isinstance(client, Client) else None
+    return None
+
+
+class ClusterRunner:
+    """Tasks are pinned to their workers, so dask never reruns one: the dispatcher does, once its worker is gone."""
+
+    def __init__(self, job: Job, client: Client) -> None:
+        self._job = job
+        self._client = client
+        self._shared = {id(part): place for place, part in enumerate(job.common)}
+        try:
+            self._serialized_job = Serialized.of(job)
+        except Exception as error:
+            raise InputError(
+                f"the stages and arguments of {job.name}.map() cannot be sent to workers: {error}"
+            ) from error
+        self._jobs: dict[str, Any] = {}
+        self._tasks: dict[Future[Report], Any] = {}
+        self._workers: dict[str, Any] = {}
+        self._asked = -POLL_SECONDS - 1
+        self._demand: Any = None
+        self._last_had_workers = time.monotonic()
+
+    def workers(self) -> dict[str, Capacity]:
+        if time.monotonic() - self._asked >= POLL_SECONDS:
+            self._ask_scheduler()
+        return {
+            # A worker pauses when it is short of memory.
+            address: Capacity(info["nthreads"] * (info["status"] == "running"), info["memory_limit"] or sys.maxsize)
+            for address, info in self._workers.items()
+        }
+
+    def _ask_scheduler(self) -> None:
+        # Client.scheduler_info() shares a cache with a periodic call that lists only the first five workers.
+        try:
+            if self._client.scheduler is None:
+                raise OSError("the client is closed")
+            self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        except OSError as error:
+            raise GpuflowError(f"the connection to the dask scheduler is lost: {error}") from None
+        self._asked = time.monotonic()
+        self._jobs = {address: job for address, job in self._jobs.items() if address in self._workers}
+        if any(info["status"] == "running" for info in self._workers.values()) or self._tasks:
+            self._last_had_workers, self._demand = self._asked, None
+            return
+        if self._demand is None:  # An adaptive cluster starts workers only for a task that waits.
+            self._demand = self._submit("wait", None, int)
+        if self._asked - self._last_had_workers > _PATIENCE_SECONDS:
+            logging.getLogger("gpuflow").warning("%s.map() is waiting for a dask worker", self._job.name)
+            self._last_had_workers = self._asked
+
+    def submit(self, worker: str, items: list[Item]) -> Future[Report]:
+        if worker not in self._jobs:
+            self._jobs[worker] = self._submit("shared", worker, _open_job, self._serialized_job)
+        plans_sent = _SerializedItems((item.position, self._pack(item.plan)) for item in items)
+        task = self._submit("items", worker, _run_serialized, self._jobs[worker], plans_sent)
+
+        async def fetch() -> Any:
+            return await self._client.gather(task, asynchronous=True)
+
+        future = asyncio.run_coroutine_threadsafe(fetch(), self._client.loop.asyncio_loop)  # type: ignore[union-attr]
+        self._tasks[future] = task
+        return future
+
+    def _submit(self, kind: str, worker: str | None, function: Callable[..., Any], *args: Any) -> Any:
+        key = f"{self._job.name}-{kind}-{uuid.uuid4().hex}"
+        # Data goes inside tasks, although dask warns of that, because scattered data dies with its worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+            return self._client.submit(function, *args, key=key, workers=worker and [worker], pure=False)
+
+    def _pack(self, plan: Plan) -> Serialized:
+        try:
+            return Serialized.of(plan, self._shared)
+        except Exception as error:
+            return Serialized.of(_failing_plan(self._job, InputError(f"the item cannot be sent to a worker: {error}")))
+
+    def collect(self, future: Future[Report]) -> Report | None:
+        task = self._tasks.pop(future)
+        try:
+            if not future.done():
+                return None
+            report = future.result()
+        except (KilledWorker, CancelledError):
+            self._jobs = {address: job for address, job in self._jobs.items() if job.status in ("pending", "finished")}
+            self._ask_scheduler()
+            return None
+        finally:
+            task.release()
+        return report._replace(outcomes=[self._unpack(outcome) for outcome in report.outcomes])
+
+    def _unpack(self, outcome: Outcome) -> Outcome:
+        try:
+            result, failure = outcome.result.open()
+        except Exception as error:
+            return _undeliverable(self._job, outcome, error)
+        if failure and self._job.stops_at_failure:
+            failure.error.add_note(f"On the worker:\n{failure.traceback}")
+        return outcome._replace(result=result, failure=failure)
+
+    def restart(self, worker: str) -> bool:
+        if not self._workers[worker]["nanny"]:
+            return False
+        self._client.restart_workers([worker], timeout=_RESTART_SECONDS, raise_for_error=False)
+        self._ask_scheduler()
+        return True
+
+    def close(self) -> None:
+        for task in (*self._tasks.values(), *self._jobs.values()):
+            task.release()
+        self._demand = None
+
+
+class _SerializedItems:
+    """The items of a task, in a form that dask does not search for futures."""
+
+    def __init__(self, plans_sent: Any) -> None:
+        self.plans_sent: list[tuple[int, Serialized]] = list(plans_sent)
+
+
+def _open_job(serialized: Serialized) -> Job:
+    job: Job = serialized.open()
+    return job.open()
+
+
+def _run_serialized(job: Job, items: _SerializedItems) -> Report:
+    plans = ((position, _open_plan(job, serialized)) for position, serialized in items.plans_sent)
+    report = run_task(job, plans, get_worker().address)
+    return report._replace(outcomes=[_packed(job, outcome) for outcome in report.outcomes])
+
+
+def _open_plan(job: Job, serialized: Serialized) -> Plan:
+    try:
+        plan: Plan = serialized.open(job.common)
+    except Exception as error:
+        return _failing_plan(job, error)
+    return plan
+
+
+def _failing_plan(job: Job, error: Exception) -> Plan:
+    """Stands in for a plan that cannot travel, so that its item fails like any other."""
+    return Plan([Step(job.name, _raise, (error,), {})], None, ())
+
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+def _packed(job: Job, outcome: Outcome) -> Outcome:
+    """`outcome` with its result and failure in their own serialized: one that cannot travel spoils no other."""
+    if failure := outcome.failure:
+        try:
+            Serialized.of(failure.error).open()
+        except Exception:
+            failure = dataclasses.replace(
+                failure, error=GpuflowError(f"{type(failure.error).__name__}: {failure.error}")
+            )
+    try:
+        return outcome._replace(result=Serialized.of((outcome.result, failure)), failure=None)
+    except Exception as error:
+        return _packed(job, _undeliverable(job, outcome, error))
+
+
+def _undeliverable(job: Job, outcome: Outcome, cause: Exception) -> Outcome:
+    error = GpuflowError(f"the result cannot be sent from the worker: {cause}")
+    return outcome._replace(result=None, failure=failure_of(outcome.position, job.name, error))

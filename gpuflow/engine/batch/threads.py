@@ -1,0 +1,64 @@
+"""Running the tasks of a batch on threads of this process."""
+
+import os
+from concurrent.futures import Executor, Future, wait
+from typing import Any
+
+import dask.config
+import psutil
+from dask.local import SynchronousExecutor
+from dask.system import CPU_COUNT
+from dask.threaded import ContextAwareThreadPoolExecutor
+
+from gpuflow.engine.batch.dispatch import Capacity
+from gpuflow.engine.batch.items import Item
+from gpuflow.engine.batch.task import Job, Report, run_task
+from gpuflow.engine.streams import THREADS_PER_GPU, finish_pending_work, gpu_in_use
+
+_WORKER = "local"
+# How long a batch that stops waits for the stages that are running. Nothing can interrupt them.
+_GRACE_SECONDS = 1
+
+
+class ThreadRunner:
+    """Follows dask's settings `num_workers` and `scheduler="sync"`."""
+
+    def __init__(self, job: Job, device_option: Any) -> None:
+        self._job = job.open()
+        self._futures: set[Future[Report]] = set()
+        threads = max(CPU_COUNT, 2)
+        setup: dict[str, Any] = {}
+        if gpu_in_use():
+            from cupy.cuda import runtime
+
+            setup = {"initializer": runtime.setDevice, "initargs": (runtime.getDevice(),)}
+            if str(device_option or os.environ.get("GPUFLOW_DEVICE")) != "cpu":
+                threads = THREADS_PER_GPU
+        threads = dask.config.get("num_workers", None) or threads
+        self._pool: Executor
+        if dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded"):
+            threads, self._pool = 1, SynchronousExecutor()
+        else:
+            self._pool = ContextAwareThreadPoolExecutor(threads, "gpuflow", **setup)
+        self._workers = {_WORKER: Capacity(threads, psutil.virtual_memory().total)}
+
+    def workers(self) -> dict[str, Capacity]:
+        return self._workers
+
+    def submit(self, worker: str, items: list[Item]) -> Future[Report]:
+        finish_pending_work()
+        future = self._pool.submit(run_task, self._job, [(item.position, item.plan) for item in items], worker)
+        self._futures.add(future)
+        return future
+
+    def collect(self, future: Future[Report]) -> Report:
+        self._futures.remove(future)
+        return future.result()
+
+    def restart(self, worker: str) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._job.cancelled = True
+        self._pool.shutdown(wait=False)
+        wait(self._futures, _GRACE_SECONDS)

@@ -1,0 +1,1 @@
+"""Keeping the finished items of a batch."""

@@ -1,0 +1,1 @@
+"""Stages and pipelines, and tracing a call into a plan."""

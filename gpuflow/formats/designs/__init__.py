@@ -1,0 +1,1 @@
+"""Routing problems and their solutions."""

@@ -1,0 +1,160 @@
+"""Choosing the format of a graph file."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
+
+from gpuflow.data.checks import check_choice
+from gpuflow.data.graph import Graph
+from gpuflow.errors import InputError
+from gpuflow.formats.files import PathLike, reading, suffix_of, writing
+from gpuflow.formats.graphs import counted, dimacs, ecl, edge_list, galois, matrix_market, metis, parquet
+from gpuflow.formats.graphs.binary import BinaryFile
+from gpuflow.formats.graphs.edges import ReadOptions, exactly
+from gpuflow.formats.text.blocks import Text, shown
+from gpuflow.formats.text.delimited import is_number
+
+_HEAD_BYTES = 64
+_TABLE_OPTIONS = ("relabel", "columns")
+_LIST_OPTIONS = (*_TABLE_OPTIONS, "header", "delimiter", "comments", "decimal")
+
+
+class _Format(NamedTuple):
+    read: Callable[[Any, ReadOptions], Graph]
+    write: Callable[[IO[bytes], Graph], None]
+    suffixes: tuple[str, ...] = ()
+    binary: bool = False
+    rectangular: bool = False
+    options: tuple[str, ...] = ()
+
+
+def _edge_list(delimiter: str, with_header: bool, *suffixes: str) -> _Format:
+    write = functools.partial(edge_list.write, delimiter, with_header)
+    return _Format(edge_list.read, write, suffixes, options=_LIST_OPTIONS)
+
+
+FORMATS = {
+    "galois": _Format(galois.read, galois.write, (".gr", ".sgr", ".csgr", ".tgr"), binary=True),
+    "ecl": _Format(ecl.read, ecl.write, (".egr",), binary=True),
+    "dimacs": _Format(dimacs.SHORTEST_PATH.read, dimacs.SHORTEST_PATH.write, (".dimacs",)),
+    "col": _Format(dimacs.COLORING.read, dimacs.COLORING.write, (".col", ".clq")),
+    "pace": _Format(dimacs.PACE.read, dimacs.PACE.write),
+    "metis": _Format(metis.read, metis.write, (".graph", ".mgraph", ".metis", ".chaco")),
+    "mtx": _Format(matrix_market.read, matrix_market.write, (".mtx", ".mm"), rectangular=True),
+    "snap": _edge_list("\t", False, ".txt", ".el", ".wel", ".edgelist", ".snap"),
+    "csv": _edge_list(",", True, ".csv"),
+    "tsv": _edge_list("\t", True, ".tsv"),
+    "edges": _Format(counted.EDGES.read, counted.EDGES.write, (".edges",)),
+    "smat": _Format(counted.SMAT.read, counted.SMAT.write, (".smat",), rectangular=True),
+    "parquet": _Format(parquet.read, parquet.write, (".parquet", ".pq"), True, True, _TABLE_OPTIONS),
+}
+_BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
+_BY_PROBLEM = {
+    kind: name
+    for name, variant in (("dimacs", dimacs.SHORTEST_PATH), ("col", dimacs.COLORING), ("pace", dimacs.PACE))
+    for kind in variant.kinds
+}
+_COMPRESSIONS = {b"\x1f\x8b\x08": ".gz", b"\xfd7zXZ": ".xz", b"PK\x03\x04": ".zip", b"\x28\xb5\x2f\xfd": ".zst"}
+
+
+def read(path: PathLike, format: str | None, options: ReadOptions) -> tuple[Graph, str]:
+    """The graph in a file, and the name of its format."""
+    check_choice("format", format, [None, *FORMATS])
+    with reading(path) as file:
+        head, suffix = file.read(_HEAD_BYTES), suffix_of(path)
+        if not head:
+            raise InputError("the file is empty")
+        source: BinaryFile | Text
+        if FORMATS[format].binary if format else _is_binary(head, suffix):
+            source = BinaryFile.of(file, head)
+            name = format or _binary_format(head, source.size, suffix)
+        else:
+            source = Text(file, head)
+            name = format or _text_format(source, suffix)
+        for option in _LIST_OPTIONS:
+            if getattr(options, option) not in (None, False, ".") and option not in FORMATS[name].options:
+                raise InputError(f"{option}= is an option for edge lists, but the format is {name}")
+        if isinstance(source, Text) and (format, name, suffix) == (None, "snap", ".edges"):
+            graph = edge_list.read(source, options, may_be_counted=True)
+        else:
+            graph = FORMATS[name].read(source, options)
+        return _with_weight_dtype(graph, options), name
+
+
+def _is_binary(head: bytes, suffix: str) -> bool:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")) and suffix != ".egr" and head[8:12] != bytes(4):
+        raise InputError("the file is UTF-16 text; save it as UTF-8")
+    # The headers of Galois and ECL files always have a zero byte.
+    return b"\0" in head or head.startswith(parquet.MAGIC + b"\x15")
+
+
+def _binary_format(head: bytes, size: int, suffix: str) -> str:
+    """The format by content. The suffix only decides which reader explains a damaged file."""
+    if ecl.recognizes(head, size):
+        return "ecl"
+    if head.startswith(parquet.MAGIC):
+        return "parquet"
+    if galois.recognizes(head):
+        return "galois"
+    for magic, wanted in _COMPRESSIONS.items():
+        if head.startswith(magic):
+            needs = "fsspec needs a package that unpacks it" if suffix == wanted else f"its name must end with {wanted}"
+            raise InputError(f"the file is compressed, so {needs}")
+    if suffix in _BY_SUFFIX and FORMATS[_BY_SUFFIX[suffix]].binary:
+        return _BY_SUFFIX[suffix]
+    raise InputError("the file is neither UTF-8 text nor a Galois, ECL or Parquet file")
+
+
+def _text_format(text: Text, suffix: str) -> str:
+    first = next(text.peek(), None)
+    if first is None:
+        raise InputError("the file is empty")
+    if first.text.lower().split()[0] == matrix_market.BANNER:
+        return "mtx"
+    if re.fullmatch(r"\s*grid(\s+[0-9]+){3}\s*", first.text):
+        raise InputError("this is an ISPD routing problem, not a graph; read it with read_design")
+    by_suffix = _BY_SUFFIX.get(suffix)
+    problem = next(text.peek(dimacs.COMMENTS), first)
+    words = problem.text.lower().split()
+    if words[:4] == ["p", "aux", "sp", "co"]:
+        raise InputError("this file holds DIMACS coordinates, not a graph; read it with read_points")
+    if len(words) > 3 and words[0] == "p" and words[1] in _BY_PROBLEM:
+        return _BY_PROBLEM[words[1]]
+
+    if by_suffix == "edges" and not counted.starts_with_counts(text):
+        return "snap"
+    if by_suffix and not FORMATS[by_suffix].binary:
+        return by_suffix
+    if suffix == ".gr" and not is_number(words[0]):
+        raise problem.unexpected("a problem line such as 'p sp VERTICES EDGES' or 'p tw VERTICES EDGES'")
+    if not by_suffix and re.search("[,;]", problem.text):
+        return "csv"
+    if not by_suffix and first.text.startswith("#"):
+        return "snap"
+    raise problem.fault(
+        f"neither the suffix nor {shown(problem.text)} tells the format; give format='snap' for an edge list, "
+        "or 'metis', 'edges' or 'smat'"
+    )
+
+
+def _with_weight_dtype(graph: Graph, options: ReadOptions) -> Graph:
+    if options.weight_dtype is None or graph.weights is None:
+        return graph
+    dtype = options.weight_dtype.newbyteorder("=")
+    if dtype.kind == "f" and graph.weights.dtype.kind == "c":
+        raise InputError(f"the weights are complex, so weight_dtype cannot be {dtype}")
+    if dtype.kind in "fc":
+        return graph._with(weights=graph.weights.astype(dtype, copy=False))
+    return graph._with(weights=exactly(graph.weights, dtype, f"weight_dtype is {dtype}"))
+
+
+def write(graph: Graph, path: PathLike, format: str | None) -> None:
+    check_choice("format", format, [None, *FORMATS])
+    name = format or _BY_SUFFIX.get(suffix_of(path))
+    if name is None:
+        raise InputError(f"cannot write {path}: the suffix is none of {', '.join(_BY_SUFFIX)}; give format=")
+    with writing(path) as file:
+        if graph.shape[0] != graph.shape[1] and not FORMATS[name].rectangular:
+            raise InputError(f"the {name} format holds square graphs only, but the shape is {graph.shape}")
+        FORMATS[name].write(file, graph)

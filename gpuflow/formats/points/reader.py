@@ -1,0 +1,215 @@
+"""Files of points: text columns, DIMACS `.co`, Matrix Market arrays, `.npy`, Parquet and PLY."""
+
+import io
+import numbers
+from collections.abc import Sequence
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpuflow.data.checks import check_choice, first_true
+from gpuflow.data.graph import MAX_VERTICES
+from gpuflow.data.points import as_points
+from gpuflow.errors import InputError
+from gpuflow.formats.files import PathLike, reading, suffix_of, writing
+from gpuflow.formats.graphs import dimacs, matrix_market, parquet
+from gpuflow.formats.graphs.binary import BinaryFile
+from gpuflow.formats.graphs.edges import ReadOptions, slices_of
+from gpuflow.formats.text.blocks import Text
+from gpuflow.formats.text.delimited import Dialect, is_number, read_columns, sample_rows, write_rows
+from gpuflow.formats.text.fields import BadCell, Field, Integers, Letter, Numbers, Reals
+from gpuflow.kernels.runtime.arrays import Array
+
+FORMATS = ("xyz", "xy", "csv", "co", "mtx", "npy", "parquet", "ply")
+_BY_SUFFIX = {f".{name}": name for name in FORMATS} | {".coords": "xyz", ".tsv": "csv", ".pq": "parquet"}
+_BY_MAGIC = {b"\x93NUMPY": "npy", parquet.MAGIC + b"\x15": "parquet", b"ply\n": "ply", b"ply\r": "ply"}
+_USUAL_NAMES = (("x", "y", "z"), ("x", "y"), ("lon", "lat"), ("lng", "lat"), ("long", "lat"), ("longitude", "latitude"))
+_ROW_NAMES = ("", "id", "index", "__index_level_0__")
+
+Columns = Sequence[str | int] | None
+
+
+class TextOptions(NamedTuple):
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str = "."
+
+
+def read(path: PathLike, format: str | None, columns: Columns, options: TextOptions) -> Array:
+    """The points in a file, as a contiguous matrix on the host."""
+    check_choice("format", format, [None, *FORMATS])
+    with reading(path) as file:
+        head = file.read(8)
+        if not head:
+            raise InputError("the file is empty")
+        format = format or next((name for magic, name in _BY_MAGIC.items() if head.startswith(magic)), None)
+        if format == "parquet":
+            return _read_parquet(BinaryFile.of(file, head), columns)
+        if format in ("npy", "ply"):
+            content = io.BytesIO(head + file.read())
+            return _chosen(_read_npy(content) if format == "npy" else _read_ply(content), columns)
+        text = Text(file, head)
+        format = format or _text_format(text, suffix_of(path))
+        if format in ("co", "mtx"):
+            return _chosen(_read_dimacs(text) if format == "co" else _read_matrix_market(text), columns)
+        return _read_delimited(text, format, columns, options)
+
+
+def _text_format(text: Text, suffix: str) -> str:
+    first, problem = next(text.peek(), None), next(text.peek(dimacs.COMMENTS), None)
+    if first and first.text.lower().startswith(matrix_market.BANNER):
+        return "mtx"
+    if problem and problem.text.split()[0] == "p" and " " in problem.text:
+        return "co"
+    by_suffix = _BY_SUFFIX.get(suffix, "csv")
+    if by_suffix in ("npy", "parquet", "ply"):
+        raise InputError(f"the file does not start as a {suffix} file does")
+    return by_suffix
+
+
+def choose_columns(names: Sequence[str], columns: Columns) -> list[int]:
+    """The positions of `columns`, or else of those that hold coordinates by their `names`."""
+    if columns is None:
+        plain = [name.strip().lower() for name in names]
+        for usual in _USUAL_NAMES:
+            if all(plain.count(name) == 1 for name in usual):
+                return [plain.index(name) for name in usual]
+        chosen = [at for at, name in enumerate(plain) if name not in _ROW_NAMES]
+        if len(chosen) not in (2, 3):
+            raise InputError(f"it is not clear which of the columns {list(names)} are coordinates; give columns=")
+        return chosen
+    for column in columns:
+        if not (0 <= int(column) < len(names) if isinstance(column, numbers.Integral) else names.count(column) == 1):
+            raise InputError(f"there is no single column {column!r}; the columns are {list(names)}")
+    chosen = [int(column) if isinstance(column, numbers.Integral) else names.index(column) for column in columns]
+    if len(chosen) not in (2, 3) or len(set(chosen)) < len(chosen):
+        raise InputError(f"columns is {columns!r}; it must be 2 or 3 different names or positions")
+    return chosen
+
+
+def _numbered(width: int) -> list[str]:
+    return [str(at) for at in range(width)]
+
+
+def _chosen(matrix: Array, columns: Columns) -> Array:
+    if matrix.ndim != 2 or matrix.dtype.kind not in "iuf":
+        raise InputError(f"expected a matrix of real numbers, but found {matrix.dtype} of shape {matrix.shape}")
+    if columns is not None:
+        matrix = matrix[:, choose_columns(_numbered(matrix.shape[1]), columns)]
+    elif matrix.shape[1] not in (2, 3):
+        raise InputError(f"expected 2 or 3 columns, but the shape is {matrix.shape}; columns= chooses among more")
+    return np.ascontiguousarray(matrix, matrix.dtype.newbyteorder("="))
+
+
+class _Coordinates(Numbers):
+    def parse(self, cells: pa.Array) -> Array:
+        try:
+            return super().parse(cells)
+        except BadCell as bad:  # Its advice is about weights.
+            raise BadCell(bad.row, bad.expected, self.advice) from None
+
+
+def _read_delimited(text: Text, format: str, columns: Columns, options: TextOptions) -> Array:
+    dialect, rows = sample_rows(text, delimiter=options.delimiter, decimal=options.decimal)
+    if not rows:
+        raise InputError("expected a point, but the file is empty or has only comments")
+    line, first = rows[0]
+    if sum(map(bool, first)) < 2:
+        raise line.unexpected("2 or 3 coordinates (a title needs a '#' before it)")
+    header = not any(map(is_number, first)) if options.header is None else options.header
+    if header:
+        text.skip_through(line)
+    elif columns is None and format != "csv":  # Scanners add colors and normals after the coordinates.
+        columns = range(min(len(format), len(first)))
+    chosen = choose_columns(first if header else _numbered(len(first)), columns)
+    advice = "columns= says which columns to read" + ", and decimal=',' takes a decimal comma" * (
+        options.decimal == "."
+    )
+    kind = _Coordinates if format == "csv" else Reals
+    fields: dict[int, Field] = {at: kind("a coordinate", advice=advice) for at in chosen}
+    return np.column_stack(read_columns(text, dialect, len(first), fields))
+
+
+def _read_dimacs(text: Text) -> Array:
+    expected = "the problem line 'p aux sp co VERTICES'"
+    problem = text.take(expected, dimacs.COMMENTS)
+    *words, last = problem.text.lower().split()
+    if words != ["p", "aux", "sp", "co"]:
+        raise problem.unexpected(expected)
+    count = problem.read_count(last, "vertices", MAX_VERTICES)
+    fields = [Letter("v"), Integers("a vertex", 1, count, base=1), _Coordinates("an x"), _Coordinates("a y")]
+    vertices, *coordinates = read_columns(text, Dialect(comments=dimacs.COMMENTS), 4, dict(enumerate(fields)))
+    problem.check_count(count, len(vertices), "vertices")
+    rows = np.full(count, -1)
+    rows[vertices] = np.arange(count)
+    if (rows < 0).any():
+        raise InputError(f"vertex {first_true(rows < 0) + 1} has no coordinates, and another has them twice")
+    return np.column_stack(coordinates)[rows]
+
+
+def _read_matrix_market(text: Text) -> Array:
+    banner = next(text.peek(), None)
+    if banner and "coordinate" in banner.text.lower().split():
+        raise banner.fault("this is a sparse matrix, for read_graph; points have the layout 'array'")
+    return matrix_market.read(text, ReadOptions("cpu")).to_scipy().toarray()
+
+
+def _read_npy(file: IO[bytes]) -> Array:
+    try:
+        return np.lib.format.read_array(file, allow_pickle=False)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _read_parquet(file: BinaryFile, columns: Columns) -> Array:
+    try:
+        source = pq.ParquetFile(file.seekable())
+        names = [source.schema_arrow.names[at] for at in choose_columns(source.schema_arrow.names, columns)]
+        return np.column_stack(as_points(source.read(names), names).columns)
+    except pa.ArrowException as error:
+        raise InputError(str(error)) from None
+
+
+def _read_ply(file: IO[bytes]) -> Array:
+    from trimesh.exchange.ply import load_ply
+
+    try:
+        loaded = load_ply(file, fix_texture=False, skip_materials=True)  # Mending textures would split vertices.
+        promised = loaded["metadata"]["_ply_raw"]["vertex"]["length"]
+    except (ValueError, LookupError, TypeError) as error:  # trimesh has no error type of its own.
+        raise InputError(f"the PLY file is damaged, or of a kind that trimesh does not read: {error!r}") from None
+    vertices = loaded.get("vertices", np.empty((0, 3)))
+    if len(vertices) != promised:
+        raise InputError(f"the header promises {promised:,} vertices, but the file has {len(vertices):,}")
+    return vertices
+
+
+def writable_format(path: PathLike, dims: int) -> str:
+    format = _BY_SUFFIX.get(suffix_of(path))
+    if format not in ("xyz", "xy", "csv", "npy", "parquet"):
+        raise InputError(f"cannot write {path}: the suffix is none of .xyz, .xy, .csv, .npy, .parquet")
+    if format == "xy" and dims == 3:
+        raise InputError(f"cannot write {path}: the points have a third coordinate; use .xyz")
+    return format
+
+
+def write(points: Array, path: PathLike) -> None:
+    """Write a host matrix in the format that the suffix names."""
+    format, names = writable_format(path, points.shape[1]), "xyz"[: points.shape[1]]
+    delimiter = " " if format != "csv" else "\t" if suffix_of(path) == ".tsv" else ","
+    with writing(path) as file:
+        if format == "npy":
+            buffer = io.BytesIO()  # NumPy would write to the descriptor beneath a compressed file.
+            np.save(buffer, points)
+            file.write(buffer.getbuffer())
+        elif format == "parquet":
+            pq.write_table(pa.table(list(points.T), names=list(names)), file)
+        else:
+            if format == "csv":
+                file.write(f"{delimiter.join(names)}\n".encode())
+            for part in slices_of(len(points)):
+                # Text is read back as float64, so narrower floats are spelled with its digits.
+                rows: Any = points[part].astype(np.float64) if points.dtype.kind == "f" else points[part]
+                write_rows(file, list(rows.T), delimiter)

@@ -1,0 +1,1 @@
+"""Reading and printing text, for every format that is text."""

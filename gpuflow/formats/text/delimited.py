@@ -1,0 +1,228 @@
+"""Tables of delimited text, for every format that has one.
+
+pyarrow parses each block of lines, after a pass that brings it into strict form if it needs that.
+A reader typically goes::
+
+    with reading(path) as file:
+        text = Text(file)
+        dialect, rows = sample_rows(text)
+        if not any(map(is_number, rows[0].cells)):
+            text.skip_through(rows[0].line)
+        x, y = read_columns(text, dialect, len(rows[0].cells), {0: Reals("x"), 1: Reals("y")})
+"""
+
+import csv
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gpuflow.data.builders import GrowingArray
+from gpuflow.data.checks import first_true
+from gpuflow.errors import InputError
+from gpuflow.formats.text.blocks import BlockFault, Line, Text, shown
+from gpuflow.formats.text.fields import REAL, BadCell, Field, Labels, Reals
+from gpuflow.kernels.runtime.arrays import Array
+
+_SAMPLE_LINES = 100
+_DELIMITERS = ("\t", ";", ",", "|", None)
+# In the first column, these would pass for comments.
+_SPREADSHEET_ERROR = re.compile(rb"#(?<![^\r\n]#)(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)(?=[\t,;|])")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str | None = None
+    """None stands for runs of blanks and tabs."""
+    comments: str = "#%"
+    """The characters that start a comment line."""
+    quoted: bool = False
+    decimal: str = "."
+
+    def split(self, line: str) -> list[str]:
+        """The cells of one line."""
+        if not (self.quoted and '"' in line):
+            return [cell.strip() for cell in line.split(self.delimiter)]
+        line = line if self.delimiter else " ".join(line.split())
+        try:
+            cells = next(csv.reader([line], delimiter=self.delimiter or " ", skipinitialspace=True))
+        except csv.Error:
+            cells = line.split(self.delimiter)
+        return [cell.strip() for cell in cells]
+
+
+class Row(NamedTuple):
+    line: Line
+    cells: list[str]
+
+
+def is_number(cell: str) -> bool:
+    """Whether `cell` is a number, with a decimal point or a decimal comma."""
+    return re.fullmatch(REAL, cell.replace(",", "."), re.ASCII) is not None
+
+
+def sample_rows(
+    text: Text, *, delimiter: str | None = None, comments: str = "#%", decimal: str = "."
+) -> tuple[Dialect, list[Row]]:
+    """The dialect of the coming table and its first rows, which stay unread. A `delimiter` of `" "` means blanks."""
+    lines = list(islice((line for line in _records(text, comments) if line.text.strip(' \t,;|"')), _SAMPLE_LINES))
+    dialect = Dialect(None if delimiter == " " else delimiter, comments, True, decimal)
+    # Where blanks part nothing but numbers, tabs and spaces may be mixed at will.
+    if delimiter is None and not all(re.fullmatch(REAL, cell) for line in lines for cell in line.text.split()):
+        dialect = max((replace(dialect, delimiter=each) for each in _DELIMITERS), key=lambda d: _fit(d, lines))
+    rows = (Row(line, dialect.split(line.text)) for line in lines)
+    return dialect, [row for row in rows if any(row.cells)]
+
+
+def _records(text: Text, comments: str) -> Iterator[Line]:
+    """The coming lines that are no comments. Those that a quoted cell spans are joined, under the last one's number."""
+    lines = text.peek()
+    for line in lines:
+        if line.text.lstrip()[0] in comments:
+            continue
+        record, rest = line, islice(lines, _SAMPLE_LINES)
+        while _ends_within_quotes(record.text) and (more := next(rest, None)):
+            record = more._replace(text=f"{record.text} {more.text}")
+        yield record
+
+
+def _ends_within_quotes(line: str) -> bool:
+    return '"' in line and "" in re.findall(r'(?:^|(?<=[ \t,;|]))"(?:[^"]|"")*+("?)', line)
+
+
+def _fit(dialect: Dialect, lines: list[Line]) -> tuple[int, int]:
+    """The most lines that `dialect` splits into equally many cells; and how few cells it leaves a delimiter on."""
+    rows = [dialect.split(line.text) for line in lines]
+    agreeing = max((count for width, count in Counter(map(len, rows)).items() if width > 1), default=0)
+    unquoted = (row for row, line in zip(rows, lines, strict=True) if '"' not in line.text)
+    return agreeing, -sum(cell != cell.strip(",;|") for row in unquoted for cell in row)
+
+
+def read_columns(text: Text, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Array]:
+    """Read the rest of `text` as rows of `width` cells. Gives an array for each of `fields`, by its cell's position."""
+    columns = [GrowingArray(empty.dtype) for empty in _no_rows(fields)]
+    for block in text.map_blocks(functools.partial(parse_block, dialect, width, fields), quoted=dialect.quoted):
+        for column, values in zip(columns, block, strict=True):
+            column.extend(values)
+    return [column.finish() for column in columns]
+
+
+def parse_block(dialect: Dialect, width: int, fields: Mapping[int, Field], block: bytes) -> tuple[list[Any], int]:
+    """The values of `fields` in a block of rows of `width` cells, and the block's number of lines."""
+    # Where every cell must be a number, whatever is not strict makes pyarrow fail.
+    if len(fields) == width and not any(isinstance(field, Labels) for field in fields.values()):
+        guess = replace(dialect, delimiter=dialect.delimiter or ("\t" if b"\t" in block[:80] else " "), quoted=False)
+        with suppress(pa.ArrowInvalid, BadCell):
+            columns = _parse_typed(block, guess, width, fields)
+            return columns, len(columns[0])
+
+    from gpuflow.formats.text.normalize import OPEN_QUOTE, tidy
+
+    if "#" in dialect.comments and b"#" in block and (found_error := _SPREADSHEET_ERROR.search(block)):
+        line = len(block[: found_error.start()].splitlines())
+        raise BlockFault(line, f"expected a value, but found the spreadsheet error {found_error[0].decode()}")
+    strict, counts = tidy(block, dialect.delimiter, dialect.comments, dialect.quoted, dialect.delimiter or " ")
+    if counts[-1] == OPEN_QUOTE:
+        raise BlockFault(len(counts) - 1, "a quote is opened, but not closed")
+    ragged = (counts != width) & (counts > 0)
+    if ragged.any():
+        line = first_true(ragged)
+        found = shown(block.splitlines()[line].decode(errors="replace"))
+        raise BlockFault(line, f"expected {width} fields, but found {counts[line]}: {found}")
+    return _parse_strict(strict, dialect, width, fields, np.minimum(counts, 1)), len(counts)
+
+
+def parse_ragged_block(dialect: Dialect, field: Field, block: bytes) -> tuple[tuple[Array, Array], int]:
+    """All values in a block with how many each line has (-1 for a comment), and the block's number of lines."""
+    from gpuflow.formats.text.normalize import tidy
+
+    strict, counts = tidy(block, dialect.delimiter, dialect.comments, False, "\n")
+    return (_parse_strict(strict, dialect, 1, {0: field}, counts)[0], counts), len(counts)
+
+
+def _no_rows(fields: Mapping[int, Field]) -> list[Any]:
+    columns = (field.accept(pa.nulls(0, field.arrow_type)) for field in fields.values())
+    return [column for column in columns if column is not None]
+
+
+def _parse_typed(strict: Array | bytes, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Any]:
+    typed = _read_csv(strict, dialect, width, {at: field.arrow_type for at, field in fields.items()})
+    columns = (field.accept(values) for field, values in zip(fields.values(), typed, strict=True))
+    return [column for column in columns if column is not None]
+
+
+def _parse_strict(
+    strict: Array, dialect: Dialect, width: int, fields: Mapping[int, Field], rows_per_line: Array
+) -> list[Any]:
+    if not len(strict):
+        return _no_rows(fields)
+    try:
+        return _parse_typed(strict, dialect, width, fields)
+    except (pa.ArrowInvalid, BadCell):
+        columns = []
+        untyped = _read_csv(strict, dialect, width, dict.fromkeys(fields, pa.binary()))
+        for field, cells in zip(fields.values(), untyped, strict=True):
+            try:
+                columns.append(field.parse(with_decimal_points(cells, dialect) if isinstance(field, Reals) else cells))
+            except BadCell as bad:
+                line = np.searchsorted(np.cumsum(np.maximum(rows_per_line, 0)), bad.row, "right")
+                found = shown(cells[bad.row].as_py().decode(errors="replace"))
+                advice = f"; {bad.advice}" if bad.advice else ""
+                raise BlockFault(int(line), f"expected {bad.expected}, but found {found}{advice}") from None
+    return [column for column in columns if column is not None]
+
+
+def with_decimal_points(cells: pa.Array, dialect: Dialect) -> pa.Array:
+    """Numbers with decimal points. Where the decimal sign is another, a point makes a cell invalid."""
+    if dialect.decimal == ".":
+        return cells
+    return pc.replace_substring(pc.replace_substring(cells, ".", "?"), dialect.decimal, ".")
+
+
+def _read_csv(strict: Array | bytes, dialect: Dialect, width: int, types: Mapping[int, pa.DataType]) -> list[pa.Array]:
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(strict)),
+        pyarrow.csv.ReadOptions(column_names=[*map(str, range(width))], use_threads=False, block_size=len(strict) + 8),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.delimiter or " ",
+            quote_char=dialect.quoted and '"',
+            newlines_in_values=dialect.quoted,
+            ignore_empty_lines=False,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types={str(at): arrow_type for at, arrow_type in types.items()},
+            include_columns=[*map(str, types)],
+            null_values=[],
+            decimal_point=dialect.decimal,
+        ),
+        memory_pool=pa.system_memory_pool(),  # The default pool keeps several MB for each thread.
+    )
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+
+def check_dialect_options(delimiter: str | None, comments: str | None, decimal: str) -> None:
+    """Refuse what a user cannot have meant."""
+    if delimiter is not None and not re.fullmatch(r'(?!["\w.+-])[\t -~]', delimiter):
+        raise InputError(f"delimiter is {delimiter!r}; it must be a blank, a tab or one ASCII punctuation mark")
+    if comments is not None and not re.fullmatch(r"[!-~]*", comments):
+        raise InputError(f"comments is {comments!r}; it must list the ASCII characters that start a comment line")
+    if decimal not in (".", ","):
+        raise InputError(f"decimal is {decimal!r}; use '.' or ','")
+
+
+def write_rows(file: IO[bytes], columns: list[Any], delimiter: str = " ", *, quoted: bool = False) -> None:
+    """Write host arrays side by side. If `quoted`, all text is."""
+    style = "needed" if quoted else "none"
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=style)
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table(columns, names=[*map(str, range(len(columns)))]), sink, options)
+    file.write(sink.getvalue())

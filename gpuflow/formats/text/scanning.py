@@ -1,0 +1,148 @@
+"""Scanning the text of routing files, on the host."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array
+from gpuflow.kernels.runtime.jit import inner, jit
+
+_LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\n\r +-.0"
+
+
+class Lines(NamedTuple):
+    """The lines of a text that hold any word."""
+
+    numbers: Array
+    """Counted from 1, blank lines included."""
+    starts: Array
+    """Where each line's first byte that is not blank is."""
+    offsets: Array
+    """Where each line's words begin among `values`."""
+    values: Array
+    """Each word as a float64, or NaN if it is no finite decimal number."""
+
+
+def scan(text: bytes, punctuation: bytes = b"") -> Lines:
+    """Split `text` into lines, and those into words at blanks and `punctuation`."""
+    separates = np.zeros(256, np.bool_)
+    separates[: _SPACE + 1] = separates[list(punctuation)] = True
+    data = np.frombuffer(text + b"\n\n", np.uint8)
+    # The bounds cost nothing, because pages that are never written are never mapped.
+    numbers, starts, offsets = (np.empty(len(data) // 2 + 1, np.int64) for _ in range(3))
+    values = np.empty(len(data) // 2)
+    count = _scan(data, separates, numbers, starts, offsets, values)
+    return Lines(numbers[:count], starts[:count], offsets[: count + 1], values[: offsets[count]])
+
+
+@jit
+def _scan(data: Array, separates: Array, numbers: Array, starts: Array, offsets: Array, values: Array) -> int:
+    one = np.uint64(1)  # Unsigned positions spare numba's test for negative ones.
+    at, number, lines, words, fresh = np.uint64(0), 1, 0, 0, True
+    while at < len(data) - 1:
+        byte = data[at]
+        if byte > _SPACE and fresh:
+            numbers[lines], starts[lines], offsets[lines] = number, at, words
+            lines, fresh = lines + 1, False
+        if separates[byte]:
+            at += one
+            if byte == _LF or (byte == _CR and data[at] != _LF):
+                number, fresh = number + 1, True
+            continue
+        start, value = at, 0.0
+        while _ZERO <= data[at] <= _ZERO + 9:
+            value = 10 * value + (data[at] - _ZERO)
+            at += one
+        if not separates[data[at]]:
+            while not separates[data[at]]:
+                at += one
+            value = _decimal(data[start : at + one])
+        values[words] = value
+        words += 1
+    offsets[lines] = words
+    return lines
+
+
+@inner
+def _decimal(word: Array) -> float:
+    """`word` ends with a separator. The result is correctly rounded up to 15 digits and a power of ten of 22."""
+    at = int(word[0] == _MINUS or word[0] == _PLUS)
+    value, digits, power, fraction = 0.0, 0, 0.0, False
+    while _ZERO <= word[at] <= _ZERO + 9 or (word[at] == _POINT and not fraction):
+        if word[at] == _POINT:
+            fraction = True
+        else:
+            value, digits, power = 10 * value + (word[at] - _ZERO), digits + 1, power - fraction
+        at += 1
+    if word[at] | 32 == ord("e"):
+        sign, exponent = -1 if word[at + 1] == _MINUS else 1, 0.0
+        first = at = at + 1 + int(word[at + 1] == _MINUS or word[at + 1] == _PLUS)
+        while _ZERO <= word[at] <= _ZERO + 9:
+            exponent, at = 10 * exponent + (word[at] - _ZERO), at + 1
+        power, digits = power + sign * exponent, digits * (at > first)
+    value = value * 10.0**power if power >= 0 else value / 10.0**-power
+    if not digits or at != len(word) - 1 or not value < np.inf:
+        return np.nan
+    return float(-value if word[0] == _MINUS else value)
+
+
+@jit
+def follow_counts(lines: Lines, first: int, nets: int) -> Array:
+    """The head line of each net, where its third word counts the lines that follow, and then the line after the last.
+
+    The list stops early at a head without such a count, or at the end of the text.
+    """
+    heads, line = np.empty(min(nets, len(lines.numbers)) + 1, np.int64), first
+    for net in range(len(heads)):
+        heads[net] = line
+        if line >= len(lines.numbers) or lines.offsets[line + 1] - lines.offsets[line] < 3:
+            return heads[: net + 1]
+        count = lines.values[lines.offsets[line] + 2]
+        if not 0 <= count < len(lines.numbers) - line:
+            return heads[: net + 1]
+        line += 1 + int(count)
+    return heads
+
+
+@jit
+def gather_integers(scanned: Lines, lines: Array, skip: int, rows: Array) -> int:
+    """Fill each of `rows` from its line, after `skip` words, or after the row before if that has the same line.
+
+    Returns how many rows come before the first word that is no 32-bit integer.
+    """
+    values, offsets, word = scanned.values, scanned.offsets, 0
+    for row, line in enumerate(lines):
+        if row == 0 or line != lines[row - 1]:
+            word = offsets[line] + skip
+        for column in range(rows.shape[1]):
+            if not abs(values[word]) <= INT32_MAX or values[word] != int(values[word]):
+                return row
+            rows[row, column] = values[word]
+            word += 1
+    return len(lines)
+
+
+@jit
+def weigh_lines(data: Array, starts: Array, lines: Array, weights: Array) -> Array:
+    """For each of `lines`, the sum of the `weights` of its bytes."""
+    sums = np.empty(len(lines), np.int64)
+    for place, line in enumerate(lines):
+        total = 0
+        for at in range(np.uint64(starts[line]), np.uint64(starts[line + 1] if line + 1 < len(starts) else len(data))):
+            total += weights[data[at]]
+        sums[place] = total
+    return sums
+
+
+@jit
+def first_words(data: Array, starts: Array) -> tuple[Array, Array]:
+    """The offsets and the bytes of the words at `starts`."""
+    offsets, words, size = np.zeros(len(starts) + 1, np.int64), np.empty(len(data), np.uint8), 0
+    for word, start in enumerate(starts):
+        for at in range(start, len(data)):
+            if data[at] <= _SPACE:
+                break
+            words[size] = data[at]
+            size += 1
+        offsets[word + 1] = size
+    return offsets, words[:size]

@@ -1,0 +1,125 @@
+"""Improving a coloring on the CPU. The graph is simple and symmetric, and `colors` changes in place.
+
+"Top" vertices have the highest color, and the "ring" is their neighbors. Both reductions make one move: the ring's
+vertices of color i go to color j, and the top vertices take i. It is safe if no vertex that moves has a neighbor of
+color j. Those that move share a color, so none are neighbors; nor are the top vertices, and none of their neighbors is
+left with color i. The condition has a direction: that i may go to j does not allow j to go to i.
+"""
+
+import numpy as np
+
+from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, most_tops
+from gpuflow.kernels.primitives.union_find import find_root, unite
+from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.jit import inner, jit
+
+
+def move_pair(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
+    """Free the top color by one move for the whole graph, if there is one. Returns whether it is free."""
+    tops = np.flatnonzero(colors == top_color)
+    span = min(top_color, PAIR_SPAN)
+    return len(tops) <= most_tops(len(colors)) and _move_pair(indptr, indices, colors, tops, top_color - span, span)
+
+
+@jit
+def _move_pair(indptr: Array, indices: Array, colors: Array, tops: Array, lowest: int, span: int) -> bool:
+    ring = np.flatnonzero(_owners(indptr, indices, tops) >= 0)
+    blocked = np.eye(span, dtype=np.bool_)
+    for member in ring:
+        for neighbor in indices[indptr[member] : indptr[member + 1]]:
+            if colors[member] >= lowest and lowest <= colors[neighbor] < lowest + span:
+                blocked[colors[member] - lowest, colors[neighbor] - lowest] = True
+    pairs = np.flatnonzero(~blocked)
+    if len(pairs) == 0:
+        return False
+    vacated = lowest + pairs[0] // span
+    for member in ring:
+        if colors[member] == vacated:
+            colors[member] = lowest + pairs[0] % span
+    for top in tops:
+        colors[top] = vacated
+    return True
+
+
+def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
+    """Make a move of its own for each group of top vertices that has one. Returns whether the top color is free.
+
+    Top vertices are in one group if their rings share a vertex or an edge. So no two groups change the same vertex or
+    two neighbors, and each move is as safe as it would be alone.
+    """
+    tops = np.flatnonzero(colors == top_color)
+    span = min(top_color, GROUP_SPAN)
+    return len(tops) <= most_tops(len(colors)) and _move_groups(indptr, indices, colors, tops, span)
+
+
+@jit
+def _move_groups(indptr: Array, indices: Array, colors: Array, tops: Array, span: int) -> bool:
+    owner = _owners(indptr, indices, tops)
+    ring = np.flatnonzero(owner >= 0)
+    parent = np.arange(len(tops))
+    for place, top in enumerate(tops):
+        for member in indices[indptr[top] : indptr[top + 1]]:
+            unite(parent, place, owner[member])
+    for member in ring:
+        for neighbor in indices[indptr[member] : indptr[member + 1]]:
+            if owner[neighbor] >= 0:
+                unite(parent, owner[member], owner[neighbor])
+
+    blocked = np.zeros((len(tops), span), np.int64)
+    for member in ring:
+        for neighbor in indices[indptr[member] : indptr[member + 1]]:
+            if colors[member] < span and colors[neighbor] < span:
+                blocked[find_root(parent, owner[member]), colors[member]] |= 1 << colors[neighbor]
+
+    for member in ring:
+        vacated, target = _first_move(blocked[find_root(parent, owner[member])])
+        if colors[member] == vacated:
+            colors[member] = target
+    freed = True
+    for place, top in enumerate(tops):
+        vacated, _ = _first_move(blocked[find_root(parent, place)])
+        if vacated >= 0:
+            colors[top] = vacated
+        freed &= vacated >= 0
+    return freed
+
+
+@inner
+def _first_move(blocked: Array) -> tuple[int, int]:
+    for vacated in range(len(blocked)):
+        for target in range(len(blocked)):
+            if target != vacated and not blocked[vacated] >> target & 1:
+                return vacated, target
+    return -1, -1
+
+
+@jit
+def _owners(indptr: Array, indices: Array, tops: Array) -> Array:
+    """For each vertex, the place in `tops` of one of its neighbors, or -1."""
+    owner = np.full(len(indptr) - 1, -1, np.int32)
+    for place, top in enumerate(tops):
+        for member in indices[indptr[top] : indptr[top + 1]]:
+            owner[member] = place
+    return owner
+
+
+@jit
+def pick_open_colors(indptr: Array, indices: Array, colors: Array, movers: Array, slots: Array) -> Array:
+    """For each of `movers`, an open color that no neighbor has, or -1. Nothing changes yet.
+
+    `slots[color]` numbers the open colors from 0 up to 31, and is -1 for the others; the answers are such numbers.
+    Successive movers prefer successive ones.
+    """
+    open_count = slots.max() + 1
+    picks = np.full(len(movers), -1, np.int32)
+    for place, mover in enumerate(movers):
+        taken = 0
+        for neighbor in indices[indptr[mover] : indptr[mover + 1]]:
+            if slots[colors[neighbor]] >= 0:
+                taken |= 1 << slots[colors[neighbor]]
+        for step in range(open_count):
+            slot = (place + step) % open_count
+            if not taken >> slot & 1:
+                picks[place] = slot
+                break
+    return picks

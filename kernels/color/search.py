@@ -1,0 +1,102 @@
+"""Searching for fewer colors, written once for both back ends. The graph is simple and symmetric."""
+
+import math
+
+import numpy as np
+
+from gpuflow.kernels.crew import together
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace
+
+# Above this average degree the rings of the top vertices merge, so groups gain nothing over one pair.
+_DENSE_DEGREE = 10
+# DSATUR is sequential, and its kernel keeps a key for each vertex in shared memory.
+_DSATUR_VERTICES = 8192
+# Iterated greedy gets as many passes as visit about so many entries, within these bounds.
+_GREEDY_BUDGET, _FEWEST_PASSES, _MOST_PASSES = 2**27, 2, 200
+# With an odd cycle, no coloring has fewer colors.
+_ODD_CYCLE_COLORS = 3
+
+
+def reduce_once(colored: list[tuple[Array, Array, Array, int]]) -> list[int]:
+    """For each `indptr, indices, colors, count` try the reduction that suits it, in place. Returns the new counts."""
+    calls = {}
+    for place, (indptr, indices, colors, count) in enumerate(colored):
+        if count > 2:
+            recolor = backend("color.recolor", indptr)
+            move = recolor.move_pair if len(indices) > _DENSE_DEGREE * len(colors) else recolor.move_groups
+            calls[place] = move, indptr, indices, colors, count - 1
+    freed = dict(zip(calls, together(calls.values()), strict=True))
+    return [count - bool(freed.get(place)) for place, (*_, count) in enumerate(colored)]
+
+
+def fewest_colors(indptr: Array, indices: Array, colors: Array, count: int, salt: int) -> tuple[Array, int]:
+    """The best coloring found, and its count: `colors` itself at worst, which may change in place."""
+    if count <= 2:
+        return colors, count
+    if (sides := backend("color.ordering", indptr).two_sides(indptr, indices)) is not None:
+        return sides, 2
+    search = _Search(indptr, indices, colors, count, salt)
+    for step in (search.reduce, search.smallest_last, search.dsatur, search.iterated_greedy):
+        if search.count > _ODD_CYCLE_COLORS:
+            step()
+    return search.colors, search.count
+
+
+class _Search:
+    """The best coloring so far, and the steps that may improve it."""
+
+    def __init__(self, indptr: Array, indices: Array, colors: Array, count: int, salt: int) -> None:
+        self.graph = indptr, indices
+        self.colors, self.count, self.salt = colors, count, salt
+        self.xp = namespace(indptr)
+        self.greedy, self.orders, self.recolor = (
+            backend(name, indptr) for name in ("color", "color.ordering", "color.recolor")
+        )
+        self.vertices = self.xp.arange(len(colors), dtype=np.int32)
+
+    def reduce(self) -> None:
+        self.count = self._reduced(self.colors, self.count)
+
+    def smallest_last(self) -> None:
+        # A mesh peels from its border inwards, in a few times its width of rounds.
+        exact_rounds = 1024 + 4 * math.isqrt(len(self.colors))
+        self.rounds, self.limits = self.orders.peel(*self.graph, exact_rounds, 64)
+        self.peel_order = self.greedy.descending_order(self.vertices, self.rounds, self.salt)
+        self._try_order(self.peel_order)
+
+    def dsatur(self) -> None:
+        """Order the vertices that were peeled last by DSATUR, if they are a fair part of the core."""
+        degrees = self.xp.diff(self.graph[0]).astype(np.int32)
+        members, rest = self.peel_order[:_DSATUR_VERTICES], self.peel_order[_DSATUR_VERTICES:]
+        if 16 * int(degrees[members].sum()) >= int((degrees * self._core()).sum()):
+            members = self.greedy.descending_order(members, degrees[members], self.salt)
+            self._try_order(self.xp.concatenate([self.orders.dsatur_order(*self.graph, members), rest]))
+
+    def iterated_greedy(self) -> None:
+        """Culberson's method: coloring class by class, in any order of the classes, never adds a color."""
+        passes = _GREEDY_BUDGET // (len(self.graph[1]) + 16 * len(self.colors))
+        random = np.random.default_rng(self.salt)
+        for number in range(min(max(passes, _FEWEST_PASSES), _MOST_PASSES)):
+            # Reversing moves the most vertices, but on its own it soon goes round in circles.
+            class_keys = np.arange(self.count) if number % 2 == 0 else random.permutation(self.count)
+            core_keys = self.xp.asarray(class_keys.astype(np.int32))[self.colors]
+            keys = self.xp.where(self._core(), core_keys, self.rounds - len(self.colors) - 1)
+            self._try_order(self.greedy.descending_order(self.vertices, keys, self.salt))
+            if self.count == _ODD_CYCLE_COLORS:
+                return
+
+    def _core(self) -> Array:
+        """The vertices that might need the top color. The others, colored last and smallest last, never do."""
+        return self.limits >= self.count - 1
+
+    def _try_order(self, order: Array) -> None:
+        colors, count = self.greedy.first_fit(*self.graph, order)
+        count = self._reduced(colors, count)
+        if count <= self.count:
+            self.colors, self.count = colors, count
+
+    def _reduced(self, colors: Array, count: int) -> int:
+        moves = self.recolor.move_groups, self.recolor.move_pair
+        while count > _ODD_CYCLE_COLORS and any(move(*self.graph, colors, count - 1) for move in moves):
+            count -= 1
+        return count

@@ -1,0 +1,105 @@
+"""Building and inspecting compressed sparse rows on the CPU."""
+
+import numpy as np
+
+from gpuflow.kernels.runtime.arrays import Array, offset_dtype
+from gpuflow.kernels.runtime.jit import jit
+
+_BAND_BITS = 8
+# Entries are grouped a part at a time, which bounds the scratch memory.
+_PARTS, _LEAST_PART = 16, 1 << 12
+
+
+def entry_rows(indptr: Array, entries: int) -> Array:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+
+
+def offsets_of_sorted(sorted_rows: Array, row_count: int) -> Array:
+    """The offsets of entries whose rows ascend: the inverse of `entry_rows`."""
+    return group_by_row(sorted_rows, row_count)[0]
+
+
+def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, ...]:
+    """The offsets of `rows`, then each of `columns` in a stable order by row."""
+    indptr = np.zeros(row_count + 1, offset_dtype(len(rows)))
+    _count_rows(rows, indptr)
+    return indptr, *(_grouped(rows, indptr, column) for column in columns)
+
+
+@jit
+def _count_rows(rows: Array, indptr: Array) -> None:
+    for row in rows:
+        indptr[row + 1] += 1
+    for row in range(1, len(indptr)):
+        indptr[row] += indptr[row - 1]
+
+
+def _grouped(rows: Array, indptr: Array, column: Array) -> Array:
+    shift, part = max(len(indptr).bit_length() - _BAND_BITS, 0), max(len(rows) // _PARTS + 1, _LEAST_PART)
+    grouped, cursors = np.empty(len(column), column.dtype), indptr[:-1].copy()
+    staged = np.empty(min(part, len(rows)), rows.dtype), np.empty(min(part, len(rows)), column.dtype)
+    for start in range(0, len(rows), part):
+        bands = np.zeros((1 << _BAND_BITS) + 1, np.int64)
+        _scatter(rows[start : start + part], column[start : start + part], shift, bands, *staged, cursors, grouped)
+    return grouped
+
+
+@jit
+def _scatter(
+    rows: Array,
+    column: Array,
+    shift: int,
+    bands: Array,
+    staged_rows: Array,
+    staged: Array,
+    cursors: Array,
+    grouped: Array,
+) -> None:
+    """Entries are first grouped by bands of rows: writing to a million rows at random takes several times as long."""
+    for row in rows:
+        bands[(row >> shift) + 1] += 1
+    for band in range(1, len(bands)):
+        bands[band] += bands[band - 1]
+    for entry, row in enumerate(rows):
+        place = bands[row >> shift]
+        staged_rows[place], staged[place], bands[row >> shift] = row, column[entry], place + 1
+    for place in range(len(rows)):
+        row = staged_rows[place]
+        grouped[cursors[row]] = staged[place]
+        cursors[row] += 1
+
+
+@jit
+def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
+    """Whether rows strictly ascend; whether there is no loop; whether rows ascend and the pattern is symmetric."""
+    ascending = loop_free = True
+    for row in range(len(indptr) - 1):
+        previous = -1
+        for column in indices[indptr[row] : indptr[row + 1]]:
+            ascending &= previous < column
+            loop_free &= column != row
+            previous = column
+    return ascending, loop_free, square and ascending and _is_own_transpose(indptr, indices)
+
+
+@jit
+def _is_own_transpose(indptr: Array, indices: Array) -> bool:
+    # Rows are visited in ascending order, so the mirror image of each entry must be the next unseen one in its row.
+    unseen = indptr[:-1].copy()
+    for row in range(len(unseen)):
+        for column in indices[indptr[row] : indptr[row + 1]]:
+            if unseen[column] == indptr[column + 1] or indices[unseen[column]] != row:
+                return False
+            unseen[column] += 1
+    return True
+
+
+@jit
+def sum_runs(values: Array, starts: Array) -> Array:
+    """The sum of each run of real `values`, from left to right. A run ends where the next one starts."""
+    sums: Array = values[starts]
+    for run in range(len(starts)):
+        for i in range(starts[run] + 1, starts[run + 1] if run + 1 < len(starts) else len(values)):
+            sums[run] += values[i]
+    return sums

@@ -1,0 +1,74 @@
+// Building and inspecting compressed sparse rows.
+#include "crew.cuh"
+#include "graph/entries.cuh"
+
+#ifndef WEIGHT
+#define WEIGHT double
+#endif
+
+extern "C" __global__ void entry_rows(const Offset* __restrict__ indptr, i64 rows, i64 entries, int* __restrict__ out) {
+    for_each_entry(indptr, rows, entries, [&](int row, i64 entry) { out[entry] = row; });
+}
+
+// The first position in begin..end whose value is at least `wanted`, if the values ascend.
+__device__ inline Offset lower_bound(const int* values, Offset begin, Offset end, i64 wanted) {
+    while (begin < end) {
+        const Offset middle = begin + (end - begin) / 2;
+        if (values[middle] < wanted) begin = middle + 1;
+        else end = middle;
+    }
+    return begin;
+}
+
+extern "C" __global__ void offsets_of_sorted(const int* __restrict__ sorted_rows, i64 entries, i64 rows,
+                                             Offset* __restrict__ indptr) {
+    for (i64 row = thread_rank(); row <= rows; row += thread_count())
+        indptr[row] = lower_bound(sorted_rows, 0, Offset(entries), row);
+}
+
+struct Findings {
+    u32 unsorted;  // some row does not strictly ascend
+    u32 loop;
+    u32 one_way;   // some entry above the diagonal has no mirror image
+    u64 surplus;   // entries above the diagonal minus those below it
+};
+
+// Where rows strictly ascend, mirroring is one-to-one. So if every entry above the diagonal has its image and there
+// are no more below it, the graph is symmetric, at half the searches.
+CREW_KERNEL(inspect, , const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows, i64 entries,
+            i64 square, Findings* findings) {
+    bool unsorted = false, loop = false;
+    bool one_way = !square || load_fresh(&findings->one_way);
+    i64 surplus = 0;
+    for_each_entry(indptr, rows, entries, [&](int row, i64 entry) {
+        const int column = indices[entry];
+        unsorted |= entry > indptr[row] && indices[entry - 1] >= column;
+        loop |= column == row;
+        surplus += (column > row) - (column < row);
+        if (column > row && !one_way) {
+            const Offset end = indptr[column + 1];
+            const Offset image = lower_bound(indices, indptr[column], end, row);
+            one_way = image == end || indices[image] != row;
+        }
+    });
+    unsorted = __any_sync(ALL_LANES, unsorted);
+    loop = __any_sync(ALL_LANES, loop);
+    one_way = __any_sync(ALL_LANES, one_way);
+    surplus = warp_sum(surplus);
+    if (lane() != 0) return;
+    if (unsorted) findings->unsorted = 1;
+    if (loop) findings->loop = 1;
+    if (one_way) findings->one_way = 1;
+    if (surplus != 0) atomicAdd(&findings->surplus, u64(surplus));
+}
+
+// One thread adds up a whole run from left to right, so that floats round exactly as they do on the CPU.
+extern "C" __global__ void sum_runs(const WEIGHT* __restrict__ values, i64 count, const i64* __restrict__ starts,
+                                    i64 runs, WEIGHT* __restrict__ sums) {
+    for (i64 run = thread_rank(); run < runs; run += thread_count()) {
+        const i64 end = run + 1 < runs ? starts[run + 1] : count;
+        WEIGHT sum = values[starts[run]];
+        for (i64 i = starts[run] + 1; i < end; i++) sum += values[i];
+        sums[run] = sum;
+    }
+}

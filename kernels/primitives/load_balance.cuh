@@ -1,0 +1,17 @@
+// Sharing out uneven work in a warp.
+#include "primitives/warp.cuh"
+
+// Each lane brings `count` entries, and the whole warp calls visit(valid, owner, position) until all have been seen.
+// `owner` is the lane that brought the entry, and `position` counts from 0 within that lane's entries.
+template <class Count, class Visit>
+__device__ inline void share_entries(Count count, Visit visit) {
+    const Count end = warp_prefix_sum(count);
+    const Count total = __shfl_sync(ALL_LANES, end, WARP - 1);
+    for (Count first = 0; first < total; first += WARP) {
+        const Count entry = first + lane();
+        int owner = 0;
+        for (int step = WARP / 2; step > 0; step /= 2)
+            if (__shfl_sync(ALL_LANES, end, owner + step - 1) <= entry) owner += step;
+        visit(entry < total, owner, entry - __shfl_sync(ALL_LANES, end - count, owner));
+    }
+}

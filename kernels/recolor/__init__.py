@@ -1,1 +1,0 @@
-"""Improving a coloring by local moves."""
