@@ -9,7 +9,7 @@ import numpy as np
 from cuda.bindings import nvrtc
 from cuda.pathfinder import find_nvidia_header_directory
 
-from gpuflow.kernels.runtime.program import CREW, OPTIONS, ROOT, Macros, assemble
+from gpuflow.kernels.runtime.program import OPTIONS, ROOT, Macros, assemble
 
 ARCHITECTURES = ("sm_75", "sm_90")
 # What CuPy adds to every compilation.
@@ -35,8 +35,6 @@ def main(files: list[Path]) -> int:
     paths = [file.resolve().relative_to(ROOT.resolve()).as_posix() for file in files]
     jobs = [(path, architecture, ()) for path, architecture in product(paths, ARCHITECTURES)]
     jobs += [(path, ARCHITECTURES[-1], WIDE_OFFSETS) for path in paths if "Offset*" in assemble(path)]
-    crewed = [path for path in paths if "CREW_KERNEL(" in (ROOT / path).read_text(encoding="utf-8")]
-    jobs += [(path, architecture, (CREW,)) for path, architecture in product(crewed, ARCHITECTURES)]
     with ThreadPoolExecutor() as pool:
         outcomes = list(pool.map(lambda job: compile_source(*job), jobs))
     return 0 if outcomes and all(outcomes) else 1

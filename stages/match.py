@@ -5,13 +5,12 @@ import numpy as np
 from gpuflow.data.block_form import BlockForm
 from gpuflow.data.checks import first_true
 from gpuflow.data.device import to_device
-from gpuflow.data.graph import Graph, GraphLike, as_graph, inspect_together, suits_a_crew
+from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.crew import together
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 
 
@@ -21,20 +20,12 @@ def match(graph: GraphLike) -> Matching:
 
     Any stored entry counts, also a zero. The size is always the same, but on a GPU the pairs vary from run to run.
     """
-    return _match_each([as_graph(graph)])[0]
-
-
-@match._joins(suits_a_crew)
-def _match_each(graphs: list[Graph]) -> list[Matching]:
-    inspect_together(graphs)
-    maximum_matching = backend("match", graphs[0].indptr).maximum_matching
-    found = together((maximum_matching, (graph.indptr, graph.indices), graph._columns()) for graph in graphs)
-    return [
-        Matching._assemble(
-            row_to_col=row_to_col, col_to_row=col_to_row, size=size, row_ids=graph.row_ids, col_ids=graph.col_ids
-        )
-        for graph, (row_to_col, col_to_row, size) in zip(graphs, found, strict=True)
-    ]
+    graph = as_graph(graph)
+    kernels = backend("match", graph.indptr)
+    row_to_col, col_to_row, size = kernels.maximum_matching((graph.indptr, graph.indices), graph._columns())
+    return Matching._assemble(
+        row_to_col=row_to_col, col_to_row=col_to_row, size=size, row_ids=graph.row_ids, col_ids=graph.col_ids
+    )
 
 
 @stage

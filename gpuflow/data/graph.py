@@ -15,11 +15,7 @@ from gpuflow.data.ids import MAX_VERTICES as MAX_VERTICES
 from gpuflow.data.ids import Ids, as_ids
 from gpuflow.data.value import Value, read_only
 from gpuflow.errors import InputError
-from gpuflow.kernels.crew import together
-from gpuflow.kernels.runtime.arrays import Array, backend, is_cuda, namespace, offset_dtype
-
-# In entries and vertices. From about here on, the kernels of one graph fill the GPU.
-_CREW_SIZE = 1 << 21
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace, offset_dtype
 
 
 class Structure(NamedTuple):
@@ -225,7 +221,8 @@ class Graph(Value):
     def _structure(self) -> Structure:
         """Found on first use, and remembered."""
         if "_known_structure" not in self.__dict__:
-            inspect_together([self])
+            found = backend("graph", self.indptr).inspect(self.indptr, self.indices, self.shape[0] == self.shape[1])
+            self.__dict__["_known_structure"] = Structure(*map(bool, found))
         structure: Structure = self.__dict__["_known_structure"]
         return structure
 
@@ -242,22 +239,6 @@ class Graph(Value):
     def _with(self, **changes: Any) -> Self:
         """A graph of trusted parts that takes the other fields from this one, but nothing that is known of it."""
         return self._assemble(**{name: getattr(self, name) for name in self.__dataclass_fields__} | changes)
-
-
-def inspect_together(graphs: list[Graph]) -> None:
-    """Have each graph know its `Structure`."""
-    unknown = [graph for graph in graphs if "_known_structure" not in graph.__dict__]
-    findings = together(
-        (backend("graph", graph.indptr).inspect, graph.indptr, graph.indices, graph.shape[0] == graph.shape[1])
-        for graph in unknown
-    )
-    for graph, found in zip(unknown, findings, strict=True):
-        graph.__dict__["_known_structure"] = Structure(*map(bool, found))
-
-
-def suits_a_crew(graph: object) -> bool:
-    """Whether it is a graph on the GPU that is small enough to gain by sharing launches with others."""
-    return isinstance(graph, Graph) and is_cuda(graph.indices) and len(graph.indices) + sum(graph.shape) <= _CREW_SIZE
 
 
 @runtime_checkable

@@ -3,7 +3,6 @@
 import cupy as cp
 
 from gpuflow.kernels.color.order import id_bits
-from gpuflow.kernels.crew import Crewed, Launch, Member, Work
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
@@ -22,26 +21,28 @@ _WIDE_TEAM, _MOST_WIDE_TEAMS = 512, 256
 _OUTSIDE_ORDER = -(2**31)
 
 
-@Crewed
-def largest_first(member: Member, indptr: Array, indices: Array, salt: int) -> Work[tuple[Array, int]]:
+def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
     vertices = len(indptr) - 1
     colors = cp.empty(vertices, cp.int32)
     if vertices == 0:
         return colors, 0
-    queue, state, block_sizes = member.scratch(2 * indptr.itemsize * vertices, vertices, 4 * WARP * _MOST_SWEEP_BLOCKS)
+    queue, state = cp.empty(2 * vertices, indptr.dtype), cp.empty(vertices, cp.uint8)
+    block_sizes, counters = cp.empty(WARP * _MOST_SWEEP_BLOCKS, cp.int32), cp.zeros(_TOP_COLOR + 1, cp.int32)
     threads = min(vertices, _MOST_SWEEP_BLOCKS * _SWEEP_BLOCK)
 
-    def sweep(bits: int) -> list[Launch]:
-        arguments = indptr, indices, vertices, salt, bits, _WIDE_DEGREE, queue, state, block_sizes, member.counters
-        return [Launch(_SWEEP, "sweep", _SWEEP_BLOCK, indptr.dtype, threads, (*arguments, colors))]
+    def sweep(bits: int) -> list[int]:
+        arguments = indptr, indices, vertices, salt, bits, _WIDE_DEGREE, queue, state, block_sizes, counters, colors
+        _SWEEP.launch("sweep", threads, *arguments, block=_SWEEP_BLOCK, OFFSET=indptr.dtype)
+        totals: list[int] = counters.tolist()
+        return totals
 
-    totals = yield sweep(id_bits(vertices))
+    totals = sweep(id_bits(vertices))
     if hubs := totals[_HUBS]:
         codes = cp.empty(hubs, cp.int64)
         _SHUFFLE.launch("encode_hubs", hubs, indptr, queue, hubs, salt, codes, OFFSET=indptr.dtype)
         colors.fill(_OUTSIDE_ORDER)
         _color_in_order(indptr, indices, _sorted_vertices(codes, salt), totals[_WIDE_HUBS], colors, state)
-        totals = yield sweep(0)
+        totals = sweep(0)
     return colors, totals[_TOP_COLOR] + 1
 
 
@@ -67,7 +68,7 @@ def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
     return colors, int(colors.max()) + 1
 
 
-def _color_in_order(indptr: Array, indices: Array, order: Array, wide: int, colors: Array, state: int | None) -> None:
+def _color_in_order(indptr: Array, indices: Array, order: Array, wide: int, colors: Array, state: Array | None) -> None:
     """Color the first `wide` vertices of `order` with a block each, and the others with a warp each."""
     arrays = order, colors, _assign_ranks(order, colors), state
     threads = min(wide, _MOST_WIDE_TEAMS) * _WIDE_TEAM

@@ -3,7 +3,6 @@
 import cupy as cp
 
 from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, most_tops
-from gpuflow.kernels.crew import Crewed, Launch, Member, Work
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
@@ -12,27 +11,24 @@ _OPEN_COLORS = Program("color/open_colors.cu")
 _FAILED = 3  # In the `Counters` of reduce.cu.
 
 
-@Crewed
-def move_pair(member: Member, indptr: Array, indices: Array, colors: Array, top_color: int) -> Work[bool]:
+def move_pair(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
     span = min(top_color, PAIR_SPAN)
-    return _reduce("move_pair", member, indptr, indices, colors, top_color, span, *member.scratch(span * span))
+    return _reduce("move_pair", indptr, indices, colors, top_color, span, cp.empty(span * span, cp.uint8))
 
 
-@Crewed
-def move_groups(member: Member, indptr: Array, indices: Array, colors: Array, top_color: int) -> Work[bool]:
+def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
     most = most_tops(len(colors))
-    parent, blocked = member.scratch(4 * most, 4 * GROUP_SPAN * most)
-    return _reduce("move_groups", member, indptr, indices, colors, top_color, parent, blocked)
+    parent, blocked = cp.empty(most, cp.uint32), cp.empty(GROUP_SPAN * most, cp.uint32)
+    return _reduce("move_groups", indptr, indices, colors, top_color, parent, blocked)
 
 
-def _reduce(
-    kernel: str, member: Member, indptr: Array, indices: Array, colors: Array, top_color: int, *own: int
-) -> Work[bool]:
+def _reduce(kernel: str, indptr: Array, indices: Array, colors: Array, top_color: int, *own: Array) -> bool:
     vertices, most = len(colors), most_tops(len(colors))
-    tops, ring, owner = member.scratch(4 * most, 4 * vertices, 4 * vertices)
-    arguments = indptr, indices, vertices, colors, top_color, most, tops, ring, owner, member.counters, *own
-    counters = yield [Launch(_REDUCE, kernel, 512, indptr.dtype, max(vertices, len(indices) // 16), arguments)]
-    return not counters[_FAILED]
+    tops, ring, owner = (cp.empty(length, cp.int32) for length in (most, vertices, vertices))
+    counters = cp.zeros(5, cp.int32)
+    arguments = indptr, indices, vertices, colors, top_color, most, tops, ring, owner, counters, *own
+    _REDUCE.launch(kernel, max(vertices, len(indices) // 16), *arguments, block=512, OFFSET=indptr.dtype)
+    return not counters.tolist()[_FAILED]
 
 
 def pick_open_colors(indptr: Array, indices: Array, colors: Array, movers: Array, slots: Array) -> Array:

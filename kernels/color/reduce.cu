@@ -101,9 +101,10 @@ __device__ inline void visit_ring(const Problem& problem, Visit visit) {
 }
 
 // `blocked` is a square with a side of `span`, for the highest colors below the top one.
-CREW_KERNEL(move_pair, __launch_bounds__(BLOCK), const Offset* __restrict__ indptr, const int* __restrict__ indices,
-            i64 vertices, int* colors, i64 top_color, i64 most_tops, int* tops, int* ring, int* owner,
-            Counters* counters, i64 span, u8* blocked) {
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    move_pair(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
+              i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, i64 span,
+              u8* blocked) {
     const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters};
     const int top_count = list_tops(problem, most_tops);
     if (top_count > most_tops) {
@@ -135,9 +136,10 @@ CREW_KERNEL(move_pair, __launch_bounds__(BLOCK), const Offset* __restrict__ indp
 }
 
 // `blocked` has 32 words for each place in `tops`: word i of a group's root marks where its color i cannot move.
-CREW_KERNEL(move_groups, __launch_bounds__(BLOCK), const Offset* __restrict__ indptr, const int* __restrict__ indices,
-            i64 vertices, int* colors, i64 top_color, i64 most_tops, int* tops, int* ring, int* owner,
-            Counters* counters, u32* parent, u32* blocked) {
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    move_groups(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
+                i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, u32* parent,
+                u32* blocked) {
     const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters};
     const int top_count = list_tops(problem, most_tops);
     if (top_count > most_tops) {

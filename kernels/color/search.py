@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from gpuflow.kernels.crew import together
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 # Above this average degree the rings of the top vertices merge, so groups gain nothing over one pair.
@@ -17,16 +16,11 @@ _GREEDY_BUDGET, _FEWEST_PASSES, _MOST_PASSES = 2**27, 2, 200
 _ODD_CYCLE_COLORS = 3
 
 
-def reduce_once(colored: list[tuple[Array, Array, Array, int]]) -> list[int]:
-    """For each `indptr, indices, colors, count` try the reduction that suits it, in place. Returns the new counts."""
-    calls = {}
-    for place, (indptr, indices, colors, count) in enumerate(colored):
-        if count > 2:
-            recolor = backend("color.recolor", indptr)
-            move = recolor.move_pair if len(indices) > _DENSE_DEGREE * len(colors) else recolor.move_groups
-            calls[place] = move, indptr, indices, colors, count - 1
-    freed = dict(zip(calls, together(calls.values()), strict=True))
-    return [count - bool(freed.get(place)) for place, (*_, count) in enumerate(colored)]
+def reduce_once(indptr: Array, indices: Array, colors: Array, count: int) -> int:
+    """Try the reduction that suits the graph, in place. Returns the new count."""
+    recolor = backend("color.recolor", indptr)
+    move = recolor.move_pair if len(indices) > _DENSE_DEGREE * len(colors) else recolor.move_groups
+    return count - (count > 2 and bool(move(indptr, indices, colors, count - 1)))
 
 
 def fewest_colors(indptr: Array, indices: Array, colors: Array, count: int, salt: int) -> tuple[Array, int]:

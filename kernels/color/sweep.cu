@@ -202,9 +202,9 @@ __device__ inline void widen_colors(const Problem& problem, int* colors) {
 }
 
 // With `bits` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without `bits` goes on.
-CREW_KERNEL(sweep, __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR), const Offset* __restrict__ indptr,
-            const int* __restrict__ indices, i64 vertices, i64 salt, i64 bits, i64 wide_degree, Queued* queue,
-            u8* state, int* block_sizes, Totals* totals, int* colors) {
+extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
+    sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, i64 salt, i64 bits,
+          i64 wide_degree, Queued* queue, u8* state, int* block_sizes, Totals* totals, int* colors) {
     const Problem problem{indptr, indices, int(vertices), u32(salt), queue, state, totals};
     if (bits != 0) {
         fill_queue(problem, bits, wide_degree, block_sizes);

@@ -1,5 +1,4 @@
 // Building and inspecting compressed sparse rows.
-#include "crew.cuh"
 #include "graph/entries.cuh"
 
 #ifndef WEIGHT
@@ -35,8 +34,8 @@ struct Findings {
 
 // Where rows strictly ascend, mirroring is one-to-one. So if every entry above the diagonal has its image and there
 // are no more below it, the graph is symmetric, at half the searches.
-CREW_KERNEL(inspect, , const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows, i64 entries,
-            i64 square, Findings* findings) {
+extern "C" __global__ void inspect(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows,
+                                   i64 entries, i64 square, Findings* findings) {
     bool unsorted = false, loop = false;
     bool one_way = !square || load_fresh(&findings->one_way);
     i64 surplus = 0;

@@ -2,7 +2,6 @@
 
 import cupy as cp
 
-from gpuflow.kernels.crew import Crewed, Launch, Member, Work
 from gpuflow.kernels.runtime.arrays import Array, offset_dtype
 from gpuflow.kernels.runtime.program import Program
 
@@ -31,10 +30,11 @@ def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, .
     return offsets_of_sorted(rows[order], row_count), *(column[order] for column in columns)
 
 
-@Crewed
-def inspect(member: Member, indptr: Array, indices: Array, square: bool) -> Work[tuple[bool, bool, bool]]:
-    arguments = indptr, indices, len(indptr) - 1, len(indices), int(square), member.counters
-    findings = yield [Launch(_CSR, "inspect", 256, indptr.dtype, threads_for_entries(len(indices)), arguments)]
+def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
+    found = cp.zeros(6, cp.int32)
+    arguments = indptr, indices, len(indptr) - 1, len(indices), int(square), found
+    _CSR.launch("inspect", threads_for_entries(len(indices)), *arguments, OFFSET=indptr.dtype)
+    findings = found.tolist()
     unsorted, loop = findings[:2]
     return not unsorted, not loop, square and not (unsorted or any(findings[2:]))
 

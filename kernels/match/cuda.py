@@ -2,7 +2,6 @@
 
 import cupy as cp
 
-from gpuflow.kernels.crew import Crewed, Launch, Member, Work
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
@@ -19,8 +18,7 @@ _NODE_BYTES, _TIP_BYTES, _PIECE_BYTES, _MEETING_BYTES = 16, 8, 16, 8
 Pattern = tuple[Array, Array]
 
 
-@Crewed
-def maximum_matching(member: Member, by_row: Pattern, by_col: Pattern) -> Work[tuple[Array, Array, int]]:
+def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, int]:
     (row_ptr, row_cols), (col_ptr, col_rows) = by_row, by_col
     rows, cols, entries = len(row_ptr) - 1, len(col_ptr) - 1, len(row_cols)
     if entries == 0:
@@ -34,7 +32,7 @@ def maximum_matching(member: Member, by_row: Pattern, by_col: Pattern) -> Work[t
     # 32 pieces in an int. Either side has `entries`, and a long row's last piece at most doubles its count.
     piece_size = min(max(_LEAST_PIECE, 16 * entries // vertices), 2**30 // WARP)
     most_pieces = 4 * entries // piece_size
-    standing, nodes, lives, stalled, tips, pieces, meetings = member.scratch(
+    standing, nodes, lives, stalled, tips, pieces, meetings = _scratch(
         vertices,
         _NODE_BYTES * vertices,
         4 * (vertices // 16 + 1),
@@ -43,16 +41,16 @@ def maximum_matching(member: Member, by_row: Pattern, by_col: Pattern) -> Work[t
         2 * _PIECE_BYTES * most_pieces,
         _MEETING_BYTES * min(rows, cols),
     )
-    # The totals take four words. Three tallies for either kernel follow.
-    totals, first_tallies, search_tallies = member.counters, member.counters + 16, member.counters + 32
+    # The totals take four words. Three counters for either kernel follow.
+    counters = cp.zeros(20, cp.int32)
+    totals, first_tallies, search_tallies = counters[:4], counters[4:8], counters[8:]
 
     first = int(symmetric), standing, tips, first_tallies, totals  # Until the search, tips holds the open vertices.
     search = standing, nodes, lives, stalled, tips, pieces, most_pieces, piece_size, meetings, search_tallies, totals
-    form = _BLOCK, row_ptr.dtype, _threads_for(vertices, entries)
-    first_pairs, _, added_pairs, *_ = yield [
-        Launch(_FIRST_MATCHING, "first_matching", *form, graph + first),
-        Launch(_SEARCH, "search", *form, graph + search),
-    ]
+    threads = _threads_for(vertices, entries)
+    _FIRST_MATCHING.launch("first_matching", threads, *graph, *first, block=_BLOCK, OFFSET=row_ptr.dtype)
+    _SEARCH.launch("search", threads, *graph, *search, block=_BLOCK, OFFSET=row_ptr.dtype)
+    first_pairs, _, added_pairs, _ = totals.tolist()
     return row_to_col, col_to_row, first_pairs + added_pairs
 
 
@@ -63,6 +61,10 @@ def reach(by_row: Pattern, row_to_col: Array, col_to_row: Array) -> Array:
     arguments = indptr, indices, row_to_col, col_to_row, rows, cp.empty(rows, cp.int32), reached, cp.zeros(3, cp.uint32)
     _REACH.launch("reach", _threads_for(rows, len(indices)), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
     return reached.astype(bool)
+
+
+def _scratch(*sizes: int) -> list[Array]:
+    return [cp.empty(size, cp.uint8) for size in sizes]
 
 
 def _threads_for(vertices: int, entries: int) -> int:

@@ -143,9 +143,10 @@ struct Matcher {
 };
 
 // `open` has room for all vertices.
-CREW_KERNEL(first_matching, __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR), const Offset* row_ptr, const int* row_cols,
-            const Offset* col_ptr, const int* col_rows, int* row_to_col, int* col_to_row, i64 rows, i64 cols,
-            i64 symmetric, u8* standing, Vertex* open, Counters* tallies, u32* pairs) {
+extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
+    first_matching(const Offset* row_ptr, const int* row_cols, const Offset* col_ptr, const int* col_rows,
+                   int* row_to_col, int* col_to_row, i64 rows, i64 cols, i64 symmetric, u8* standing, Vertex* open,
+                   Counters* tallies, u32* pairs) {
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};
     Matcher matcher{graph, symmetric != 0, standing};
     Rounds<Counters> rounds(tallies);

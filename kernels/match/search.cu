@@ -210,10 +210,11 @@ struct Searcher {
 
 // `tips` holds two lists of a tip for each vertex, and `pieces` two lists of `most_pieces`. A list has no vertex twice:
 // a vertex is claimed once between flips, and only one that has had its turn can stall.
-CREW_KERNEL(search, __launch_bounds__(BLOCK, 2), const Offset* row_ptr, const int* row_cols, const Offset* col_ptr,
-            const int* col_rows, int* row_to_col, int* col_to_row, i64 rows, i64 cols, const u8* standing, Node* nodes,
-            u32* lives, u32* stalled, FrontierEntry* tips, Piece* pieces, i64 most_pieces, i64 piece_size, Meeting* meetings,
-            Counters* tallies, Totals* totals) {
+extern "C" __global__ void __launch_bounds__(BLOCK, 2)
+    search(const Offset* row_ptr, const int* row_cols, const Offset* col_ptr, const int* col_rows, int* row_to_col,
+           int* col_to_row, i64 rows, i64 cols, const u8* standing, Node* nodes, u32* lives, u32* stalled,
+           FrontierEntry* tips, Piece* pieces, i64 most_pieces, i64 piece_size, Meeting* meetings, Counters* tallies,
+           Totals* totals) {
     if (totals->first_pairs == min(rows, cols)) return;
     __shared__ FrontierEntry outboxes[BLOCK_WARPS][OUTBOX];
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};

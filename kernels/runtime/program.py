@@ -10,7 +10,6 @@ import numpy as np
 ROOT = Path(__file__).parent.parent
 OPTIONS = ("--std=c++17",)
 WARP = 32
-CREW = ("CREW", 1)
 
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 _C_TYPES = {
@@ -71,19 +70,6 @@ class Program:
 
         kernel, most_blocks = _kernel(self, tuple(macros.items()), name, block, shared, cupy.cuda.runtime.getDevice())
         kernel((min(-(-threads // block), most_blocks),), (block,), args, shared_mem=shared)
-
-    def launch_crew(self, name: str, threads: int, members: list[tuple[Any, ...]], block: int, **macros: Any) -> None:
-        """Run a `CREW_KERNEL` for each member's arguments, on up to `threads` threads each. See crew.cuh."""
-        if threads <= 0:
-            return
-        import cupy
-
-        kernel, most_blocks = _kernel(self, (*macros.items(), CREW), name, block, 0, cupy.cuda.runtime.getDevice())
-        array = cupy.ndarray
-        rows = [[each.data.ptr if isinstance(each, array) else each for each in (*member, 0)] for member in members]
-        for first in range(0, len(rows), most_blocks):
-            table = cupy.asarray(np.array(rows[first : first + most_blocks], np.int64))
-            kernel((min(-(-threads // block), most_blocks // len(table)), len(table)), (block,), (table,))
 
 
 @functools.cache

@@ -41,10 +41,11 @@ def match(seed, device, folder):
     return gf.summarize(gf.verify(graph, gf.match(graph)))
 
 
-def crew(seed, device, folder):
+def packed(seed, device, folder):
     graphs = [random_graph(other) for other in (seed, 0, 1)]
-    colorings = gf.color._joint.run(graphs)
-    matchings = map(gf.verify, graphs, gf.match._joint.run(graphs))
+    whole = gf.pack(graphs)
+    colorings = gf.unpack(whole, gf.color(whole))
+    matchings = map(gf.verify, graphs, gf.unpack(whole, gf.match(whole)))
     return pa.concat_tables([each.to_arrow() for each in colorings]).append_column(
         "size", [np.repeat([each.size for each in matchings], 10_000)]
     )
@@ -64,7 +65,7 @@ def route(seed, device, folder):
 def test_each_result_is_that_of_a_run_alone(device, tmp_path):
     for seed in range(SEEDS):
         gf.write_graph(random_graph(seed), tmp_path / f"{seed}.gr")
-    calls = [(work, seed) for seed in range(SEEDS) for work in (ingest, order, color, match, crew, maze, route)]
+    calls = [(work, seed) for seed in range(SEEDS) for work in (ingest, order, color, match, packed, maze, route)]
     run = gf.stage(lambda work, seed: work(seed, device, tmp_path))
     alone = [run(*call) for call in calls]
     picks = np.random.default_rng(0).permutation(len(calls) * (20 if device == "cuda" else 1)) % len(calls)

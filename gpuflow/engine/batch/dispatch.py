@@ -10,7 +10,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from gpuflow.engine.batch.ahead import is_wholly_joint
 from gpuflow.engine.batch.items import Item, input_bytes
 from gpuflow.engine.batch.task import Outcome, Report, failure_of
 from gpuflow.errors import GpuflowError
@@ -18,7 +17,6 @@ from gpuflow.errors import GpuflowError
 # A task on a cluster costs a few milliseconds, so items are grouped until it takes about this long.
 TASK_SECONDS = 0.1
 MOST_TASK_ITEMS = 1000
-FIRST_JOINT_ITEMS = 16
 MOST_TASK_BYTES = 64 << 20
 # The inputs in flight may take this share of a worker's memory; stages need the rest.
 WINDOW_SHARE = 0.25
@@ -72,12 +70,6 @@ class Dispatcher:
         self._running: dict[Future[Report], tuple[str, _Task]] = {}
         self._unsent = total
         self._item_seconds: float | None = None
-        self._joint: bool | None = None
-        """Whether items do nearly all their work in joint calls. A worker then has one task at a time.
-
-        That task fills the GPU, and further threads would only compete for the GIL: on an H100 four took three times as
-        long as one.
-        """
         self._most_tasks: int | None = None
         """How many tasks a worker may have at once, after memory has run out."""
         self._beyond_repair: set[str] = set()
@@ -109,7 +101,7 @@ class Dispatcher:
             if worker in loads:
                 loads[worker].append(running.size)
         threads = sum(capacity.threads for capacity in workers.values())
-        while loads and not (self._joint and all(loads.values())) and (task := self._next_task(threads)):
+        while loads and (task := self._next_task(threads)):
             roomy = [name for name, load in loads.items() if self._has_room(workers[name], load, task)]
             if not roomy or (task.alone and self._running):
                 return
@@ -122,7 +114,7 @@ class Dispatcher:
     def _has_room(self, capacity: Capacity, load: list[int], task: _Task) -> bool:
         # A second task for each thread hides the trip to the worker. A long one would wait there while others idle.
         quick = self._item_seconds is not None and self._item_seconds < TASK_SECONDS
-        most_tasks = 1 if self._joint else self._most_tasks or capacity.threads * (2 if quick else 1)
+        most_tasks = self._most_tasks or capacity.threads * (2 if quick else 1)
         return not load or (len(load) < most_tasks and sum(load) + task.size <= WINDOW_SHARE * capacity.memory)
 
     def _next_task(self, threads: int) -> _Task | None:
@@ -135,8 +127,6 @@ class Dispatcher:
             item = self._returned.popleft() if self._returned else next(self._fresh, None)
             if item is None:
                 break
-            if self._joint is None:
-                self._joint = is_wholly_joint(item.plan)
             items.append(item)
             size += input_bytes(item)
         if not items:
@@ -147,9 +137,9 @@ class Dispatcher:
 
     def _task_length(self, threads: int) -> int:
         if self._item_seconds is None:
-            return FIRST_JOINT_ITEMS if self._joint else 1
+            return 1
         count = min(TASK_SECONDS / self._item_seconds, MOST_TASK_ITEMS)
-        if self._unsent is not None and not self._joint:  # Tasks shrink, so that all threads finish together.
+        if self._unsent is not None:  # Tasks shrink, so that all threads finish together.
             count = min(count, self._unsent / (2 * threads))
         return int(count)
 
@@ -168,7 +158,6 @@ class Dispatcher:
             return self._lose(task, "no worker could start CUDA for this item", blame=worker not in self._beyond_repair)
         seconds = max(report.seconds / len(report.outcomes), 1e-6)
         self._item_seconds = seconds if self._item_seconds is None else (self._item_seconds + seconds) / 2
-        self._joint = report.joint
         unstarted = task.items[len(report.outcomes) :]
         self._returned.extendleft(reversed(unstarted))
         self._count_unsent(len(unstarted))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 import time
 import traceback
@@ -11,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpuflow.data.value import Value, on_host
-from gpuflow.engine.batch.ahead import Early, run_ahead
 from gpuflow.engine.batch.results import Failure
 from gpuflow.engine.streams import has_sticky_error, own_stream
 from gpuflow.engine.trace.plan import Computed, Plan, Step, fill, map_leaves
@@ -24,8 +22,6 @@ if TYPE_CHECKING:
 
 # A task hands back the items that it has not begun by then, so slow items that follow quick ones are spread out again.
 LONGEST_TASK_SECONDS = 0.3
-# Work that takes an item less than this gains nothing from threads.
-_LITTLE_SECONDS = 0.001
 
 
 @dataclass
@@ -39,8 +35,6 @@ class Job:
     keep_on_device: bool
     resume: str | None
     cancelled: bool = False
-    joins: bool = True
-    """False once a joint call has failed in this process, for a reason other than its input."""
     store: Store | None = field(init=False, default=None)
 
     def open(self) -> Job:
@@ -82,45 +76,24 @@ class Report(NamedTuple):
     seconds: float
     ruined: bool
     """The worker's CUDA context no longer works."""
-    joint: bool
-    """Whether its items had little to do besides joint calls."""
 
 
 def run_task(job: Job, plans: Iterable[tuple[int, Plan]], worker: str) -> Report:
     outcomes: list[Outcome] = []
-    began = singly = time.perf_counter()
-    ruined = joint = False
+    began = time.perf_counter()
+    ruined = False
     try:
         with own_stream() as stream:
-            items = dict(plans)
-            done = _try_ahead(job, list(items.values()))
-            joint, singly = any(done), time.perf_counter()
-            for (position, plan), early in zip(items.items(), done, strict=True):
-                outcomes.append(outcome := _ItemRun(job, position, worker, stream, early).outcome_of(plan))
+            for position, plan in plans:
+                outcomes.append(outcome := _ItemRun(job, position, worker, stream).outcome_of(plan))
                 ruined = outcome.failure is not None and has_sticky_error()
                 must_report = outcome.out_of_memory or (outcome.failure and job.stops_at_failure)
-                if ruined or must_report or time.perf_counter() - singly > LONGEST_TASK_SECONDS:
+                if ruined or must_report or time.perf_counter() - began > LONGEST_TASK_SECONDS:
                     break
     except RuntimeError:
         if not (ruined := has_sticky_error()):
             raise
-    ended = time.perf_counter()
-    return Report(outcomes, ended - began, ruined, joint and ended - singly < _LITTLE_SECONDS * len(outcomes))
-
-
-def _try_ahead(job: Job, plans: list[Plan]) -> list[dict[int, Early]]:
-    # With `resume`, most items may be stored already.
-    if job.joins and not (job.store or job.cancelled):
-        try:
-            return run_ahead(plans, job.keep_on_device)
-        except GpuflowError:
-            pass  # Alone, the item at fault takes the blame.
-        except Exception as error:
-            if has_sticky_error():  # With no outcome the task counts as lost, which ends in its items running alone.
-                raise RuntimeError("a joint call has ruined the CUDA context") from error
-            job.joins = False
-            logging.getLogger("gpuflow").warning("%s.map() goes on without sharing launches: %r", job.name, error)
-    return [{} for _ in plans]
+    return Report(outcomes, time.perf_counter() - began, ruined)
 
 
 class _Cancelled(BaseException):
@@ -128,12 +101,11 @@ class _Cancelled(BaseException):
 
 
 class _ItemRun:
-    def __init__(self, job: Job, position: int, worker: str, stream: Any, early: dict[int, Early]) -> None:
+    def __init__(self, job: Job, position: int, worker: str, stream: Any) -> None:
         self._job = job
         self._position = position
         self._worker = worker
         self._stream = stream
-        self._early = early
         self._doing = job.name
         self._timings: list[Timing] = []
         self._entry: Any = None
@@ -168,10 +140,7 @@ class _ItemRun:
             raise _Cancelled
         self._doing = step.name
         start, clock = time.time(), time.perf_counter()
-        if early := self._early.pop(id(step), None):
-            result, start, clock = early.result, early.start, clock - early.seconds
-        else:
-            result = step.run(results)
+        result = step.run(results)
         if isinstance(step.function, Runnable):
             device, lane = "cpu", threading.get_ident()
             if self._stream is not None:

@@ -15,10 +15,15 @@ from fsspec.core import url_to_fs
 
 from gpuflow.engine.resume.fingerprint import fingerprint
 from gpuflow.engine.resume.stored import StoredResult, write_result
-from gpuflow.engine.trace.plan import Nested, Plan, map_leaves
+from gpuflow.engine.trace.plan import Nested, Plan, Ref, map_leaves
 from gpuflow.errors import InputError
 
 _ANY_STATE = "exists"
+# The digests of a plan's own classes are part of the stored format: they must not follow gpuflow's layout or version.
+_PLAN_CLASSES = {
+    id(Ref): bytes.fromhex("7073f077d24fbdfe33571c64f672590a0d6e6dd90f7da8279be9ffeccc8cd826"),
+    id(Nested): bytes.fromhex("e77b5717255f6b1c45b05e6cd7e8aca57b2ec526719ba95c6bacd4d1273d53a6"),
+}
 
 
 class Store:
@@ -28,7 +33,7 @@ class Store:
             self._system.makedirs(self._folder, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot use {folder} as the resume folder: {error.strerror or error}") from None
-        self._digests = {id(part): fingerprint(part, {}) for part in common}
+        self._digests = _PLAN_CLASSES | {id(part): fingerprint(part, _PLAN_CLASSES) for part in common}
         # A long shared list of words is searched once, not for each item.
         self._paths = {id(part): [path for path in _paths_in(part) if os.path.lexists(path)] for part in common}
 

@@ -8,7 +8,7 @@ import sys
 import types
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
 from gpuflow.engine.trace.plan import describe_item, run_naming_failure
 from gpuflow.engine.trace.signature import Promise, Signature, annotation_of
@@ -22,16 +22,6 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-class Joint(NamedTuple):
-    """A quicker way to make many calls of a stage that differ only in their input."""
-
-    suits: Callable[..., bool]
-    """Takes an input and the options. Nothing interrupts a joint call, so only quick work suits it."""
-    run: Callable[..., list[Any]]
-    """Takes a list of inputs that suit it, and the options."""
 
 
 class Runnable(ABC, Generic[P, R]):
@@ -104,7 +94,6 @@ class Stage(Runnable[P, R]):
     """One step of work. See `stage`."""
 
     _infer: Callable[..., Any] | None = None
-    _joint: Joint | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         annotation = self._signature.check(args, kwargs)
@@ -119,16 +108,6 @@ class Stage(Runnable[P, R]):
         """Register a function from the types of the arguments to that of the result, where annotations fall short."""
         self._infer = infer
         return infer
-
-    def _joins(self, suits: Callable[..., bool]) -> Callable[[F], F]:
-        """Register the `Joint` form of a stage that has one positional parameter, and no effect besides its result."""
-
-        def register(run: F) -> F:
-            defaults = self._function.__kwdefaults__ or {}
-            self._joint = Joint(functools.partial(suits, **defaults), functools.partial(run, **defaults))
-            return run
-
-        return register
 
 
 class Pipeline(Runnable[P, R]):
