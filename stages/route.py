@@ -12,8 +12,8 @@ from gpuflow.formats.files import PathLike
 from gpuflow.kernels.maze.jobs import SCRATCH_BYTES
 from gpuflow.kernels.route.metric import net_costs
 from gpuflow.kernels.route.negotiate import Round, solve
-from gpuflow.kernels.route.parts import choose_points, make_parts
 from gpuflow.kernels.route.router import Problem
+from gpuflow.kernels.route.subnets import choose_points, make_subnets
 from gpuflow.kernels.runtime.arrays import to_host
 from gpuflow.stages.graph_files import PathT
 
@@ -48,8 +48,8 @@ def route(
         if design.nets.groups is not None and len(pins):
             nets = design.nets._netlist()
             pins, offsets = (to_device(each, design.device) for each in (choose_points(nets), nets.offsets))
-        parts = make_parts(pins, offsets, design.shape)
-        problem = Problem(design.capacity, design.directions, design.net_widths, design.rules, parts)
+        subnets = make_subnets(pins, offsets, design.shape)
+        problem = Problem(design.capacity, design.directions, design.net_widths, design.rules, subnets)
         segments, demand = solve(problem, int(effort), scratch_bytes, progress)
         costs = net_costs(segments, design.rules, len(design.nets))
     except MemoryError as error:

@@ -14,7 +14,7 @@ from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.nets import Nets
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.route.field import MAX_NETS
+from gpuflow.kernels.route.grid_state import MAX_NETS
 from gpuflow.kernels.route.metric import Rules
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace
 

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import FIRST_TERMINAL, Jobs, X, Y
-from gpuflow.kernels.route.field import (
+from gpuflow.kernels.route.grid_state import (
     NET_SHIFT,
     STACKED_VIA,
     VIA,
     Shape,
     contains,
     distinct,
+    hash31,
     points_of,
     run_starts,
-    scramble,
     step_ends,
 )
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, histogram, namespace
@@ -39,30 +39,30 @@ class Branches(NamedTuple):
 def split_branches(steps: Array, pins: Array, shape: Shape) -> Branches:
     """The branches of whole nets, of which there is at least one. `pins` are ascending nodes."""
     xp, count = namespace(steps), len(steps)
-    tips = xp.concatenate(step_ends(steps, shape))
-    order = xp.argsort(tips, kind="stable")
-    tips = tips[order]
-    is_first = run_starts(tips)
-    firsts, tip_nodes = xp.flatnonzero(is_first), is_first.cumsum(dtype=np.int32) - 1
-    nodes, node_of = tips[firsts], xp.empty(2 * count, np.int32)
-    node_of[order] = tip_nodes
+    endpoints = xp.concatenate(step_ends(steps, shape))
+    order = xp.argsort(endpoints, kind="stable")
+    endpoints = endpoints[order]
+    is_first = run_starts(endpoints)
+    firsts, end_nodes = xp.flatnonzero(is_first), is_first.cumsum(dtype=np.int32) - 1
+    nodes, node_of = endpoints[firsts], xp.empty(2 * count, np.int32)
+    node_of[order] = end_nodes
     is_pin = contains(pins, nodes)
-    is_inner = (histogram(tip_nodes, len(nodes)) == 2) & ~is_pin
-    tip_steps, inner = (order % count).astype(np.int32), firsts[is_inner]
-    roots = backend("route", steps).components(count, tip_steps[inner], tip_steps[inner + 1])
+    is_inner = (histogram(end_nodes, len(nodes)) == 2) & ~is_pin
+    end_steps, inner = (order % count).astype(np.int32), firsts[is_inner]
+    roots = backend("route", steps).components(count, end_steps[inner], end_steps[inner + 1])
     of_step = ((roots == xp.arange(count, dtype=np.int32)).cumsum(dtype=np.int32) - 1)[roots]
-    outer = xp.flatnonzero(~is_inner[tip_nodes])
-    ends = tip_nodes[outer[xp.argsort(of_step[tip_steps[outer]], kind="stable")]].reshape(-1, 2)
+    outer = xp.flatnonzero(~is_inner[end_nodes])
+    ends = end_nodes[outer[xp.argsort(of_step[end_steps[outer]], kind="stable")]].reshape(-1, 2)
     return Branches(steps, nodes, is_pin, node_of[:count], node_of[count:], of_step, ends)
 
 
-def keep_apart(branches: Branches, wanted: Array, salt: int) -> Array:
+def independent_branches(branches: Branches, wanted: Array, seed: int) -> Array:
     """A random choice of the `wanted` branches in which no two meet, except at pins.
 
     A junction so keeps two of its branches, and no wire is left dangling.
     """
     xp = namespace(wanted)
-    ends, ranks = branches.ends[wanted], scramble(wanted, salt)
+    ends, ranks = branches.ends[wanted], hash31(wanted, seed)
     highest = xp.zeros(len(branches.nodes), np.int32)
     for side in range(2):
         xp.maximum.at(highest, ends[:, side], ranks)
@@ -109,11 +109,11 @@ def reroute_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -
     return jobs, branches.steps[by_job], job_of_step[by_job]
 
 
-def settle(steps: Array, shape: Shape, with_feet: bool) -> Array:
-    """The distinct steps of whole nets, in order. Feet are told from other vias only `with_feet`."""
+def canonical_steps(steps: Array, shape: Shape, mark_stacked: bool) -> Array:
+    """The distinct steps of whole nets, in order. Feet are told from other vias only `mark_stacked`."""
     xp = namespace(steps)
     steps = distinct(xp.where(steps & 3 == STACKED_VIA, steps - STACKED_VIA, steps))
-    if with_feet:
+    if mark_stacked:
         is_via = steps & 3 == VIA
         vias = xp.flatnonzero(is_via)
         low, high = step_ends(steps[~is_via], shape)

@@ -1,6 +1,6 @@
 """The global router's kernels on the CPU."""
 
-from gpuflow.kernels.route.field_cpu import (
+from gpuflow.kernels.route.demand_cpu import (
     add_prices,
     components,
     expand,

@@ -6,11 +6,11 @@ import cupy as cp
 import numpy as np
 
 from gpuflow.kernels.maze.cuda import allocate, processor_count
-from gpuflow.kernels.route.field import PART_PINS, SEGMENTS_PER_PIN, GridState, Shape, Trees
+from gpuflow.kernels.route.grid_state import SEGMENTS_PER_PIN, SUBNET_PINS, GridState, Shape, Trees
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
-_FIELD = Program("route/field.cu")
+_DEMAND = Program("route/demand.cu")
 _PATTERNS = Program("route/patterns.cu")
 _STEINER = Program("route/steiner.cu")
 _TREE_BLOCK = 4 * WARP
@@ -18,24 +18,28 @@ _TREE_BLOCKS_PER_PROCESSOR = 6
 _ENTRY_WORDS = 2
 
 
-def _parameters(field: GridState) -> tuple[Any, ...]:
-    return *field, *field.wire.shape
+def _parameters(state: GridState) -> tuple[Any, ...]:
+    return *state, *state.wire.shape
 
 
 def steiner_trees(pins: Array, offsets: Array) -> Trees:
-    parts = len(offsets) - 1
-    trees = Trees(cp.zeros((2 * len(pins), 4), cp.int32), offsets, cp.empty(parts, cp.int32))
-    _STEINER.launch("steiner_trees", parts * WARP, pins, offsets, parts, trees.nodes, trees.counts, block=_TREE_BLOCK)
+    subnets = len(offsets) - 1
+    trees = Trees(cp.zeros((2 * len(pins), 4), cp.int32), offsets, cp.empty(subnets, cp.int32))
+    _STEINER.launch(
+        "steiner_trees", subnets * WARP, pins, offsets, subnets, trees.nodes, trees.counts, block=_TREE_BLOCK
+    )
     return trees
 
 
-def route_patterns(field: GridState, trees: Trees, parts: Array, pins: int) -> Array:
-    block_words = _TREE_BLOCK // WARP * 2 * PART_PINS * len(field.layers) * _ENTRY_WORDS
-    blocks = min(-(-len(parts) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(parts.device.id))
+def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) -> Array:
+    block_words = _TREE_BLOCK // WARP * 2 * SUBNET_PINS * len(state.layers) * _ENTRY_WORDS
+    blocks = min(
+        -(-len(subnets) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(subnets.device.id)
+    )
     tables = allocate(block_words, blocks * block_words, np.dtype(np.int64))
     # Room for the most that trees can have spares asking how many there are. The rows left over have no length.
     rows, counter = cp.zeros((SEGMENTS_PER_PIN * pins, 7), cp.int32), cp.zeros(1, cp.uint64)
-    arguments = *_parameters(field), *trees, parts, len(parts), tables, rows, len(rows), counter
+    arguments = *_parameters(state), *trees, subnets, len(subnets), tables, rows, len(rows), counter
     _PATTERNS.launch("route_patterns", len(tables) // block_words * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
     return rows
 
@@ -43,37 +47,39 @@ def route_patterns(field: GridState, trees: Trees, parts: Array, pins: int) -> A
 def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
     count = len(segments)
     places = cp.zeros(count + 1, cp.uint64)
-    _FIELD.launch("place_steps", count, segments, count, places)
+    _DEMAND.launch("place_steps", count, segments, count, places)
     total = int(places[count])
     steps, owners = cp.empty(total, cp.int64), cp.empty(total, cp.int32)
-    _FIELD.launch("expand", count, segments, count, places, nets, *shape[1:], steps, owners)
+    _DEMAND.launch("expand", count, segments, count, places, nets, *shape[1:], steps, owners)
     return steps, owners
 
 
-def reprice(field: GridState) -> None:
-    _FIELD.launch("reprice", field.wire.size, *_parameters(field))
+def reprice(state: GridState) -> None:
+    _DEMAND.launch("reprice", state.wire.size, *_parameters(state))
 
 
-def occupy(field: GridState, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
+def occupy(state: GridState, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
     for action in (sign, 0) if priced else (sign,):
-        _FIELD.launch("occupy", len(steps), *_parameters(field), steps, len(steps), action, owners, chosen, len(owners))
+        _DEMAND.launch(
+            "occupy", len(steps), *_parameters(state), steps, len(steps), action, owners, chosen, len(owners)
+        )
 
 
-def occupy_segments(field: GridState, segments: Array, nets: Array, sign: int) -> None:
+def occupy_segments(state: GridState, segments: Array, nets: Array, sign: int) -> None:
     for action in (sign, 0):
-        _FIELD.launch("occupy_segments", len(segments), *_parameters(field), segments, len(segments), nets, action)
+        _DEMAND.launch("occupy_segments", len(segments), *_parameters(state), segments, len(segments), nets, action)
 
 
-def add_prices(field: GridState, steps: Array, owners: Array, totals: Array) -> None:
-    _FIELD.launch("add_prices", len(steps), *_parameters(field), steps, len(steps), owners, totals)
+def add_prices(state: GridState, steps: Array, owners: Array, totals: Array) -> None:
+    _DEMAND.launch("add_prices", len(steps), *_parameters(state), steps, len(steps), owners, totals)
 
 
-def find_overflow(field: GridState, steps: Array, owners: Array, cells: Array) -> None:
-    _FIELD.launch("find_overflow", len(steps), field.demand, field.capacity, steps, len(steps), owners, cells)
+def find_overflow(state: GridState, steps: Array, owners: Array, cells: Array) -> None:
+    _DEMAND.launch("find_overflow", len(steps), state.demand, state.capacity, steps, len(steps), owners, cells)
 
 
 def components(count: int, one: Array, other: Array) -> Array:
     labels = cp.arange(count, dtype=cp.int32)
-    _FIELD.launch("unite", len(one), one, other, len(one), labels)
-    _FIELD.launch("flatten", count, labels, count)
+    _DEMAND.launch("unite", len(one), one, other, len(one), labels)
+    _DEMAND.launch("flatten", count, labels, count)
     return labels

@@ -34,7 +34,7 @@ class Rules:
 
     @property
     def smooth(self) -> bool:
-        """Whether congestion is part of the score, and not a limit that ranks before it."""
+        """Whether congestion is subnet of the score, and not a limit that ranks before it."""
         return self.format == "ispd2024"
 
 

@@ -1,57 +1,59 @@
 """Pattern routing: an L shape and layers for every edge of a Steiner tree, chosen together by dynamic programming.
 
 A node's wires and pin are each joined by vias to one anchor layer. For up to three of them the best anchor, the middle
-one, gives exactly the price of the whole stack; beyond that, some vias may be counted twice. A via pays for a foot on
+one, gives exactly the price of the whole stack; beyond that, some vias may be counted twice. A via pays for a stack on
 each layer that it passes. The anchor's layer does so too, unless a wire is made to land there.
 """
 
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
-from gpuflow.kernels.route.field import AXIS, PART_PINS, SEGMENTS_PER_PIN, STEINER, VIA_PRICE, GridState, Trees
+from gpuflow.kernels.route.grid_state import AXIS, SEGMENTS_PER_PIN, STEINER, SUBNET_PINS, VIA_PRICE, GridState, Trees
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
-_NEVER = 1 << 52
+_INFINITE = 1 << 52
 _PARENT = 3
-# For each node and layer. The price of its subtree with that anchor, and what it adds to settle the anchor's foot:
-_SUBTREE, _FOOT = range(2)
-# The child that lands on that anchor to spare the foot; the anchor if the node's own edge leaves on that layer; where
+# For each node and layer. The price of its subtree with that anchor, and the extra for a stacked via at the anchor:
+_SUBTREE, _STACK = range(2)
+# The child that lands on that anchor to spare the stack; the anchor if the node's own edge leaves on that layer; where
 # that edge leaves if it lands on that layer; where it lands if that is the parent's anchor:
 _LANDER, _ANCHOR, _LEAVES, _LANDS = range(2, 6)
 
 
-def route_patterns(field: GridState, trees: Trees, parts: Array, pins: int) -> Array:
-    """Segments, with the part as their job, for the trees of `parts`, which have so many `pins` in all."""
-    layers = len(field.layers)
+def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) -> Array:
+    """Segments, with the subnet as their job, for the trees of `subnets`, which have so many `pins` in all."""
+    layers = len(state.layers)
     segments = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32)
-    table, rows = np.empty((2 * PART_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
-    return segments[: _route_all(field, trees, parts, table, rows, np.empty((2 * PART_PINS, 3), np.int64), segments)]
+    table, rows = np.empty((2 * SUBNET_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
+    return segments[
+        : _route_all(state, trees, subnets, table, rows, np.empty((2 * SUBNET_PINS, 3), np.int64), segments)
+    ]
 
 
 @jit
 def _route_all(
-    field: GridState, trees: Trees, parts: Array, table: Array, rows: Array, picks: Array, segments: Array
+    state: GridState, trees: Trees, subnets: Array, table: Array, rows: Array, choices: Array, segments: Array
 ) -> int:
     used: int = as_int(0)
-    for part in parts:
-        nodes = trees.nodes[2 * trees.offsets[part] : 2 * trees.offsets[part] + trees.counts[part]]
-        _fill_table(field, nodes, table, rows)
-        used = _write_choices(field.layers, nodes, table, picks, part, segments, used)
+    for subnet in subnets:
+        nodes = trees.nodes[2 * trees.offsets[subnet] : 2 * trees.offsets[subnet] + trees.counts[subnet]]
+        _fill_table(state, nodes, table, rows)
+        used = _write_choices(state.layers, nodes, table, choices, subnet, segments, used)
     return used
 
 
 @inner
-def _spread(via: Array, layers: Array, x: int, y: int, start: Array, best: Array, source: Array) -> None:
+def _relax_vias(via: Array, layers: Array, x: int, y: int, start: Array, best: Array, source: Array) -> None:
     """The best price on each layer, and the layer that it comes from, after vias from the prices in `start`."""
     count = len(start)
-    running, origin = _NEVER, 0
+    running, origin = _INFINITE, 0
     for layer in range(count):
         best[layer], source[layer] = (running, origin) if running < start[layer] else (start[layer], layer)
         running += via[layer, x, y]
         if start[layer] + layers[layer, VIA_PRICE] <= running:
             running, origin = start[layer] + layers[layer, VIA_PRICE], layer
-    running = _NEVER
+    running = _INFINITE
     for layer in range(count - 1, -1, -1):
         running += layers[layer, VIA_PRICE]
         if running < best[layer]:
@@ -75,22 +77,22 @@ def _run(wire: Array, layer: int, axis: int, x0: int, y0: int, x1: int, y1: int)
 
 
 @inner
-def _fill_table(field: GridState, nodes: Array, table: Array, rows: Array) -> None:
-    wire, via, layers = field.wire, field.via, field.layers
+def _fill_table(state: GridState, nodes: Array, table: Array, rows: Array) -> None:
+    wire, via, layers = state.wire, state.via, state.layers
     start, best, source, leaving, landing = rows[0], rows[1], rows[2], rows[3], rows[4]
     for node in range(len(nodes)):
         pin, x, y = nodes[node, LAYER], nodes[node, X], nodes[node, Y]
         for layer in range(len(layers)):
-            start[layer] = 0 if pin in (STEINER, layer) else _NEVER
-            table[node, _FOOT, layer], table[node, _LANDER, layer] = via[layer, x, y] - layers[layer, VIA_PRICE], -1
-        _spread(via, layers, x, y, start, table[node, _SUBTREE], source)
+            start[layer] = 0 if pin in (STEINER, layer) else _INFINITE
+            table[node, _STACK, layer], table[node, _LANDER, layer] = via[layer, x, y] - layers[layer, VIA_PRICE], -1
+        _relax_vias(via, layers, x, y, start, table[node, _SUBTREE], source)
 
     for node in range(len(nodes) - 1, 0, -1):
         parent = nodes[node, _PARENT]
         x, y, to_x, to_y = nodes[node, X], nodes[node, Y], nodes[parent, X], nodes[parent, Y]
         for layer in range(len(layers)):
-            start[layer] = table[node, _SUBTREE, layer] + table[node, _FOOT, layer]
-        _spread(via, layers, x, y, start, leaving, table[node, _ANCHOR])
+            start[layer] = table[node, _SUBTREE, layer] + table[node, _STACK, layer]
+        _relax_vias(via, layers, x, y, start, leaving, table[node, _ANCHOR])
         for layer in range(len(layers)):
             if table[node, _SUBTREE, layer] <= leaving[layer]:
                 leaving[layer], table[node, _ANCHOR, layer] = table[node, _SUBTREE, layer], layer
@@ -98,58 +100,62 @@ def _fill_table(field: GridState, nodes: Array, table: Array, rows: Array) -> No
             if (axis == X and x != to_x) or (axis == Y and y != to_y):
                 leaving[layer] += _run(wire, layer, axis, x, y, to_x, to_y)
             elif x != to_x or y != to_y:
-                leaving[layer] = _NEVER
+                leaving[layer] = _INFINITE
             landing[layer], table[node, _LEAVES, layer] = leaving[layer], layer
         for first_axis in range(X, Y + 1 if x != to_x and y != to_y else X):
             for layer in range(len(layers)):
-                start[layer] = leaving[layer] if layers[layer, AXIS] == first_axis else _NEVER
-            _spread(via, layers, to_x if first_axis == X else x, y if first_axis == X else to_y, start, best, source)
+                start[layer] = leaving[layer] if layers[layer, AXIS] == first_axis else _INFINITE
+            _relax_vias(
+                via, layers, to_x if first_axis == X else x, y if first_axis == X else to_y, start, best, source
+            )
             for layer in range(len(layers)):
                 axis = layers[layer, AXIS]
                 if axis not in (first_axis, NO_WIRES):
                     landing[layer] = best[layer] + _run(wire, layer, axis, to_x, to_y, x, y)
                     table[node, _LEAVES, layer] = source[layer]
-        _spread(via, layers, to_x, to_y, landing, best, table[node, _LANDS])
+        _relax_vias(via, layers, to_x, to_y, landing, best, table[node, _LANDS])
         for layer in range(len(layers)):
             table[parent, _SUBTREE, layer] += best[layer]
-            if landing[layer] - best[layer] < table[parent, _FOOT, layer]:
-                table[parent, _FOOT, layer], table[parent, _LANDER, layer] = landing[layer] - best[layer], node
+            if landing[layer] - best[layer] < table[parent, _STACK, layer]:
+                table[parent, _STACK, layer], table[parent, _LANDER, layer] = landing[layer] - best[layer], node
 
 
 @inner
-def _add(segments: Array, used: int, part: int, a: tuple[int, int, int], b: tuple[int, int, int]) -> int:
-    segments[used, 0] = part
+def _add(segments: Array, used: int, subnet: int, a: tuple[int, int, int], b: tuple[int, int, int]) -> int:
+    segments[used, 0] = subnet
     for axis in range(3):
         segments[used, 1 + axis], segments[used, 4 + axis] = min(a[axis], b[axis]), max(a[axis], b[axis])
     return used + (a != b)
 
 
 @inner
-def _write_choices(layers: Array, nodes: Array, table: Array, picks: Array, part: int, out: Array, used: int) -> int:
-    """A row of `picks` holds a node's anchor, the child that must land there, and a mask of the layers in use."""
+def _write_choices(
+    layers: Array, nodes: Array, table: Array, choices: Array, subnet: int, out: Array, used: int
+) -> int:
+    """A row of `choices` holds a node's anchor, the child that must land there, and a mask of the layers in use."""
     anchor = 0
     for layer in range(len(layers)):
-        if table[0, _SUBTREE, layer] + table[0, _FOOT, layer] < table[0, _SUBTREE, anchor] + table[0, _FOOT, anchor]:
+        if table[0, _SUBTREE, layer] + table[0, _STACK, layer] < table[0, _SUBTREE, anchor] + table[0, _STACK, anchor]:
             anchor = layer
-    picks[0, 0], picks[0, 1], picks[0, 2] = anchor, table[0, _LANDER, anchor], 0
+    choices[0, 0], choices[0, 1], choices[0, 2] = anchor, table[0, _LANDER, anchor], 0
     for node in range(1, len(nodes)):
         parent = nodes[node, _PARENT]
-        lands = picks[parent, 0] if picks[parent, 1] == node else table[node, _LANDS, picks[parent, 0]]
+        lands = choices[parent, 0] if choices[parent, 1] == node else table[node, _LANDS, choices[parent, 0]]
         leaves = table[node, _LEAVES, lands]
         anchor = table[node, _ANCHOR, leaves]
-        picks[node, 0], picks[node, 1] = anchor, -1 if anchor == leaves else table[node, _LANDER, anchor]
-        picks[node, 2] = 1 << leaves
-        picks[parent, 2] |= 1 << lands
+        choices[node, 0], choices[node, 1] = anchor, -1 if anchor == leaves else table[node, _LANDER, anchor]
+        choices[node, 2] = 1 << leaves
+        choices[parent, 2] |= 1 << lands
         x, y = as_int(nodes[node, X]), as_int(nodes[node, Y])
         to_x, to_y = as_int(nodes[parent, X]), as_int(nodes[parent, Y])
         bend_x, bend_y = (to_x, y) if layers[leaves, AXIS] == X else (x, to_y)
-        used = _add(out, used, part, (leaves, x, y), (leaves, bend_x, bend_y))
-        used = _add(out, used, part, (leaves, bend_x, bend_y), (lands, bend_x, bend_y))
-        used = _add(out, used, part, (lands, bend_x, bend_y), (lands, to_x, to_y))
+        used = _add(out, used, subnet, (leaves, x, y), (leaves, bend_x, bend_y))
+        used = _add(out, used, subnet, (leaves, bend_x, bend_y), (lands, bend_x, bend_y))
+        used = _add(out, used, subnet, (lands, bend_x, bend_y), (lands, to_x, to_y))
     for node in range(len(nodes)):
         x, y, below = as_int(nodes[node, X]), as_int(nodes[node, Y]), -1
         for layer in range(len(layers)):
-            if picks[node, 2] >> layer & 1 or nodes[node, LAYER] == layer:
-                used = _add(out, used, part, (below, x, y), (layer, x, y)) if below >= 0 else used
+            if choices[node, 2] >> layer & 1 or nodes[node, LAYER] == layer:
+                used = _add(out, used, subnet, (below, x, y), (layer, x, y)) if below >= 0 else used
                 below = layer
     return used

@@ -11,18 +11,25 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import JOINED, PENDING, SKIPPED, Grid, Jobs, Sizes, axes_of, tiles_in
-from gpuflow.kernels.route import branches as surgery
-from gpuflow.kernels.route.field import (
+from gpuflow.kernels.route.branches import (
+    Branches,
+    canonical_steps,
+    independent_branches,
+    prune,
+    reroute_jobs,
+    split_branches,
+)
+from gpuflow.kernels.route.grid_state import (
+    LAST_TRACK,
     MAX_PRICE,
     NET_SHIFT,
     PENALTY,
-    WARNING,
     GridState,
+    hash31,
     points_of,
-    scramble,
 )
 from gpuflow.kernels.route.metric import Rules
-from gpuflow.kernels.route.parts import Subnets
+from gpuflow.kernels.route.subnets import Subnets
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace, to_host
 
 UNIT = 64
@@ -34,7 +41,7 @@ class Problem(NamedTuple):
     directions: str
     net_widths: Array
     rules: Rules
-    parts: Subnets
+    subnets: Subnets
 
 
 class Router:
@@ -42,43 +49,43 @@ class Router:
         self.xp = xp = namespace(problem.capacity)
         self.kernels, self._maze = backend("route", problem.capacity), backend("maze", problem.capacity)
         self.problem, self.shape, self._scratch_bytes = problem, problem.capacity.shape, scratch_bytes
-        self.field, self._grid = _empty_field(problem)
+        self.state, self._grid = _empty_state(problem)
         self.steps = xp.empty(0, np.int64)
-        self._salt = 0
-        self._everyone = xp.empty(0, np.int32), xp.empty(0, np.bool_)
+        self._seed = 0
+        self._no_owners = xp.empty(0, np.int32), xp.empty(0, np.bool_)
 
-    def set_prices(self, penalty: float, warning: float) -> None:
+    def set_prices(self, penalty: float, last_track: float) -> None:
         """Reprice the grid, with the params in steps."""
-        self.field.params[PENALTY : WARNING + 1] = self.xp.asarray([penalty * UNIT, warning * UNIT], np.float32)
-        self.kernels.reprice(self.field)
+        self.state.params[PENALTY : LAST_TRACK + 1] = self.xp.asarray([penalty * UNIT, last_track * UNIT], np.float32)
+        self.kernels.reprice(self.state)
 
-    def adopt(self, steps: Array) -> None:
+    def set_routes(self, steps: Array) -> None:
         """Make `steps` the routes. The prices are stale until `set_prices`."""
         self.steps = steps
-        self.field.demand.fill(0)
-        self.kernels.occupy(self.field, steps, 1, *self._everyone, False)
+        self.state.demand.fill(0)
+        self.kernels.occupy(self.state, steps, 1, *self._no_owners, False)
 
-    def lay_patterns(self, passes: int, batch_count: int) -> None:
+    def route_patterns(self, passes: int, batch_count: int) -> None:
         """Route every net along its Steiner tree, and in each further pass again, with all the others in place."""
-        xp, parts = self.xp, self.problem.parts
-        trees = self.kernels.steiner_trees(parts.pins, parts.offsets)
-        sizes = np.diff(to_host(parts.offsets))
+        xp, subnets = self.xp, self.problem.subnets
+        trees = self.kernels.steiner_trees(subnets.pins, subnets.offsets)
+        sizes = np.diff(to_host(subnets.offsets))
         ranked = np.argsort(-sizes.astype(np.int16), kind="stable").astype(np.int32)  # 16 bits get a radix sort.
         batches = [ranked[first::batch_count] for first in range(min(batch_count, len(ranked)))]
         queues = [(xp.asarray(np.ascontiguousarray(batch)), int(sizes[batch].sum())) for batch in batches]
         laid = [xp.empty((0, 7), np.int32)] * len(queues)
         # Nothing is read back in this loop, so on a GPU the launches run ahead of the kernels.
         for _, (index, queue) in product(range(passes), enumerate(queues)):
-            self.kernels.occupy_segments(self.field, laid[index], parts.nets, -1)
-            laid[index] = self.kernels.route_patterns(self.field, trees, *queue)
-            self.kernels.occupy_segments(self.field, laid[index], parts.nets, 1)
-        steps = [self.kernels.expand(laid.pop(), parts.nets, self.shape)[0] for _ in queues]
-        self.adopt(self._settle(xp.concatenate(steps)))
+            self.kernels.occupy_segments(self.state, laid[index], subnets.nets, -1)
+            laid[index] = self.kernels.route_patterns(self.state, trees, *queue)
+            self.kernels.occupy_segments(self.state, laid[index], subnets.nets, 1)
+        steps = [self.kernels.expand(laid.pop(), subnets.nets, self.shape)[0] for _ in queues]
+        self.set_routes(self._canonical(xp.concatenate(steps)))
 
     def add_history(self, amount: float) -> None:
         """Raise the lasting price of every edge that overflows, by `amount` steps."""
-        history = self.field.history
-        history += (self.field.demand > self.field.capacity) * np.float32(amount * UNIT)
+        history = self.state.history
+        history += (self.state.demand > self.state.capacity) * np.float32(amount * UNIT)
 
     def reroute_overflow(self, margin: int, batch_count: int) -> None:
         """Search anew for the branches that cross overflow, unless it has gone by the time their turn comes."""
@@ -87,80 +94,80 @@ class Router:
         steps = self.steps[involved]
         if not len(steps):
             return
-        branches = surgery.split_branches(steps, self.problem.parts.nodes, self.shape)
+        branches = split_branches(steps, self.problem.subnets.nodes, self.shape)
         cells = self._overflow_cells(steps, branches.of_step, len(branches.ends))
-        steps = self._reroute(branches, self.xp.flatnonzero(cells >= 0), cells, margin, batch_count, lazily=True)
-        self.adopt(self.xp.concatenate([self.steps[~involved], steps]))
+        steps = self._reroute(branches, self.xp.flatnonzero(cells >= 0), cells, margin, batch_count, only_overflow=True)
+        self.set_routes(self.xp.concatenate([self.steps[~involved], steps]))
 
-    def refine(self, margin: int, batch_count: int, worth: float) -> None:
-        """Search anew for the branches that might gain enough: `worth` steps for each thousand cells of their box."""
-        xp, branches = self.xp, surgery.split_branches(self.steps, self.problem.parts.nodes, self.shape)
+    def refine(self, margin: int, batch_count: int, min_gain: float) -> None:
+        """Reroute the branches that might gain `min_gain` steps for each thousand cells of their box."""
+        xp, branches = self.xp, split_branches(self.steps, self.problem.subnets.nodes, self.shape)
         prices = xp.zeros(len(branches.ends), np.int64)
-        self.kernels.add_prices(self.field, self.steps, branches.of_step, prices)
+        self.kernels.add_prices(self.state, self.steps, branches.of_step, prices)
         one, other = (points_of(branches.nodes[branches.ends[:, side]], self.shape) for side in range(2))
         gaps = abs(one - other).astype(np.int64)
         least = (gaps[:, 1] + gaps[:, 2]) * self._grid.least_wire
         cells = (gaps[:, 1] + 2 * margin) * (gaps[:, 2] + 2 * margin) * self.shape[0]
-        wanted = xp.flatnonzero((prices - least) * 1000 >= cells * (worth * UNIT))
+        wanted = xp.flatnonzero((prices - least) * 1000 >= cells * (min_gain * UNIT))
         places = (one[:, 1] // 4 * self.shape[2] + one[:, 2] // 4).astype(np.int32)
-        self.adopt(self._reroute(branches, wanted, places, margin, batch_count, lazily=False))
+        self.set_routes(self._reroute(branches, wanted, places, margin, batch_count, only_overflow=False))
 
     def prune(self) -> None:
-        steps = surgery.prune(self.steps, self.problem.parts.nodes, self.shape, len(self.problem.net_widths))
+        steps = prune(self.steps, self.problem.subnets.nodes, self.shape, len(self.problem.net_widths))
         if steps is not self.steps:
-            self.adopt(self._settle(steps))
+            self.set_routes(self._canonical(steps))
 
-    def _settle(self, steps: Array) -> Array:
-        return surgery.settle(steps, self.shape, self.problem.rules.smooth)
+    def _canonical(self, steps: Array) -> Array:
+        return canonical_steps(steps, self.shape, self.problem.rules.smooth)
 
     def _overflow_cells(self, steps: Array, owners: Array, count: int) -> Array:
         cells = self.xp.full(count, -1, np.int32)
-        self.kernels.find_overflow(self.field, steps, owners, cells)
+        self.kernels.find_overflow(self.state, steps, owners, cells)
         return cells
 
     def _reroute(
-        self, branches: surgery.Branches, wanted: Array, places: Array, margin: int, batch_count: int, lazily: bool
+        self, branches: Branches, wanted: Array, places: Array, margin: int, batch_count: int, only_overflow: bool
     ) -> Array:
         """The steps of the nets of `branches` afterwards. Branches with equal `places` go into different batches."""
         xp = self.xp
         if not len(wanted):
             return branches.steps
-        self._salt += 1
-        chosen = surgery.keep_apart(branches, wanted, self._salt)
-        chosen = chosen[xp.argsort(places[chosen].astype(np.int64) << 31 | scramble(chosen, -self._salt))]
+        self._seed += 1
+        chosen = independent_branches(branches, wanted, self._seed)
+        chosen = chosen[xp.argsort(places[chosen].astype(np.int64) << 31 | hash31(chosen, -self._seed))]
         turns = [np.arange(first, len(chosen), batch_count) for first in range(min(batch_count, len(chosen)))]
         chosen, bounds = chosen[xp.asarray(np.concatenate(turns))], np.cumsum([0, *map(len, turns)])
-        jobs, steps, owners = surgery.reroute_jobs(branches, chosen, margin, self.shape)
+        jobs, steps, owners = reroute_jobs(branches, chosen, margin, self.shape)
         cuts = to_host(xp.searchsorted(owners, xp.asarray(bounds.astype(np.int32)))).tolist()
         nets = (branches.nodes[branches.ends[:, 0][chosen]] >> NET_SHIFT - 2).astype(np.int32)
-        work = _Round(jobs, nets, lazily)
+        work = _Round(jobs, nets, only_overflow)
         laid = [
             self._run_batch(work, slice(*batch), steps[begin:end], owners[begin:end])
             for batch, (begin, end) in zip(pairwise(bounds.tolist()), pairwise(cuts), strict=True)
         ]
-        new_steps, new_owners = (xp.concatenate(parts) for parts in zip(*laid, strict=True))
-        return self._settle(xp.concatenate([steps[~work.replaced[owners]], new_steps[work.replaced[new_owners]]]))
+        new_steps, new_owners = (xp.concatenate(subnets) for subnets in zip(*laid, strict=True))
+        return self._canonical(xp.concatenate([steps[~work.replaced[owners]], new_steps[work.replaced[new_owners]]]))
 
     def _run_batch(self, work: "_Round", batch: slice, steps: Array, owners: Array) -> tuple[Array, Array]:
         """Search for a batch of jobs that hold these steps. Returns the new steps, taken or not, and their jobs."""
-        kernels, field, outcomes = self.kernels, self.field, work.outcomes[batch]
-        if work.lazily:
-            kernels.find_overflow(field, steps, owners, work.overflow)
+        kernels, state, outcomes = self.kernels, self.state, work.outcomes[batch]
+        if work.only_overflow:
+            kernels.find_overflow(state, steps, owners, work.overflow)
             relieved = work.overflow[batch] < 0
             if relieved.all():
                 return steps[:0], owners[:0]
             self.xp.copyto(outcomes, np.int32(SKIPPED), where=relieved)
         chosen, results = np.arange(batch.start, batch.stop), (work.outcomes, work.costs)
         segments = self._maze.search(self._grid, work.jobs, work.sizes, chosen, *results, False, self._scratch_bytes)
-        kernels.add_prices(field, steps, owners, work.old_costs)
+        kernels.add_prices(state, steps, owners, work.old_costs)
         new: tuple[Array, Array] = kernels.expand(segments, work.nets, self.shape)
         replaced, old_costs = work.replaced[batch], work.old_costs[batch]
         replaced[...] = outcomes == JOINED
-        if not self.problem.rules.smooth:  # There the search overprices bends, for it takes every via for a foot.
+        if not self.problem.rules.smooth:  # There the search overprices bends, for it takes every via for a stack.
             replaced &= work.costs[batch] < old_costs
         self._exchange((steps, owners), new, work.replaced)
         # Paths that chose the same free track now pay for it. Those that no longer gain are taken back.
-        kernels.add_prices(field, *new, work.new_costs)
+        kernels.add_prices(state, *new, work.new_costs)
         work.undone[batch] = replaced & (work.new_costs[batch] >= old_costs)
         self._exchange(new, (steps, owners), work.undone)
         replaced ^= work.undone[batch]
@@ -168,22 +175,27 @@ class Router:
 
     def _exchange(self, going: tuple[Array, Array], coming: tuple[Array, Array], chosen: Array) -> None:
         for sign, (steps, owners) in ((-1, going), (1, coming)):
-            self.kernels.occupy(self.field, steps, sign, owners, chosen, True)
+            self.kernels.occupy(self.state, steps, sign, owners, chosen, True)
 
 
 class _Round:
     """Maze jobs, and what becomes of each."""
 
-    def __init__(self, jobs: Jobs, nets: Array, lazily: bool) -> None:
+    def __init__(self, jobs: Jobs, nets: Array, only_overflow: bool) -> None:
         xp, count, tiles = namespace(nets), len(nets), to_host(tiles_in(jobs.windows))
-        self.jobs, self.sizes, self.nets, self.lazily = jobs, Sizes(tiles, tiles, np.full(count, 2)), nets, lazily
+        self.jobs, self.sizes, self.nets, self.only_overflow = (
+            jobs,
+            Sizes(tiles, tiles, np.full(count, 2)),
+            nets,
+            only_overflow,
+        )
         self.overflow, self.outcomes = xp.full(count, -1, np.int32), xp.full(count, PENDING, np.int32)
         self.costs, self.old_costs, self.new_costs = xp.zeros((3, count), np.int64)
         # The last entry stands for the steps of no job.
         self.replaced, self.undone = xp.zeros((2, count + 1), np.bool_)
 
 
-def _empty_field(problem: Problem) -> tuple[GridState, Grid]:
+def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
     xp, rules, shape = namespace(problem.capacity), problem.rules, problem.capacity.shape
     lengths = np.array([*rules.x_lengths, *rules.y_lengths], np.float64)
     typical = lengths.mean() * rules.wire_cost if len(lengths) else 0
@@ -200,7 +212,7 @@ def _empty_field(problem: Problem) -> tuple[GridState, Grid]:
     layers = np.column_stack([axes, via_prices, units * np.array(rules.layer_widths), rules.layer_spacings])
     via = xp.empty(shape, np.int32)
     via[...] = xp.asarray(via_prices)[:, None, None]
-    field = GridState(
+    state = GridState(
         wire=xp.zeros(shape, np.int32),
         held_wire=xp.zeros(shape, np.int32),
         via=via,
@@ -215,4 +227,4 @@ def _empty_field(problem: Problem) -> tuple[GridState, Grid]:
     )
     least_wire = int(priced(lengths * rules.wire_cost).min(initial=MAX_PRICE))
     least_via = int(via_prices[:-1].min(initial=MAX_PRICE))
-    return field, Grid(field.wire, field.via, field.held_wire, xp.asarray(axes), least_wire, least_via)
+    return state, Grid(state.wire, state.via, state.held_wire, xp.asarray(axes), least_wire, least_via)

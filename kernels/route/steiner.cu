@@ -5,32 +5,32 @@
 constexpr int ROOT = -1, UNUSED = -2;
 
 // Where `value` orders candidates, the lowest index wins a tie.
-__device__ inline i64 ranked(int value, int index) { return i64(value) * PART_NODES + index; }
+__device__ inline i64 ranked(int value, int index) { return i64(value) * SUBNET_NODES + index; }
 
 struct Tree {
-    Cell cells[PART_NODES];
-    int parents[PART_NODES], degrees[PART_NODES], spare[PART_NODES];
+    Cell cells[SUBNET_NODES];
+    int parents[SUBNET_NODES], degrees[SUBNET_NODES], scratch[SUBNET_NODES];
 
     __device__ int distance(Cell a, Cell b) const { return abs(a.x - b.x) + abs(a.y - b.y); }
 
-    __device__ void span(const Cell* pins, int count) {
+    __device__ void spanning_tree(const Cell* pins, int count) {
         for (int node = lane(); node < count; node += WARP)
-            cells[node] = pins[node], parents[node] = ROOT, degrees[node] = 0, spare[node] = node ? 1 << 30 : -1;
+            cells[node] = pins[node], parents[node] = ROOT, degrees[node] = 0, scratch[node] = node ? 1 << 30 : -1;
         __syncwarp();
         for (int joined = 1, newest = 0; joined < count; joined++) {
             i64 nearest = ranked(1 << 30, 0);
             for (int node = lane(); node < count; node += WARP) {
-                if (const int gap = distance(cells[node], cells[newest]); gap < spare[node])
-                    parents[node] = newest, spare[node] = gap;
-                if (spare[node] >= 0) nearest = min(nearest, ranked(spare[node], node));
+                if (const int gap = distance(cells[node], cells[newest]); gap < scratch[node])
+                    parents[node] = newest, scratch[node] = gap;
+                if (scratch[node] >= 0) nearest = min(nearest, ranked(scratch[node], node));
             }
-            newest = warp_min(nearest) % PART_NODES;
-            if (lane() == newest % WARP) spare[newest] = -1, degrees[newest]++, degrees[parents[newest]]++;
+            newest = warp_min(nearest) % SUBNET_NODES;
+            if (lane() == newest % WARP) scratch[newest] = -1, degrees[newest]++, degrees[parents[newest]]++;
             __syncwarp();
         }
     }
 
-    __device__ void hang(int node, int parent, int last) {
+    __device__ void reroot(int node, int parent, int last) {
         while (node != ROOT && parent != last) {
             const int above = parents[node];
             parents[node] = parent;
@@ -38,7 +38,7 @@ struct Tree {
         }
     }
 
-    __device__ void dissolve(int used, int node) {
+    __device__ void splice_out(int used, int node) {
         for (int child = 0; child < used; child++)
             if (parents[child] == node) parents[child] = parents[node];
         parents[node] = UNUSED;
@@ -56,11 +56,11 @@ struct Tree {
         used = max(used, added + 1);
         cells[added] = nearest_in_box(node, split), parents[added] = node, degrees[added] = 3, degrees[node]++;
         const int loosened[] = {dropped, parents[dropped]};
-        hang(parents[split], added, dropped);
+        reroot(parents[split], added, dropped);
         parents[split] = added;
-        hang(0, ROOT, UNUSED);
+        reroot(0, ROOT, UNUSED);
         for (const int end : loosened)
-            if (--degrees[end] == 2 && cells[end].layer == STEINER) dissolve(used, end);
+            if (--degrees[end] == 2 && cells[end].layer == STEINER) splice_out(used, end);
         return used;
     }
 
@@ -68,12 +68,12 @@ struct Tree {
         const bool exists = parents[node] != UNUSED;
         __syncwarp();
         if (!exists) return 0;
-        if (lane() == 0) hang(node, ROOT, UNUSED);
+        if (lane() == 0) reroot(node, ROOT, UNUSED);
         __syncwarp();
         int longest = 0;
         for (int child = lane(); child < used; child += WARP) {
-            spare[child] = parents[child] >= 0 ? distance(cells[child], cells[parents[child]]) : 0;
-            longest = max(longest, spare[child]);
+            scratch[child] = parents[child] >= 0 ? distance(cells[child], cells[parents[child]]) : 0;
+            longest = max(longest, scratch[child]);
         }
         longest = warp_max(longest);
         __syncwarp();
@@ -82,11 +82,11 @@ struct Tree {
             if (parents[child] < 0) continue;
             const int reach = distance(nearest_in_box(node, child), cells[node]);
             for (int above = parents[child]; above != node && longest - reach > gain; above = parents[above])
-                if (spare[above] - reach > gain) gain = spare[above] - reach, split = child, dropped = above;
+                if (scratch[above] - reach > gain) gain = scratch[above] - reach, split = child, dropped = above;
         }
         const i64 best = warp_min(ranked(-gain, split));
         if (best >= 0) return 0;
-        const int winner = (best & (PART_NODES - 1)) % WARP;
+        const int winner = (best & (SUBNET_NODES - 1)) % WARP;
         __syncwarp();
         if (lane() == winner) used = reconnect(used, node, split, dropped);
         __syncwarp();
@@ -95,24 +95,24 @@ struct Tree {
 
     __device__ int write(int used, Node* nodes) {
         if (lane() == 0) {
-            hang(0, ROOT, UNUSED);
+            reroot(0, ROOT, UNUSED);
             for (int node = 0; node < used; node++) {
                 const int above = parents[node];
                 if (above < 0 || distance(cells[node], cells[above]) > 0) continue;
                 if (min(cells[node].layer, cells[above].layer) != STEINER) continue;
                 cells[above].layer = max(cells[node].layer, cells[above].layer);
-                dissolve(used, node);
+                splice_out(used, node);
             }
-            spare[0] = 0, nodes[0] = {cells[0], ROOT};
+            scratch[0] = 0, nodes[0] = {cells[0], ROOT};
         }
         int count = 1;
         for (int done = 0; done < count; done++) {
             __syncwarp();
             for (int child = lane(); child - lane() < used; child += WARP) {
-                const bool is_child = child < used && parents[child] == spare[done];
+                const bool is_child = child < used && parents[child] == scratch[done];
                 const u32 children = __ballot_sync(ALL_LANES, is_child);
                 const int place = count + __popc(children & lower_lanes());
-                if (is_child) spare[place] = child, nodes[place] = {cells[child], done};
+                if (is_child) scratch[place] = child, nodes[place] = {cells[child], done};
                 count += __popc(children);
             }
         }
@@ -120,18 +120,18 @@ struct Tree {
     }
 };
 
-extern "C" __global__ void steiner_trees(const int* pins, const int* offsets, i64 parts, int* nodes, int* counts) {
+extern "C" __global__ void steiner_trees(const int* pins, const int* offsets, i64 subnets, int* nodes, int* counts) {
     __shared__ Tree trees[WARPS];
     Tree& tree = trees[threadIdx.x / WARP];
-    const i64 part = warp_rank();
-    if (part >= parts) return;
-    const int first = offsets[part], count = offsets[part + 1] - first;
-    tree.span(reinterpret_cast<const Cell*>(pins) + first, count);
+    const i64 subnet = warp_rank();
+    if (subnet >= subnets) return;
+    const int first = offsets[subnet], count = offsets[subnet + 1] - first;
+    tree.spanning_tree(reinterpret_cast<const Cell*>(pins) + first, count);
     int used = count;
     for (int node = 0, idle = 0; idle < used && count > 2; node = (node + 1) % used) {
         const int grown = tree.substitute(used, node);
         used = max(used, grown), idle = grown ? 0 : idle + 1;
     }
     const int written = tree.write(used, reinterpret_cast<Node*>(nodes) + 2 * i64(first));
-    if (lane() == 0) counts[part] = written;
+    if (lane() == 0) counts[subnet] = written;
 }

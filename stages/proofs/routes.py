@@ -75,10 +75,12 @@ def _add_via_demand(demand: Array, steps: _Steps, directions: str) -> None:
     xp, bases = namespace(demand), steps.net * demand.size
     wired = xp.concatenate([(bases + end)[~steps.is_via] for end in (steps.low, steps.high)] + [xp.asarray([2**62])])
     wired, starts = xp.sort(wired), (bases + steps.low)[steps.is_via]
-    feet = xp.zeros(demand.size)
-    xp.add.at(feet, starts[wired[xp.searchsorted(wired, starts)] != starts] % demand.size, 1.0)
+    stacked = xp.zeros(demand.size)
+    xp.add.at(stacked, starts[wired[xp.searchsorted(wired, starts)] != starts] % demand.size, 1.0)
     for layer, letter in enumerate(directions):
-        here, edges = (each[layer] if letter == "x" else each[layer].T for each in (feet.reshape(demand.shape), demand))
+        here, edges = (
+            each[layer] if letter == "x" else each[layer].T for each in (stacked.reshape(demand.shape), demand)
+        )
         if letter != "-" and len(here) > 1:
             here[1:-1] /= 2
             edges[:-1] += here[:-1] + here[1:]

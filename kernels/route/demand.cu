@@ -1,9 +1,9 @@
-// Keeping demand and prices in step with the routes. field_cpu.py documents the kernels.
-#include "route/field.cuh"
+// Keeping demand and prices in step with the routes. demand_cpu.py documents the kernels.
+#include "route/grid_state.cuh"
 #include "primitives/load_balance.cuh"
 
 constexpr int NET_SHIFT = 33, VIA = LAYER, STACKED_VIA = 3, NO_WIRES = LAYER;
-constexpr int SMOOTH = 0, PENALTY = 1, WARNING = 2;
+constexpr int SMOOTH = 0, PENALTY = 1, LAST_TRACK = 2;
 constexpr float MAX_PRICE = 1 << 22;
 
 __device__ inline int cell_of(i64 step) { return step >> 2 & 0x7fffffff; }
@@ -13,95 +13,96 @@ __device__ inline int kind_of(i64 step) { return step & 3; }
 struct Track {
     int at, length, stride;
 
-    __device__ Track(const GridState& field, Cell cell) {
-        const bool along_x = field.layers[cell.layer].axis == X;
-        at = along_x ? cell.x : cell.y, length = along_x ? field.width : field.height;
-        stride = along_x ? field.height : 1;
+    __device__ Track(const GridState& state, Cell cell) {
+        const bool along_x = state.layers[cell.layer].axis == X;
+        at = along_x ? cell.x : cell.y, length = along_x ? state.width : state.height;
+        stride = along_x ? state.height : 1;
     }
 
-    // A foot takes half tracks from the edges at these offsets from the cell, the end excluded.
-    __device__ int foot_begin() const { return at > 0 ? -1 : 0; }
-    __device__ int foot_end() const { return at < length - 1 ? 1 : 0; }
-    __device__ int foot_share() const { return at > 0 && at < length - 1 ? 1 : 2; }
+    // A stack takes half tracks from the edges at these offsets from the cell, the end excluded.
+    __device__ int stack_begin() const { return at > 0 ? -1 : 0; }
+    __device__ int stack_end() const { return at < length - 1 ? 1 : 0; }
+    __device__ int stack_share() const { return at > 0 && at < length - 1 ? 1 : 2; }
 };
 
-__device__ inline float rise(float exponent) { return exponent < 9 ? expf(exponent) : expf(9) * (exponent - 8); }
+__device__ inline float capped_exp(float exponent) { return exponent < 9 ? expf(exponent) : expf(9) * (exponent - 8); }
 
 __device__ inline float smooth_increase(int demand, float capacity, int added) {
-    if (capacity > 0.002f) return rise(0.25f * (demand - capacity)) * (added == 1 ? 0.2840254f : 0.6487213f);
-    return capacity < 0 ? 0 : rise(0.75f * demand) * ((added == 1 ? 2.117f : 4.481689f) - (demand > 0));
+    if (capacity > 0.002f) return capped_exp(0.25f * (demand - capacity)) * (added == 1 ? 0.2840254f : 0.6487213f);
+    return capacity < 0 ? 0 : capped_exp(0.75f * demand) * ((added == 1 ? 2.117f : 4.481689f) - (demand > 0));
 }
 
-__device__ inline float surcharge(float over, float penalty, float warning, float history) {
-    return over > 0 ? history + penalty * (0.75f + 0.25f * over) : warning / (1 - over) + history / (1 - 0.5f * over);
+__device__ inline float surcharge(float over, float penalty, float last_track, float history) {
+    if (over > 0) return history + penalty * (0.75f + 0.25f * over);
+    return last_track / (1 - over) + history / (1 - 0.5f * over);
 }
 
 __device__ inline int rounded(float price) { return fminf(price + 0.5f, MAX_PRICE); }
 
-__device__ inline void reprice_cell(const GridState& field, int here) {
-    const Cell cell = field.cell(here);
-    const Layer layer = field.layers[cell.layer];
+__device__ inline void reprice_cell(const GridState& state, int here) {
+    const Cell cell = state.cell(here);
+    const Layer layer = state.layers[cell.layer];
     if (layer.axis == NO_WIRES) return;
-    const Track track(field, cell);
-    const int use = layer.width + layer.spacing, demand = field.demand[here];
-    const float capacity = field.capacity[here];
+    const Track track(state, cell);
+    const int use = layer.width + layer.spacing, demand = state.demand[here];
+    const float capacity = state.capacity[here];
     float extra, held;
-    if (field.params[SMOOTH]) {
-        const float weight = field.weights[cell.layer];
+    if (state.params[SMOOTH]) {
+        const float weight = state.weights[cell.layer];
         extra = weight * smooth_increase(demand, capacity, 2);
         held = weight * smooth_increase(demand - use, capacity, 2);
-        float foot = 0;
-        for (int side = track.foot_begin(); side < track.foot_end(); side++) {
+        float stack = 0;
+        for (int side = track.stack_begin(); side < track.stack_end(); side++) {
             const int edge = here + side * track.stride;
-            foot += weight * smooth_increase(field.demand[edge], field.capacity[edge], track.foot_share());
+            stack += weight * smooth_increase(state.demand[edge], state.capacity[edge], track.stack_share());
         }
-        field.via[here] = layer.via_price + rounded(foot);
+        state.via[here] = layer.via_price + rounded(stack);
     } else {
-        const float over = (demand - capacity) / use, penalty = field.params[PENALTY] * (capacity < use ? 4 : 1);
-        extra = surcharge(over + 1, penalty, field.params[WARNING], field.history[here]);
-        held = surcharge(over, penalty, field.params[WARNING], field.history[here]);
+        const float over = (demand - capacity) / use, penalty = state.params[PENALTY] * (capacity < use ? 4 : 1);
+        extra = surcharge(over + 1, penalty, state.params[LAST_TRACK], state.history[here]);
+        held = surcharge(over, penalty, state.params[LAST_TRACK], state.history[here]);
     }
-    const int base = field.step_prices[layer.axis == X ? cell.x : field.width + cell.y];
-    field.wire[here] = base + rounded(extra), field.held_wire[here] = base + rounded(held);
+    const int base = state.step_prices[layer.axis == X ? cell.x : state.width + cell.y];
+    state.wire[here] = base + rounded(extra), state.held_wire[here] = base + rounded(held);
 }
 
-extern "C" __global__ void reprice(FIELD_PARAMETERS) {
-    const GridState field = FIELD;
+extern "C" __global__ void reprice(STATE_PARAMETERS) {
+    const GridState state = STATE;
     for (i64 cell = thread_rank(); cell < layer_count * width * height; cell += thread_count())
-        reprice_cell(field, cell);
+        reprice_cell(state, cell);
 }
 
 // Changes the demand or, with a `sign` of 0, reprices what that has touched. Threads that meet write equal prices.
-__device__ inline void occupy_step(const GridState& field, i64 step, int sign) {
-    const bool smooth = field.params[SMOOTH];
+__device__ inline void occupy_step(const GridState& state, i64 step, int sign) {
+    const bool smooth = state.params[SMOOTH];
     const int here = cell_of(step), kind = kind_of(step);
     if (kind == VIA || (kind == STACKED_VIA && !smooth)) return;
-    const Cell cell = field.cell(here);
-    const Layer layer = field.layers[cell.layer];
+    const Cell cell = state.cell(here);
+    const Layer layer = state.layers[cell.layer];
     if (layer.axis == NO_WIRES) return;
-    const Track track(field, cell);
-    const int begin = kind == STACKED_VIA ? track.foot_begin() : 0, end = kind == STACKED_VIA ? track.foot_end() : 1;
-    const int use =
-        kind == STACKED_VIA ? track.foot_share() : max(field.net_widths[step >> NET_SHIFT], layer.width) + layer.spacing;
+    const Track track(state, cell);
+    const int begin = kind == STACKED_VIA ? track.stack_begin() : 0, end = kind == STACKED_VIA ? track.stack_end() : 1;
+    const int use = kind == STACKED_VIA ? track.stack_share()
+                                        : max(state.net_widths[step >> NET_SHIFT], layer.width) + layer.spacing;
     if (sign)
-        for (int side = begin; side < end; side++) atomicAdd(&field.demand[here + side * track.stride], sign * use);
+        for (int side = begin; side < end; side++) atomicAdd(&state.demand[here + side * track.stride], sign * use);
     else
-        for (int side = begin; side < end + smooth; side++) reprice_cell(field, here + side * track.stride);
+        for (int side = begin; side < end + smooth; side++) reprice_cell(state, here + side * track.stride);
 }
 
-extern "C" __global__ void occupy(FIELD_PARAMETERS, const i64* steps, i64 count, i64 sign, const int* owners,
+extern "C" __global__ void occupy(STATE_PARAMETERS, const i64* steps, i64 count, i64 sign, const int* owners,
                                   const bool* chosen, i64 has_owners) {
-    const GridState field = FIELD;
+    const GridState state = STATE;
     for (i64 i = thread_rank(); i < count; i += thread_count())
-        if (!has_owners || chosen[owners[i]]) occupy_step(field, steps[i], sign);
+        if (!has_owners || chosen[owners[i]]) occupy_step(state, steps[i], sign);
 }
 
-extern "C" __global__ void add_prices(FIELD_PARAMETERS, const i64* steps, i64 count, const int* owners, i64* totals) {
-    const GridState field = FIELD;
+extern "C" __global__ void add_prices(STATE_PARAMETERS, const i64* steps, i64 count, const int* owners, i64* totals) {
+    const GridState state = STATE;
     for (i64 i = thread_rank(); i < count; i += thread_count()) {
         const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
-        const int price =
-            kind == VIA ? field.layers[field.cell(here).layer].via_price : kind == STACKED_VIA ? via[here] : held_wire[here];
+        const int price = kind == VIA ? state.layers[state.cell(here).layer].via_price
+                                      : kind == STACKED_VIA ? via[here] : held_wire[here];
         atomicAdd(reinterpret_cast<u64*>(&totals[owners[i]]), u64(price));
     }
 }
@@ -153,9 +154,9 @@ extern "C" __global__ void expand(const int* rows, i64 count, const u64* places,
     });
 }
 
-extern "C" __global__ void occupy_segments(FIELD_PARAMETERS, const int* rows, i64 count, const int* nets, i64 sign) {
-    const GridState field = FIELD;
-    for_each_step(rows, count, nets, width, height, [&](i64, int, i64 step) { occupy_step(field, step, sign); });
+extern "C" __global__ void occupy_segments(STATE_PARAMETERS, const int* rows, i64 count, const int* nets, i64 sign) {
+    const GridState state = STATE;
+    for_each_step(rows, count, nets, width, height, [&](i64, int, i64 step) { occupy_step(state, step, sign); });
 }
 
 // Labels only ever point to lower vertices of the same component, so shortening a path is harmless at any time, and

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import Netlist, X, Y
-from gpuflow.kernels.route.field import NET_SHIFT, PART_PINS, Shape, cells_of, distinct, points_of, run_starts
+from gpuflow.kernels.route.grid_state import NET_SHIFT, SUBNET_PINS, Shape, cells_of, distinct, points_of, run_starts
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 
 
 class Subnets(NamedTuple):
-    """Runs of 2 to `PART_PINS` pins. Those of one net form a chain, in which each shares a pin with the next."""
+    """Runs of 2 to `SUBNET_PINS` pins. Those of one net form a chain, in which each shares a pin with the next."""
 
     pins: Array
     offsets: Array
@@ -29,22 +29,22 @@ def choose_points(nets: Netlist) -> Array:
     return points[np.lexsort((-points[:, 0], dx + dy, pin))[spans[:, 0]]]
 
 
-def make_parts(pins: Array, net_offsets: Array, shape: Shape) -> Subnets:
+def make_subnets(pins: Array, net_offsets: Array, shape: Shape) -> Subnets:
     xp, owners = namespace(pins), backend("graph", pins).entry_rows
     nodes = distinct(owners(net_offsets, len(pins)).astype(np.int64) << NET_SHIFT - 2 | cells_of(pins, shape))
     nets, pins = (nodes >> NET_SHIFT - 2).astype(np.int32), points_of(nodes, shape)
     starts = xp.flatnonzero(run_starts(nets))
     sizes = xp.concatenate([starts[1:], xp.full(min(len(starts), 1), len(nodes))]) - starts
-    large = xp.flatnonzero(sizes > PART_PINS)
+    large = xp.flatnonzero(sizes > SUBNET_PINS)
     for start, size in zip(starts[large].tolist(), sizes[large].tolist(), strict=True):
         own = to_host(pins[start : start + size])
-        pins[start : start + size] = xp.asarray(own[_winding_order(own)])
-    first_parts = _offsets_of((sizes + PART_PINS - 3) // (PART_PINS - 1))
-    owner = owners(first_parts, int(first_parts[-1]))
-    skipped = (xp.arange(len(owner)) - first_parts[owner]) * (PART_PINS - 1)
-    firsts, offsets = starts[owner] + skipped, _offsets_of(xp.minimum(sizes[owner] - skipped, PART_PINS))
-    part = owners(offsets, int(offsets[-1]))
-    return Subnets(pins[xp.arange(len(part)) + (firsts - offsets[:-1])[part]], offsets, nets[firsts], nodes)
+        pins[start : start + size] = xp.asarray(own[_serpentine_order(own)])
+    first_subnets = _offsets_of((sizes + SUBNET_PINS - 3) // (SUBNET_PINS - 1))
+    owner = owners(first_subnets, int(first_subnets[-1]))
+    skipped = (xp.arange(len(owner)) - first_subnets[owner]) * (SUBNET_PINS - 1)
+    firsts, offsets = starts[owner] + skipped, _offsets_of(xp.minimum(sizes[owner] - skipped, SUBNET_PINS))
+    subnet = owners(offsets, int(offsets[-1]))
+    return Subnets(pins[xp.arange(len(subnet)) + (firsts - offsets[:-1])[subnet]], offsets, nets[firsts], nodes)
 
 
 def _offsets_of(counts: Array) -> Array:
@@ -53,10 +53,10 @@ def _offsets_of(counts: Array) -> Array:
     return offsets
 
 
-def _winding_order(pins: Array) -> Array:
-    """Up and down through strips that are about as wide as a part is long."""
+def _serpentine_order(pins: Array) -> Array:
+    """Up and down through strips that are about as wide as a subnet is long."""
     width, height = np.ptp(pins[:, 1:], axis=0) + 1.0
-    strips = int(np.clip(np.sqrt(len(pins) / PART_PINS * width / height), 1, len(pins) // PART_PINS))
+    strips = int(np.clip(np.sqrt(len(pins) / SUBNET_PINS * width / height), 1, len(pins) // SUBNET_PINS))
     strip = np.empty(len(pins), np.int64)
     strip[np.argsort(pins[:, X], kind="stable")] = np.arange(len(pins)) * strips // len(pins)
     return np.lexsort((pins[:, Y] * (1 - 2 * (strip % 2)), strip))

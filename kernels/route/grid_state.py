@@ -20,8 +20,8 @@ STACKED_VIA = 3
 """A via that rises from a cell where its net has no wire. Under the smooth metric it takes capacity."""
 
 MAX_PRICE = 1 << 22
-PART_PINS = 128
-"""Larger nets are cut into parts, because a Steiner tree takes quadratic time."""
+SUBNET_PINS = 128
+"""Larger nets are cut into subnets, because a Steiner tree takes quadratic time."""
 SEGMENTS_PER_PIN = 10
 """In a pattern route at most. A pin brings two nodes, each with two legs, a bend, and two via stacks."""
 STEINER = -1
@@ -29,7 +29,7 @@ STEINER = -1
 
 # The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
-SMOOTH, PENALTY, WARNING = range(3)
+SMOOTH, PENALTY, LAST_TRACK = range(3)
 
 Shape = tuple[int, int, int]
 
@@ -41,7 +41,7 @@ class GridState(NamedTuple):
     held_wire: Array
     """What a wire that is there already pays."""
     via: Array
-    """The layer's `VIA_PRICE`, and that of a foot here."""
+    """The layer's `VIA_PRICE`, and that of a stack here."""
     demand: Array
     capacity: Array
     """float32, in the units of `demand`."""
@@ -54,14 +54,14 @@ class GridState(NamedTuple):
     """For each x, then for each y, the price of a step from there on an empty grid."""
     net_widths: Array
     params: Array
-    """Whether the metric is `SMOOTH`; if not, the `PENALTY` for overflow and the `WARNING` on an edge's last track."""
+    """Whether the metric is `SMOOTH`; if not, the `PENALTY` for overflow and the price of the `LAST_TRACK`."""
 
 
 class Trees(NamedTuple):
     """Steiner trees in the plane. Part `p` has `counts[p]` nodes from row `2 * offsets[p]` on."""
 
     nodes: Array
-    """Rows of `layer, x, y, parent`. Parents come before their children, and are counted within the part."""
+    """Rows of `layer, x, y, parent`. Parents come before their children, and are counted within the subnet."""
     offsets: Array
     counts: Array
 
@@ -104,7 +104,7 @@ def contains(ascending: Array, values: Array) -> Array:
     return ascending[xp.minimum(xp.searchsorted(ascending, values), len(ascending) - 1)] == values
 
 
-def scramble(values: Array, salt: int) -> Array:
+def hash31(values: Array, seed: int) -> Array:
     """Distinct pseudo-random int32 values of at least 0, for distinct values below 2**31."""
-    mixed = (values.astype(np.int64) + salt * 7919) * 0x2C1B3C6D & CELL_MASK
+    mixed = (values.astype(np.int64) + seed * 7919) * 0x2C1B3C6D & CELL_MASK
     return ((mixed ^ mixed >> 15) * 0x297A2D39 & CELL_MASK).astype(np.int32)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import NO_WIRES, X
-from gpuflow.kernels.route.field import (
+from gpuflow.kernels.route.grid_state import (
     AXIS,
     CELL_MASK,
+    LAST_TRACK,
     MAX_PRICE,
     NET_SHIFT,
     PENALTY,
@@ -16,7 +17,6 @@ from gpuflow.kernels.route.field import (
     STACKED_VIA,
     VIA,
     VIA_PRICE,
-    WARNING,
     WIDTH,
     GridState,
     Shape,
@@ -52,7 +52,7 @@ def _expand(segments: Array, nets: Array, width: int, height: int, steps: Array,
 
 
 @inner
-def _rise(exponent: float) -> float:
+def _capped_exp(exponent: float) -> float:
     """The exponential, continued as a straight line, so that hopeless edges still differ in price."""
     return math.exp(exponent) if exponent < 9 else math.exp(9) * (exponent - 8)
 
@@ -61,22 +61,24 @@ def _rise(exponent: float) -> float:
 def _smooth_increase(demand: int, capacity: float, added: int) -> float:
     """What the smooth metric adds, for a weight of 1, when `added` half tracks join `demand`."""
     if capacity > 0.002:
-        return _rise(0.25 * (demand - capacity)) * (0.2840254 if added == 1 else 0.6487213)
+        return _capped_exp(0.25 * (demand - capacity)) * (0.2840254 if added == 1 else 0.6487213)
     if capacity < 0:
         return 0.0
-    return _rise(0.75 * demand) * ((2.117 if added == 1 else 4.481689) - (demand > 0))
+    return _capped_exp(0.75 * demand) * ((2.117 if added == 1 else 4.481689) - (demand > 0))
 
 
 @inner
-def _surcharge(over: float, penalty: float, warning: float, history: float) -> float:
+def _surcharge(over: float, penalty: float, last_track: float, history: float) -> float:
     """What a wire pays, where capacity is a limit, if it leaves its edge `over` tracks too full."""
-    return history + penalty * (0.75 + 0.25 * over) if over > 0 else warning / (1 - over) + history / (1 - 0.5 * over)
+    return (
+        history + penalty * (0.75 + 0.25 * over) if over > 0 else last_track / (1 - over) + history / (1 - 0.5 * over)
+    )
 
 
 @inner
-def _reprice_run(field: GridState, layer: int, track: int, begin: int, end: int) -> None:
+def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int) -> None:
     """Reprice the cells from `begin` up to `end` along one track of a layer."""
-    wire, held_wire, via, demand, capacity, history, layers, weights, step_prices, _, params = field
+    wire, held_wire, via, demand, capacity, history, layers, weights, step_prices, _, params = state
     along_x = layers[layer, AXIS] == X
     length = wire.shape[1] if along_x else wire.shape[2]
     use = layers[layer, WIDTH] + layers[layer, SPACING]
@@ -85,40 +87,40 @@ def _reprice_run(field: GridState, layer: int, track: int, begin: int, end: int)
         if params[SMOOTH]:
             extra = weights[layer] * _smooth_increase(demand[here], capacity[here], as_int(2))
             held = weights[layer] * _smooth_increase(demand[here] - use, capacity[here], as_int(2))
-            share, foot = 1 if 0 < at < length - 1 else 2, 0.0
+            share, stack = 1 if 0 < at < length - 1 else 2, 0.0
             for side in range(max(at - 1, 0), min(at + 1, length - 1)):
                 edge = (layer, side, track) if along_x else (layer, track, side)
-                foot += weights[layer] * _smooth_increase(demand[edge], capacity[edge], share)
-            via[here] = layers[layer, VIA_PRICE] + int(min(foot + 0.5, MAX_PRICE))
+                stack += weights[layer] * _smooth_increase(demand[edge], capacity[edge], share)
+            via[here] = layers[layer, VIA_PRICE] + int(min(stack + 0.5, MAX_PRICE))
         else:
             over, penalty = (demand[here] - capacity[here]) / use, params[PENALTY] * (4 if capacity[here] < use else 1)
-            extra = _surcharge(over + 1, penalty, params[WARNING], history[here])
-            held = _surcharge(over, penalty, params[WARNING], history[here])
+            extra = _surcharge(over + 1, penalty, params[LAST_TRACK], history[here])
+            held = _surcharge(over, penalty, params[LAST_TRACK], history[here])
         base = step_prices[at if along_x else wire.shape[1] + at]
         wire[here], held_wire[here] = base + int(min(extra + 0.5, MAX_PRICE)), base + int(min(held + 0.5, MAX_PRICE))
 
 
 @jit
-def reprice(field: GridState) -> None:
+def reprice(state: GridState) -> None:
     """Compute all prices anew."""
-    layers, width, height = field.wire.shape
+    layers, width, height = state.wire.shape
     for layer in range(layers):
-        if field.layers[layer, AXIS] == X:
+        if state.layers[layer, AXIS] == X:
             for begin in range(0, width, 16):
                 for y in range(height):
-                    _reprice_run(field, layer, y, begin, begin + 16)
-        elif field.layers[layer, AXIS] != NO_WIRES:
+                    _reprice_run(state, layer, y, begin, begin + 16)
+        elif state.layers[layer, AXIS] != NO_WIRES:
             for x in range(width):
-                _reprice_run(field, layer, x, as_int(0), height)
+                _reprice_run(state, layer, x, as_int(0), height)
 
 
 @jit
-def occupy(field: GridState, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
+def occupy(state: GridState, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
     """Add steps to the demand, `sign` times, and if `priced`, update the prices around them.
 
     If there are `owners`, only the steps of the `chosen` ones count.
     """
-    demand, layers, net_widths, smooth = field.demand, field.layers, field.net_widths, field.params[SMOOTH] != 0
+    demand, layers, net_widths, smooth = state.demand, state.layers, state.net_widths, state.params[SMOOTH] != 0
     _, width, height = demand.shape
     for index, step in enumerate(steps):
         kind = step & 3
@@ -138,20 +140,20 @@ def occupy(field: GridState, steps: Array, sign: int, owners: Array, chosen: Arr
         for edge in range(begin, end):
             demand[(layer, edge, track) if along_x else (layer, track, edge)] += sign * use
         if priced:
-            _reprice_run(field, layer, track, begin, end + smooth)
+            _reprice_run(state, layer, track, begin, end + smooth)
 
 
-def occupy_segments(field: GridState, segments: Array, nets: Array, sign: int) -> None:
+def occupy_segments(state: GridState, segments: Array, nets: Array, sign: int) -> None:
     """`occupy` with prices, for all steps of segments."""
-    steps, owners = expand(segments, nets, field.wire.shape)
-    occupy(field, steps, sign, owners[:0], np.empty(0, np.bool_), True)
+    steps, owners = expand(segments, nets, state.wire.shape)
+    occupy(state, steps, sign, owners[:0], np.empty(0, np.bool_), True)
 
 
 @jit
-def add_prices(field: GridState, steps: Array, owners: Array, totals: Array) -> None:
+def add_prices(state: GridState, steps: Array, owners: Array, totals: Array) -> None:
     """Add to each owner's total what it pays for the steps that it holds."""
-    wire, via, layers = field.held_wire.reshape(-1), field.via.reshape(-1), field.layers
-    plane = field.wire.shape[1] * field.wire.shape[2]
+    wire, via, layers = state.held_wire.reshape(-1), state.via.reshape(-1), state.layers
+    plane = state.wire.shape[1] * state.wire.shape[2]
     for index, step in enumerate(steps):
         cell, kind = step >> 2 & CELL_MASK, step & 3
         price = layers[cell // plane, VIA_PRICE] if kind == VIA else via[cell] if kind == STACKED_VIA else wire[cell]
@@ -159,9 +161,9 @@ def add_prices(field: GridState, steps: Array, owners: Array, totals: Array) -> 
 
 
 @jit
-def find_overflow(field: GridState, steps: Array, owners: Array, cells: Array) -> None:
+def find_overflow(state: GridState, steps: Array, owners: Array, cells: Array) -> None:
     """Raise `cells[owner]` to the highest cell where one of its wires crosses an edge that overflows."""
-    demand, capacity = field.demand.reshape(-1), field.capacity.reshape(-1)
+    demand, capacity = state.demand.reshape(-1), state.capacity.reshape(-1)
     for index, step in enumerate(steps):
         cell, kind = step >> 2 & CELL_MASK, step & 3
         if VIA < kind < STACKED_VIA and demand[cell] > capacity[cell]:

@@ -1,4 +1,4 @@
-// The state of the grid, and the form of steps. field.py describes both.
+// The state of the grid, and the form of steps. grid_state.py describes both.
 #include "maze/grid.cuh"
 
 struct Layer {
@@ -21,16 +21,16 @@ struct GridState {
 
     __device__ int index(Cell cell) const { return (cell.layer * width + cell.x) * height + cell.y; }
     __device__ Cell cell(int index) const { return {index / height / width, index / height % width, index % height}; }
-    __device__ int foot_price(Cell cell) const { return via[index(cell)] - layers[cell.layer].via_price; }
+    __device__ int stack_price(Cell cell) const { return via[index(cell)] - layers[cell.layer].via_price; }
 };
 
-// Kernels take a field as their first parameters.
-#define FIELD_PARAMETERS                                                                                           \
+// Kernels take a state as their first parameters.
+#define STATE_PARAMETERS                                                                                           \
     int *wire, int *held_wire, int *via, int *demand, const float *capacity, const float *history,                 \
         const int *layers, const float *weights, const int *step_prices, const int *net_widths, const float *params, \
         i64 layer_count, i64 width, i64 height
-#define FIELD                                                                                                \
-    GridState {                                                                                                  \
+#define STATE                                                                                                \
+    GridState {                                                                                              \
         wire, held_wire, via, demand, capacity, history, reinterpret_cast<const Layer*>(layers), weights,    \
             step_prices, net_widths, params, int(layer_count), int(width), int(height)                        \
     }
