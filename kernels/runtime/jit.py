@@ -1,19 +1,25 @@
-"""How CPU kernels are compiled."""
+"""Compiling CPU kernels with numba, and caching them on disk."""
 
+import contextlib
+import functools
+import hashlib
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 as_int: Any = np.int64
-"""Given a literal or an int32, numba would compile the callee once more."""
+"""Cast arguments with this: numba compiles another copy of the callee for a literal or an int32."""
 as_unsigned: Any = np.uint64
-"""An unsigned index spares numba's test for a negative one."""
+"""Cast indices with this to skip numba's check for negative indices."""
 
 
 def jit(function: Callable[P, R]) -> Callable[P, R]:
@@ -22,13 +28,51 @@ def jit(function: Callable[P, R]) -> Callable[P, R]:
     Kernels are serial: dask supplies the threads, and numba's fallback threading layer aborts the process when two
     threads enter a parallel region at once.
     """
-    return cast(Callable[P, R], numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True)(function))
+    kernel: Any = numba.njit(nogil=True, no_cfunc_wrapper=True)(function)
+    with contextlib.suppress(RuntimeError):  # numba found no writable folder, so each process compiles for itself.
+        kernel._cache = _Cache(function)
+    return cast(Callable[P, R], kernel)
 
 
 def inner(function: Callable[P, R]) -> Callable[P, R]:
-    """For a function that only kernels call, and that allocates no array.
+    """Compile a function that only kernels call, and that allocates no array.
 
-    It gets no entry from Python, and counts no references, which would take two atomic operations for each array of
-    each call.
+    It has no Python wrapper and skips reference counting, which costs two atomic operations per array argument.
     """
     return cast(Callable[P, R], register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+@functools.cache
+def _source_hash(layer: str) -> str:
+    """A hash of the Python files of a package such as `gpuflow.formats`, and of the kernels, which it may import."""
+    folders = {folder for package in (layer, "gpuflow.kernels") for folder in sys.modules[package].__path__}
+    files = sorted(file for folder in folders for file in Path(folder).rglob("[!.]*.py"))
+    sources = (file.read_bytes() for file in files if not file.name.endswith("cuda.py"))  # Launchers are never jitted.
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16]
+
+
+class _CacheFiles(CompileResultCacheImpl):  # type: ignore[misc]
+    def __init__(self, function: Any) -> None:
+        self.key = _source_hash(".".join(function.__module__.split(".")[:2]))
+        super().__init__(function)
+
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return f"{self.key}-{super().get_filename_base(fullname, abiflags)}"
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, with a hash of our sources in each file name.
+
+    numba checks only the file that defines a kernel, not the helpers and constants that it imports. It also unpickles
+    an index before that check, which fails if an argument's class has since been renamed.
+    """
+
+    _impl_class = _CacheFiles
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # numba keeps a cache folder for each source folder, so all of these files are ours.
+        with contextlib.suppress(OSError):
+            for file in Path(self.cache_path).glob("*.nb[ic]"):
+                if not file.name.startswith(self._impl.key):
+                    file.unlink(missing_ok=True)
+            super().save_overload(sig, data)
