@@ -35,6 +35,7 @@ def main(files: list[Path]) -> int:
     paths = [file.resolve().relative_to(ROOT.resolve()).as_posix() for file in files]
     jobs = [(path, architecture, ()) for path, architecture in product(paths, ARCHITECTURES)]
     jobs += [(path, ARCHITECTURES[-1], WIDE_OFFSETS) for path in paths if "Offset*" in assemble(path)]
+    jobs += [(path, ARCHITECTURES[-1], (("PACKED", 1),)) for path in paths if "#ifndef PACKED" in assemble(path)]
     with ThreadPoolExecutor() as pool:
         outcomes = list(pool.map(lambda job: compile_source(*job), jobs))
     return 0 if outcomes and all(outcomes) else 1

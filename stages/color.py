@@ -3,12 +3,10 @@
 from gpuflow.data.checks import check_integer
 from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, as_graph
+from gpuflow.data.packed import PackedGraph
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.color.balance import balance_classes
-from gpuflow.kernels.color.order import salt_of
-from gpuflow.kernels.color.search import fewest_colors, reduce_once
-from gpuflow.kernels.runtime.arrays import backend
+from gpuflow.kernels.color.search import color_vertices
 from gpuflow.stages.simplify import simplify
 
 
@@ -23,18 +21,12 @@ def color(graph: GraphLike, *, effort: int = 1, seed: int = 0, balance: bool = F
     """
     graph = as_graph(graph)
     effort = check_integer("effort", effort, 0, 2)
-    salt = salt_of(check_integer("seed", seed, 0, 2**64 - 1))
+    seed = check_integer("seed", seed, 0, 2**64 - 1)
     if graph.shape[0] != graph.shape[1]:
         raise InputError(f"color needs a square graph, but the shape is {graph.shape}; color_columns takes any")
     simple = _undirected(graph)
-    pattern = simple.indptr, simple.indices
-    colors, count = backend("color", graph.indptr).largest_first(*pattern, salt)
-    if effort >= 1:
-        count = reduce_once(*pattern, colors, count)
-    if effort == 2:
-        colors, count = fewest_colors(*pattern, colors, count, salt)
-    if balance:
-        balance_classes(*pattern, colors, count)
+    parts = graph._square_parts() if isinstance(graph, PackedGraph) else None
+    colors, count = color_vertices(simple.indptr, simple.indices, parts, effort=effort, seed=seed, balance=balance)
     return Coloring._assemble(colors=colors, count=count, ids=graph.row_ids, kind="vertices")
 
 

@@ -1,6 +1,7 @@
 """The type of many graphs joined into one."""
 
 import dataclasses
+import functools
 import json
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +12,8 @@ import pyarrow as pa
 from gpuflow.data.arrow import pack_column, unpack_column
 from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
+from gpuflow.kernels.graph.parts import Parts
+from gpuflow.kernels.runtime.arrays import namespace
 
 _BLOCKS = b"gpuflow_blocks"
 _VERSION = 1
@@ -28,6 +31,18 @@ class PackedGraph(Graph):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise InputError("a PackedGraph is made by pack()")
+
+    @functools.cached_property
+    def _row_parts(self) -> Parts:
+        return Parts(self.row_offsets, namespace(self.indptr))
+
+    @functools.cached_property
+    def _col_parts(self) -> Parts:
+        return self._square_parts() or Parts(self.col_offsets, namespace(self.indptr))
+
+    def _square_parts(self) -> Parts | None:
+        """The vertices of each graph, if all are square."""
+        return self._row_parts if self.row_offsets == self.col_offsets else None
 
     def _with(self, **changes: Any) -> Any:
         # Whatever is made from it may have other blocks.

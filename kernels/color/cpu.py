@@ -1,26 +1,39 @@
 """Greedy coloring on the CPU."""
 
+import itertools
+
 import numpy as np
 
 from gpuflow.kernels.color.order import HUB_DEGREE, LANE_BITS, RUN_BITS, id_bits
+from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import inner, jit
 
 
-def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
-    """The first-fit colors of a simple symmetric graph in the order of order.py, and how many there are."""
-    bits = id_bits(len(indptr) - 1)
-    order, hub_count = _by_degree(indptr, bits, salt % 2**bits)
-    hubs = order[:hub_count]
-    hubs[:] = descending_order(hubs, (indptr[hubs + 1] - indptr[hubs]).astype(np.int32), salt)
+def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None = None) -> tuple[Array, int]:
+    """The first-fit colors of a simple symmetric graph in the order of order.py, and how many there are.
+
+    With `parts`, a vertex's id is its number within its own part.
+    """
+    offsets = (0, len(indptr) - 1) if parts is None else parts.offsets
+    bits = np.array([id_bits(stop - start) for start, stop in itertools.pairwise(offsets)], np.int64)
+    order, hub_count = _by_degree(indptr, np.array(offsets, np.int64), bits, salt)
+    if hub_count:
+        hubs = order[:hub_count]
+        own_ids = hubs if parts is None else hubs - parts.starts[parts.part_of[hubs]]
+        hubs[:] = hubs[np.argsort(_sort_codes(own_ids, indptr[hubs + 1] - indptr[hubs], salt))]
     return first_fit(indptr, indices, order)
 
 
 def descending_order(vertices: Array, keys: Array, salt: int) -> Array:
     """`vertices` by falling int32 `keys`. A hash breaks ties, which keeps chains of dependent vertices short."""
+    return vertices[np.argsort(_sort_codes(vertices, keys, salt))]
+
+
+def _sort_codes(vertices: Array, keys: Array, salt: int) -> Array:
     scrambled = (vertices.view(np.uint32) ^ np.uint32(salt)) * np.uint32(0x2C1B3C6D)
     scrambled = (scrambled ^ scrambled >> 16) * np.uint32(0x297A2D39)
-    return vertices[np.argsort((scrambled ^ scrambled >> 16) - (keys.astype(np.int64) << 32))]
+    return (scrambled ^ scrambled >> 16) - (keys.astype(np.int64) << 32)
 
 
 @inner
@@ -32,7 +45,7 @@ def _reverse(field: int, bits: int) -> int:
 
 
 @jit
-def _by_degree(indptr: Array, bits: int, salt: int) -> tuple[Array, int]:
+def _by_degree(indptr: Array, offsets: Array, bits: Array, salt: int) -> tuple[Array, int]:
     """The vertices in their final order but for the hubs, which come first, and the number of hubs."""
     vertices = len(indptr) - 1
     cursors = np.zeros(HUB_DEGREE + 2, np.int64)
@@ -45,14 +58,16 @@ def _by_degree(indptr: Array, bits: int, salt: int) -> tuple[Array, int]:
     for place in range(len(within_run)):
         within_run[place] = _reverse(place >> LANE_BITS, RUN_BITS - LANE_BITS) << LANE_BITS | _reverse(place, LANE_BITS)
     order = np.empty(vertices, np.int32)
-    for run in range(1 << (bits - RUN_BITS)):
-        high = _reverse(run, bits - RUN_BITS) << RUN_BITS
-        for place in range(len(within_run)):
-            vertex = (high | within_run[place]) ^ salt
-            if vertex < vertices:
-                group = max(HUB_DEGREE - (indptr[vertex + 1] - indptr[vertex]), 0)
-                order[cursors[group]] = vertex
-                cursors[group] += 1
+    for part in range(len(bits)):
+        first, last, flipped = offsets[part], offsets[part + 1], salt & ((1 << bits[part]) - 1)
+        for run in range(1 << (bits[part] - RUN_BITS)):
+            high = _reverse(run, bits[part] - RUN_BITS) << RUN_BITS
+            for place in range(len(within_run)):
+                vertex = first + ((high | within_run[place]) ^ flipped)
+                if vertex < last:
+                    group = max(HUB_DEGREE - (indptr[vertex + 1] - indptr[vertex]), 0)
+                    order[cursors[group]] = vertex
+                    cursors[group] += 1
     return order, hub_count
 
 

@@ -1,8 +1,11 @@
 """Launchers for greedy coloring. The functions are documented in cpu.py."""
 
+import itertools
+
 import cupy as cp
 
 from gpuflow.kernels.color.order import id_bits
+from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
@@ -21,7 +24,7 @@ _WIDE_TEAM, _MOST_WIDE_TEAMS = 512, 256
 _OUTSIDE_ORDER = -(2**31)
 
 
-def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
+def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None = None) -> tuple[Array, int]:
     vertices = len(indptr) - 1
     colors = cp.empty(vertices, cp.int32)
     if vertices == 0:
@@ -29,21 +32,37 @@ def largest_first(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]
     queue, state = cp.empty(2 * vertices, indptr.dtype), cp.empty(vertices, cp.uint8)
     block_sizes, counters = cp.empty(WARP * _MOST_SWEEP_BLOCKS, cp.int32), cp.zeros(_TOP_COLOR + 1, cp.int32)
     threads = min(vertices, _MOST_SWEEP_BLOCKS * _SWEEP_BLOCK)
+    packing: tuple[Array, ...] = (None,) * 4
+    macros, step_count = {"OFFSET": indptr.dtype}, 2 ** id_bits(vertices) // WARP
+    if parts is not None:
+        steps = Parts.of_sizes((2 ** id_bits(b - a) // WARP for a, b in itertools.pairwise(parts.offsets)), cp)
+        packing = parts.starts, parts.part_of, steps.starts, steps.part_of
+        macros, step_count = macros | {"PACKED": 1}, steps.total
 
-    def sweep(bits: int) -> list[int]:
-        arguments = indptr, indices, vertices, salt, bits, _WIDE_DEGREE, queue, state, block_sizes, counters, colors
-        _SWEEP.launch("sweep", threads, *arguments, block=_SWEEP_BLOCK, OFFSET=indptr.dtype)
+    def sweep(steps: int) -> list[int]:
+        arguments = indptr, indices, vertices, salt, steps, _WIDE_DEGREE, queue, state, block_sizes, counters, colors
+        _SWEEP.launch("sweep", threads, *arguments, *packing, block=_SWEEP_BLOCK, **macros)
         totals: list[int] = counters.tolist()
         return totals
 
-    totals = sweep(id_bits(vertices))
+    totals = sweep(step_count)
     if hubs := totals[_HUBS]:
-        codes = cp.empty(hubs, cp.int64)
-        _SHUFFLE.launch("encode_hubs", hubs, indptr, queue, hubs, salt, codes, OFFSET=indptr.dtype)
         colors.fill(_OUTSIDE_ORDER)
-        _color_in_order(indptr, indices, _sorted_vertices(codes, salt), totals[_WIDE_HUBS], colors, state)
+        order = _hub_order(indptr, queue, hubs, salt, parts)
+        _color_in_order(indptr, indices, order, totals[_WIDE_HUBS], colors, state)
         totals = sweep(0)
     return colors, totals[_TOP_COLOR] + 1
+
+
+def _hub_order(indptr: Array, queue: Array, count: int, salt: int, parts: Parts | None) -> Array:
+    codes = cp.empty(count, cp.int64)
+    if parts is None:
+        _SHUFFLE.launch("encode_hubs", count, indptr, queue, count, salt, codes, OFFSET=indptr.dtype)
+        return _sorted_vertices(codes, salt)
+    hubs = queue[1 : 2 * count : 2].astype(cp.int32)
+    own_ids, degrees = hubs - parts.starts[parts.part_of[hubs]], (indptr[hubs + 1] - indptr[hubs]).astype(cp.int32)
+    _SHUFFLE.launch("encode", count, own_ids, degrees, count, salt, codes)
+    return hubs[cp.argsort(codes)]
 
 
 def descending_order(vertices: Array, keys: Array, salt: int) -> Array:

@@ -1,5 +1,7 @@
 """Limits on the moves that are tried. Both back ends keep to them, so their colors are identical."""
 
+from typing import Any
+
 PAIR_SPAN = 1024
 """A pair is sought among so many colors below the top one. After first-fit, moves succeed only at the high end."""
 
@@ -8,6 +10,11 @@ GROUP_SPAN = 32
 
 OPEN_COLORS = 32
 """Balancing fills so many classes at a time."""
+
+
+def is_dense(vertices: Any, entries: Any) -> Any:
+    """Above this average degree the rings of the top vertices merge, so groups gain nothing over one pair."""
+    return entries > 10 * vertices
 
 
 def most_tops(vertices: int) -> int:

@@ -6,9 +6,12 @@ color j. Those that move share a color, so none are neighbors; nor are the top v
 left with color i. The condition has a direction: that i may go to j does not allow j to go to i.
 """
 
+import itertools
+
 import numpy as np
 
-from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, most_tops
+from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, is_dense, most_tops
+from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.primitives.union_find import find_root, unite
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import inner, jit
@@ -82,6 +85,24 @@ def _move_groups(indptr: Array, indices: Array, colors: Array, tops: Array, span
             colors[top] = vacated
         freed &= vacated >= 0
     return freed
+
+
+def move_in_parts(indptr: Array, indices: Array, colors: Array, parts: Parts) -> None:
+    """In each part of more than two colors, try `move_pair` if it is dense and `move_groups` if not."""
+    own_indices = indices - np.repeat(parts.starts[:-1], np.diff(indptr[parts.starts]))
+    own_indices.flags.writeable = False  # Like a graph's, so that numba compiles no second version.
+    for (start, stop), count in zip(itertools.pairwise(parts.offsets), counts_of_parts(colors, parts), strict=True):
+        if count > 2:
+            move = move_pair if is_dense(stop - start, int(indptr[stop] - indptr[start])) else move_groups
+            move(indptr[start : stop + 1], own_indices, colors[start:stop], count - 1)
+
+
+def counts_of_parts(colors: Array, parts: Parts) -> list[int]:
+    """One more than the highest color of each part."""
+    filled, counts = np.diff(parts.starts) > 0, np.zeros(len(parts), np.int32)
+    counts[filled] = np.maximum.reduceat(colors, parts.starts[:-1][filled]) + 1
+    found: list[int] = counts.tolist()
+    return found
 
 
 @inner

@@ -2,6 +2,8 @@
 //
 // "Top" vertices have the highest color, and the "ring" is their neighbors. The order of the two lists depends on
 // timing, but nothing that is computed from them does.
+//
+// A packed graph passes `part_of`, and each part has its own top color in `top_colors`: -1 leaves the part alone.
 #include "primitives/barrier.cuh"
 #include "color/colors.cuh"
 #include "primitives/queue.cuh"
@@ -17,7 +19,6 @@ struct Counters {
     int narrow_members;
     int wide_members;
     int failed;
-    int best_pair;  // Counted down from the number of pairs, so that zero means none.
 };
 
 struct Problem {
@@ -32,6 +33,12 @@ struct Problem {
     // By vertex: the place in `tops` of one of its top neighbors.
     int* owner;
     Counters* counters;
+    const int* __restrict__ part_of;
+    const int* __restrict__ top_colors;
+
+    __device__ int part_at(int vertex) const { return part_of ? part_of[vertex] : 0; }
+    __device__ int top_color_of(int part) const { return part_of ? top_colors[part] : top_color; }
+    __device__ int top_color_at(int vertex) const { return top_color_of(part_at(vertex)); }
 };
 
 // Lists the top vertices. Returns their number, which may be more than the `most` that were stored.
@@ -43,7 +50,7 @@ __device__ inline int list_tops(const Problem& problem, i64 most) {
 #pragma unroll
         for (int i = 0; i < LOADS; i++) {
             const i64 vertex = first + i * WARP + lane();
-            is_top[i] = vertex < vertices && problem.colors[vertex] == problem.top_color;
+            is_top[i] = vertex < vertices && problem.colors[vertex] == problem.top_color_at(vertex);
             if (vertex < vertices) problem.owner[vertex] = NO_OWNER;
         }
 #pragma unroll
@@ -100,55 +107,92 @@ __device__ inline void visit_ring(const Problem& problem, Visit visit) {
     grid_sync();
 }
 
-// `blocked` is a square with a side of `span`, for the highest colors below the top one.
+// A move is the color to vacate and the color to go to, or -1 twice. Members find theirs by vertex, and top vertices by
+// their place in `tops`.
+template <class OfMember, class OfTop>
+__device__ inline void make_moves(const Problem& problem, int top_count, OfMember of_member, OfTop of_top) {
+    visit_members(problem, [&](int member, int position, int) {
+        if (position != 0) return;
+        const int2 move = of_member(member);
+        if (problem.colors[member] == move.x) problem.colors[member] = move.y;
+    });
+    for (i64 place = thread_rank(); place < top_count; place += thread_count()) {
+        const int from = of_top(place).x;
+        if (from >= 0) problem.colors[problem.tops[place]] = from;
+        else problem.counters->failed = 1;
+    }
+}
+
+// The pairs of one part's highest colors below the top one.
+struct Pairs {
+    int lowest, span;
+    u8* blocked;
+    int* best;  // Counted down from the number of pairs, so that zero means none.
+
+    __device__ int count() const { return span * span; }
+};
+
+// `blocked` has a byte for each of `pair_count` pairs, of which a part's begin at `first_pairs[part]`. `best_pairs`, by
+// part, starts as zero.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     move_pair(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
-              i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, i64 span,
-              u8* blocked) {
-    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters};
+              i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, const int* part_of,
+              const int* top_colors, i64 parts, i64 most_span, i64 pair_count, const i64* first_pairs, u8* blocked,
+              int* best_pairs) {
+    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters, part_of,
+                          top_colors};
     const int top_count = list_tops(problem, most_tops);
     if (top_count > most_tops) {
         counters->failed = 1;
         return;
     }
-    for (i64 pair = thread_rank(); pair < span * span; pair += thread_count()) blocked[pair] = 0;
+    const auto pairs_of = [&](int part) {
+        const int top = max(problem.top_color_of(part), 0), span = min(top, int(most_span));
+        return Pairs{top - span, span, blocked + (part_of ? first_pairs[part] : 0), best_pairs + part};
+    };
+    for (i64 pair = thread_rank(); pair < pair_count; pair += thread_count()) blocked[pair] = 0;
     list_ring(problem, top_count, [](int, int) {});
-    const int lowest = top_color - span;
     visit_ring(problem, [&](int member, int neighbor) {
-        const u32 from = colors[member] - lowest, to = colors[neighbor] - lowest;
-        if (from < span && to < span && !blocked[from * span + to]) blocked[from * span + to] = 1;
+        const Pairs pairs = pairs_of(problem.part_at(member));
+        const u32 span = pairs.span, from = colors[member] - pairs.lowest, to = colors[neighbor] - pairs.lowest;
+        if (from < span && to < span && !pairs.blocked[from * span + to]) pairs.blocked[from * span + to] = 1;
     });
 
-    for (i64 pair = thread_rank(); pair < span * span; pair += thread_count())
-        if (pair / span != pair % span && !blocked[pair]) raise_to(&counters->best_pair, span * span - pair);
+    // Each part has a block to search its pairs, and a single graph has the whole grid.
+    const int first = part_of ? threadIdx.x : thread_rank(), stride = part_of ? blockDim.x : thread_count();
+    for (i64 part = part_of ? blockIdx.x : 0; part < parts; part += gridDim.x) {
+        const Pairs pairs = pairs_of(part);
+        for (int pair = first; pair < pairs.count(); pair += stride)
+            if (pair / pairs.span != pair % pairs.span && !pairs.blocked[pair])
+                raise_to(pairs.best, pairs.count() - pair);
+    }
     grid_sync();
 
-    const int pair = span * span - load_fresh(&counters->best_pair);
-    if (pair == span * span) {
-        counters->failed = 1;
-        return;
-    }
-    const int from = lowest + pair / span, to = lowest + pair % span;
-    visit_members(problem, [&](int member, int position, int) {
-        if (position == 0 && colors[member] == from) colors[member] = to;
-    });
-    for (i64 place = thread_rank(); place < top_count; place += thread_count()) colors[tops[place]] = from;
+    const auto move_at = [&](int vertex) {
+        const Pairs pairs = pairs_of(problem.part_at(vertex));
+        const int pair = pairs.count() - load_fresh(pairs.best);
+        if (pair == pairs.count()) return make_int2(-1, -1);
+        return make_int2(pairs.lowest + pair / pairs.span, pairs.lowest + pair % pairs.span);
+    };
+    make_moves(problem, top_count, move_at, [&](int place) { return move_at(tops[place]); });
 }
 
 // `blocked` has 32 words for each place in `tops`: word i of a group's root marks where its color i cannot move.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     move_groups(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
-                i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, u32* parent,
-                u32* blocked) {
-    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters};
+                i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, const int* part_of,
+                const int* top_colors, u32* parent, u32* blocked) {
+    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters, part_of,
+                          top_colors};
     const int top_count = list_tops(problem, most_tops);
     if (top_count > most_tops) {
         counters->failed = 1;
         return;
     }
-    const u32 unusable = top_color < 32 ? ~0u << top_color : 0;
     for (i64 word = thread_rank(); word < 32 * i64(top_count); word += thread_count()) {
-        blocked[word] = word % 32 < top_color ? unusable | 1u << word % 32 : ~0u;
+        const int top = problem.top_color_at(tops[word / 32]);
+        const u32 unusable = top < 32 ? ~0u << top : 0;
+        blocked[word] = word % 32 < top ? unusable | 1u << word % 32 : ~0u;
         if (word % 32 == 0) parent[word / 32] = word / 32;
     }
     grid_sync();
@@ -167,18 +211,19 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     // The lowest color that a group can vacate, and the lowest that it can go to.
     const auto move_of = [&](int place) {
         const u32* const words = blocked + 32 * i64(find_root(parent, place));
-        for (int from = 0; from < min(top_color, 32ll); from++)
+        for (int from = 0, span = min(problem.top_color_at(tops[place]), 32); from < span; from++)
             if (words[from] != ~0u) return make_int2(from, __ffs(~words[from]) - 1);
         return make_int2(-1, -1);
     };
-    visit_members(problem, [&](int member, int position, int) {
-        if (position != 0) return;
-        const int2 move = move_of(owner[member]);
-        if (colors[member] == move.x) colors[member] = move.y;
-    });
-    for (i64 place = thread_rank(); place < top_count; place += thread_count()) {
-        const int from = move_of(place).x;
-        if (from >= 0) colors[tops[place]] = from;
-        else counters->failed = 1;
-    }
+    make_moves(problem, top_count, [&](int member) { return move_of(owner[member]); }, move_of);
+}
+
+// `counts` and `top_sizes`, by part, start as zero. A top class is counted only in a part of more than two colors.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    top_classes(const int* __restrict__ colors, const int* __restrict__ part_of, i64 vertices, int* counts,
+                int* top_sizes) {
+    for (i64 v = thread_rank(); v < vertices; v += thread_count()) raise_to(counts + part_of[v], colors[v] + 1);
+    grid_sync();
+    for (i64 v = thread_rank(); v < vertices; v += thread_count())
+        if (colors[v] >= 2 && colors[v] + 1 == __ldcg(counts + part_of[v])) atomicAdd(top_sizes + part_of[v], 1);
 }

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
+from gpuflow.kernels.color.balance import balance_classes
+from gpuflow.kernels.color.limits import is_dense
+from gpuflow.kernels.color.order import salt_of
+from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
-# Above this average degree the rings of the top vertices merge, so groups gain nothing over one pair.
-_DENSE_DEGREE = 10
 # DSATUR is sequential, and its kernel keeps a key for each vertex in shared memory.
 _DSATUR_VERTICES = 8192
 # Iterated greedy gets as many passes as visit about so many entries, within these bounds.
@@ -16,11 +18,23 @@ _GREEDY_BUDGET, _FEWEST_PASSES, _MOST_PASSES = 2**27, 2, 200
 _ODD_CYCLE_COLORS = 3
 
 
-def reduce_once(indptr: Array, indices: Array, colors: Array, count: int) -> int:
-    """Try the reduction that suits the graph, in place. Returns the new count."""
-    recolor = backend("color.recolor", indptr)
-    move = recolor.move_pair if len(indices) > _DENSE_DEGREE * len(colors) else recolor.move_groups
-    return count - (count > 2 and bool(move(indptr, indices, colors, count - 1)))
+def color_vertices(
+    indptr: Array, indices: Array, parts: Parts | None, *, effort: int, seed: int, balance: bool
+) -> tuple[Array, int]:
+    """The colors and their number. Up to effort 1, each of `parts` gets the colors that it would get alone."""
+    salt, recolor = salt_of(seed), backend("color.recolor", indptr)
+    colors, count = backend("color", indptr).largest_first(indptr, indices, salt, parts)
+    if effort >= 1 and count > 2 and parts is None:
+        move = recolor.move_pair if is_dense(len(colors), len(indices)) else recolor.move_groups
+        count -= bool(move(indptr, indices, colors, count - 1))
+    elif effort >= 1 and count > 2:
+        recolor.move_in_parts(indptr, indices, colors, parts)
+        count = int(colors.max()) + 1
+    if effort == 2:
+        colors, count = fewest_colors(indptr, indices, colors, count, salt)
+    if balance:
+        balance_classes(indptr, indices, colors, count)
+    return colors, count
 
 
 def fewest_colors(indptr: Array, indices: Array, colors: Array, count: int, salt: int) -> tuple[Array, int]:

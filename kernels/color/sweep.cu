@@ -6,9 +6,16 @@
 //
 // Waiting cannot deadlock: all warps are resident and take their tiles in queue order, so the first uncolored vertex
 // of the queue is always being worked on, and it waits for nothing.
+//
+// With PACKED the graph has several parts, and the order runs through the ids of each part in turn. So every part gets
+// the colors that it would get alone.
 #include "primitives/barrier.cuh"
 #include "color/order.cuh"
 #include "color/colors.cuh"
+
+#ifndef PACKED
+#define PACKED 0
+#endif
 
 // Three blocks a processor leave 40 registers a thread; at 32 the kernel spills, and is up to 8% slower on an H100.
 constexpr int BLOCK = 512;
@@ -30,6 +37,14 @@ struct Totals {
     int top_color;
 };
 
+// A step is WARP places of the order.
+struct Parts {
+    const int* __restrict__ first_vertex;
+    const int* __restrict__ of_vertex;
+    const int* __restrict__ first_step;
+    const int* __restrict__ of_step;
+};
+
 struct Problem {
     const Offset* __restrict__ indptr;
     const int* __restrict__ indices;
@@ -38,13 +53,23 @@ struct Problem {
     Queued* queue;
     u8* state;
     Totals* totals;
+    Parts parts;
 };
+
+// This lane's vertex in a step of the order. A number that is past the last vertex means none.
+__device__ inline u32 vertex_at(const Problem& problem, u32 step, u32 steps) {
+    const auto id_in = [&](u32 step, u32 steps) { return id_at(step * WARP + lane(), __ffs(steps) + 4, problem.salt); };
+    if (!PACKED) return id_in(step, steps);
+    const Parts& parts = problem.parts;
+    const int part = parts.of_step[step], first_step = parts.first_step[part], first = parts.first_vertex[part];
+    const u32 id = id_in(step - first_step, parts.first_step[part + 1] - first_step);
+    return id < parts.first_vertex[part + 1] - first ? first + id : ~0u;
+}
 
 // Calls visit(vertex, begin, degree, group) with all lanes, over this warp's share of the order.
 template <class Visit>
-__device__ inline void walk_order(const Problem& problem, int bits, Visit visit) {
+__device__ inline void walk_order(const Problem& problem, u32 steps, Visit visit) {
     constexpr int AHEAD = 4;
-    const u32 steps = 1u << bits >> 5;
     const u32 share = (steps + u32(warp_count()) - 1) / u32(warp_count());
     const u32 first = u32(warp_rank()) * share, last = min(first + share, steps);
     for (u32 step = first; step < last; step += AHEAD) {
@@ -52,7 +77,7 @@ __device__ inline void walk_order(const Problem& problem, int bits, Visit visit)
         Offset begin[AHEAD], end[AHEAD];
 #pragma unroll
         for (int i = 0; i < AHEAD; i++) {
-            vertex[i] = step + i < last ? id_at((step + i) * WARP + lane(), bits, problem.salt) : ~0u;
+            vertex[i] = step + i < last ? vertex_at(problem, step + i, steps) : ~0u;
             const bool exists = vertex[i] < problem.vertices;
             begin[i] = exists ? __ldg(problem.indptr + vertex[i]) : 0;
             end[i] = exists ? __ldg(problem.indptr + vertex[i] + 1) : 0;
@@ -66,7 +91,7 @@ __device__ inline void walk_order(const Problem& problem, int bits, Visit visit)
 }
 
 // A stable counting sort. `block_sizes` has GROUPS counters for each block.
-__device__ inline void fill_queue(const Problem& problem, int bits, int wide_degree, int* block_sizes) {
+__device__ inline void fill_queue(const Problem& problem, u32 steps, int wide_degree, int* block_sizes) {
     __shared__ int cursors[WARPS][GROUPS + 1];
     __shared__ int group_size[GROUPS], before_block[GROUPS];
     const int warp = threadIdx.x / WARP;
@@ -74,7 +99,7 @@ __device__ inline void fill_queue(const Problem& problem, int bits, int wide_deg
 
     cursor[lane()] = 0;
     __syncwarp();
-    walk_order(problem, bits, [&](u32, Offset, int, int group) { atomicAdd(&cursor[group], 1); });
+    walk_order(problem, steps, [&](u32, Offset, int, int group) { atomicAdd(&cursor[group], 1); });
     __syncthreads();
     for (int group = warp; group < GROUPS; group += WARPS) {
         const int size = lane() < WARPS ? cursors[lane()][group] : 0;
@@ -100,7 +125,7 @@ __device__ inline void fill_queue(const Problem& problem, int bits, int wide_deg
     if (warp_rank() == 0) problem.totals->group_size[lane()] = size;
     __syncwarp();
 
-    walk_order(problem, bits, [&](u32 vertex, Offset begin, int degree, int group) {
+    walk_order(problem, steps, [&](u32 vertex, Offset begin, int degree, int group) {
         const u32 peers = __match_any_sync(ALL_LANES, group);
         const int slot = group == NO_GROUP ? 0 : cursor[group] + __popc(peers & lower_lanes());
         __syncwarp();
@@ -120,6 +145,7 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
     u32 taken = 0, awaited = 0;
     bool uncolored = mine.vertex >= 0;
     if (uncolored) {
+        const int base = PACKED ? problem.parts.first_vertex[problem.parts.of_vertex[mine.vertex]] : 0;
         for (int first = 0; first < degree; first += LOADS) {
             int neighbor[LOADS];
             u32 seen[LOADS];
@@ -131,7 +157,8 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
 #pragma unroll
             for (int i = 0; i < LOADS; i++) {
                 taken |= color_bit(seen[i]);
-                const bool wins_tie = seen[i] == same_degree && comes_before(neighbor[i], mine.vertex, problem.salt);
+                const bool wins_tie =
+                    seen[i] == same_degree && comes_before(neighbor[i] - base, mine.vertex - base, problem.salt);
                 if (seen[i] > same_degree || wins_tie) awaited |= 1u << (first + i);
             }
         }
@@ -201,13 +228,15 @@ __device__ inline void widen_colors(const Problem& problem, int* colors) {
     if (lane() == 0) raise_to(&problem.totals->top_color, top);
 }
 
-// With `bits` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without `bits` goes on.
+// With `steps` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without goes on.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
-    sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, i64 salt, i64 bits,
-          i64 wide_degree, Queued* queue, u8* state, int* block_sizes, Totals* totals, int* colors) {
-    const Problem problem{indptr, indices, int(vertices), u32(salt), queue, state, totals};
-    if (bits != 0) {
-        fill_queue(problem, bits, wide_degree, block_sizes);
+    sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, i64 salt, i64 steps,
+          i64 wide_degree, Queued* queue, u8* state, int* block_sizes, Totals* totals, int* colors,
+          const int* first_vertex, const int* part_of_vertex, const int* first_step, const int* part_of_step) {
+    const Parts parts{first_vertex, part_of_vertex, first_step, part_of_step};
+    const Problem problem{indptr, indices, int(vertices), u32(salt), queue, state, totals, parts};
+    if (steps != 0) {
+        fill_queue(problem, steps, wide_degree, block_sizes);
         grid_sync();
         if (totals->group_size[0] != 0) return;
     }

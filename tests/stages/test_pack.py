@@ -31,6 +31,28 @@ def test_one_coloring_serves_all(graphs, device):
     assert [colorings[i].count for i in (0, 2, 4, 5)] == [0, 6, 1, 2]
 
 
+@pytest.mark.parametrize(("effort", "seed"), [(0, 0), (1, 0), (1, 2**63 + 5)])
+@pytest.mark.parametrize("wide", [False, True])
+def test_each_graph_gets_the_colors_that_it_gets_alone(graphs, effort, seed, wide):
+    sizes = np.random.default_rng(0).integers(1, 900, 60).tolist()
+    graphs += [random_graph(size, size * (1 + n % 12), n, skew=1 + n % 3) for n, size in enumerate(sizes)]
+    graphs += [clique(140), star(600), grid(70, 90), gf.pack([clique(3)] * 4100)._with()]
+    packed = gf.pack(graphs)
+    if wide:
+        packed = gf.PackedGraph._assemble(**packed.__getstate__() | {"indptr": packed.indptr.astype(np.int64)})
+    whole = gf.verify(packed, gf.color(packed, effort=effort, seed=seed))
+    on_host = [graph.to("cpu") for graph in graphs]
+    alone = [gf.color(graph, effort=effort, seed=seed) for graph in on_host]
+    assert whole.colors.tolist() == [color for each in alone for color in each.colors.tolist()]
+    assert [part.count for part in gf.unpack(packed, whole)] == [each.count for each in alone]
+    if effort:  # Both reductions have work to do.
+        gains = [gf.color(g, effort=0, seed=seed).count > each.count for g, each in zip(on_host, alone, strict=True)]
+        assert {graph.nnz > 6 * graph.shape[0] for graph, gain in zip(graphs, gains, strict=True) if gain} == {
+            False,
+            True,
+        }
+
+
 def test_one_coloring_of_columns_serves_rectangular_graphs(device):
     graphs = [random_graph(5, 12, cols=9), from_pairs([(0, 0), (0, 1)], (3, 2), col_ids=["x", "y"])]
     packed = gf.pack(graphs)
