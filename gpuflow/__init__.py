@@ -10,12 +10,14 @@ from gpuflow.data.nets import Nets
 from gpuflow.data.packed import PackedGraph
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.routes import Routes
+from gpuflow.data.value import Value
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.batch.results import Failure, Results
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.trace.stage import Pipeline, Stage, pipeline, stage
 from gpuflow.errors import GpuflowError, InputError, VerificationError, WiringError
 from gpuflow.stages.biadjacency import biadjacency
+from gpuflow.stages.by_type import import_registrations as _import_registrations
 from gpuflow.stages.color import color
 from gpuflow.stages.color_columns import color_columns, recover_jacobian
 from gpuflow.stages.graph_files import read_graph, write_graph
@@ -31,6 +33,8 @@ from gpuflow.stages.report import summarize, write_parquet
 from gpuflow.stages.route import read_design, route, write_routes
 from gpuflow.stages.simplify import simplify, transpose
 from gpuflow.stages.verify import verify
+
+_import_registrations()
 
 __version__ = "0.1.0"
 
@@ -51,6 +55,7 @@ __all__ = [
     "Results",
     "Routes",
     "Stage",
+    "Value",
     "VerificationError",
     "VertexCover",
     "WiringError",

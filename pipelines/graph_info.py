@@ -20,7 +20,7 @@ def describe_file(path: PathLike, *, format: str | None = None, device: str | No
 
     graph, format = graphs.read(path, format, ReadOptions.checked(device, **options))
     weights = None if graph.weights is None else graph.weights.dtype.name
-    row = {"file": os.fspath(path), "format": format, **graph._summary(), "weights": weights}
+    row = {"file": os.fspath(path), "format": format, **graph.summary(), "weights": weights}
     return pa.Table.from_pylist([row | _pattern_facts(graph)])
 
 

@@ -1,49 +1,45 @@
-"""Pictures of values."""
+"""Drawing values into image files. The drawing functions are in `drawings`."""
 
 from collections.abc import Callable
 from typing import Any
 
-from gpuflow.data.coloring import Coloring
-from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
-from gpuflow.data.permutation import Permutation
-from gpuflow.data.routes import Routes
+from gpuflow.data.graph import GraphLike, SparseMatrix, as_graph
 from gpuflow.data.value import Value, on_host
 from gpuflow.engine.batch.results import Results
 from gpuflow.engine.trace.signature import Signature, name_of
-from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import GpuflowError, InputError, WiringError
 from gpuflow.formats.files import PathLike, suffix_of, writing
-from gpuflow.stages.drawings.matrix import draw_matrix
-from gpuflow.stages.drawings.points import draw_coloring, draw_order
-from gpuflow.stages.drawings.routes import draw_routes
-from gpuflow.stages.drawings.timeline import draw_timeline
+from gpuflow.stages.by_type import StageByType
 from gpuflow.stages.graph_files import PathT
 
-_DRAWINGS: dict[type, Callable[..., None]] = {
-    Coloring: draw_coloring,
-    Permutation: draw_order,
-    Graph: draw_matrix,
-    Routes: draw_routes,
-    Results: draw_timeline,
-}
 _PICTURE_DPI = 150
 
 
-@stage
+@StageByType
 def plot(value: Value | GraphLike | Results, path: PathT, **options: Any) -> PathT:  # type: ignore[type-arg]
     """Draw a value into an image file of the kind that the suffix names, such as `.png` or `.svg`. Returns `path`.
 
     - A `Coloring`: the vertices at `points=`, with the edges of `graph=`, and the size of each class.
-    - A `Permutation`: the way that it takes through `points=`.
+    - A `Permutation`: its path through `points=`.
     - A graph or sparse matrix: its entries, and beside them those after `permutation=`, which is a `Permutation`, a
       `Coloring`, a `Matching` or a `BlockForm`.
     - `Routes`: congestion, and on it `nets=[...]`, by number or by name.
     - The `Results` of a batch: a timeline of its stages, by worker and stream.
+
+    `@plot.register(ResultType)` adds a picture: a function of the value, a matplotlib `Figure` and keyword options.
+
+    Complexity: linear in the size of the value, on the host.
+
+    >>> import tempfile
+    >>> import gpuflow as gf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gf.plot(gf.Graph.from_edges([0, 1], [1, 2]), f"{folder}/matrix.png").endswith("matrix.png")
+    True
     """
     subject = as_graph(value) if isinstance(value, SparseMatrix) else value
-    draw = _drawing_for(type(subject))
-    Signature(draw, "plot").check((subject, None), options)
+    signature, draw = _drawing_for(type(subject))
     figure = new_figure(path)
+    signature.check((subject, figure), options)
     draw(on_host(subject), figure, **{name: on_host(option) for name, option in options.items()})
     with writing(path) as file:
         figure.savefig(file, format=suffix_of(path)[1:], dpi=_PICTURE_DPI)
@@ -53,14 +49,14 @@ def plot(value: Value | GraphLike | Results, path: PathT, **options: Any) -> Pat
 @plot._infers
 def _path_type(value: Any, path: Any, **options: Any) -> Any:
     if isinstance(value, type) and issubclass(value, Value) and value is not Value:
-        Signature(_drawing_for(value), "plot").bind((value, None), options)
+        _drawing_for(value)[0].bind((value, None), options)
     return path
 
 
-def _drawing_for(value_type: type) -> Callable[..., None]:
-    if value_type not in _DRAWINGS:
-        raise WiringError(f"plot() can draw {', '.join(map(name_of, _DRAWINGS))}, but not {name_of(value_type)}")
-    return _DRAWINGS[value_type]
+def _drawing_for(value_type: type) -> tuple[Signature, Callable[..., None]]:
+    if not (drawings := plot._functions_for(value_type)):
+        raise WiringError(f"plot() can draw {plot._known_types()}, but not {name_of(value_type)}")
+    return drawings[0]
 
 
 def new_figure(path: PathLike) -> Any:

@@ -39,7 +39,7 @@ def _columns_of(value: Any) -> dict[str, Any]:
         return dict(zip(value.column_names, value.columns, strict=True))
     if isinstance(value, str | os.PathLike):
         return {"file": [os.fspath(value)]}
-    facts = value._summary() if isinstance(value, Value) else value
+    facts = value.summary() if isinstance(value, Value) else value
     return {
         name: [fact.item() if np.ndim(fact) == 0 and hasattr(fact, "item") else fact] for name, fact in facts.items()
     }

@@ -1,44 +1,33 @@
-"""Proving results."""
+"""Checking a result against its inputs. The verifiers are in `proofs`."""
 
 from collections.abc import Callable
 from typing import Any
 
-from gpuflow.data.block_form import BlockForm
-from gpuflow.data.coloring import Coloring
-from gpuflow.data.graph import Graph, SparseMatrix, as_graph
-from gpuflow.data.matching import Matching
-from gpuflow.data.permutation import Permutation
-from gpuflow.data.routes import Routes
+from gpuflow.data.graph import SparseMatrix, as_graph
 from gpuflow.data.value import Value
-from gpuflow.data.vertex_cover import VertexCover
-from gpuflow.engine.trace.signature import Signature, name_of
-from gpuflow.engine.trace.stage import stage
+from gpuflow.engine.trace.signature import name_of
 from gpuflow.errors import WiringError
-from gpuflow.stages.proofs import coloring, matching, order, routes
+from gpuflow.stages.by_type import StageByType
 
 
-def _forms(*proofs: Callable[..., None]) -> list[tuple[Signature, Callable[..., None]]]:
-    return [(Signature(proof, "verify"), proof) for proof in proofs]
-
-
-# By the type of the result. A proof's annotations say which inputs it takes.
-_PROOFS = {
-    Coloring: _forms(coloring.prove_coloring),
-    Matching: _forms(matching.prove_matching),
-    VertexCover: _forms(matching.prove_cover, matching.prove_cover_by),
-    BlockForm: _forms(matching.prove_block_form),
-    Permutation: _forms(order.prove_hilbert_order),
-    Graph: _forms(order.prove_reordering),
-    Routes: _forms(routes.prove_maze_routes, routes.prove_global_routes),
-}
-
-
-@stage
+@StageByType
 def verify(*inputs: Any, result: Any = None) -> Any:
     """Check a result against the inputs that it came from: `verify(graph, coloring)`.
 
     The result comes last, and is returned. Raises `VerificationError`, naming a fault, if it is wrong. The check runs
-    where the first input lives.
+    where the first input lives. `@verify.register(ResultType)` adds a verifier, a function of the same arguments. If a
+    type has several, the latest whose annotations fit the arguments runs.
+
+    Complexity: at most that of sorting the entries, points or route steps. A matching takes one search for an
+    augmenting path, and a vertex cover that comes without its matching takes a `match`.
+
+    >>> import gpuflow as gf
+    >>> path = gf.Graph.from_edges([0, 1], [1, 2])
+    >>> gf.verify(path, gf.color(path)).count
+    2
+    >>> gf.verify(path, gf.Coloring([0, 0, 1], 2))
+    Traceback (most recent call last):
+    gpuflow.errors.VerificationError: vertices 0 and 1 are neighbors, but both have color 0
     """
     values = inputs if result is None else (*inputs, result)
     proof = _proof_for([type(value) for value in values])
@@ -51,17 +40,18 @@ def verify(*inputs: Any, result: Any = None) -> Any:
 @verify._infers
 def _verified_type(*inputs: Any, result: Any = None) -> Any:
     types = list(inputs if result is None else (*inputs, result))
-    if not types or types[-1] is not Any:
+    if not types or types[-1] not in (Any, Value):
         _proof_for(types)
     return types[-1]
 
 
 def _proof_for(types: list[Any]) -> Callable[..., None]:
-    if not types or types[-1] not in _PROOFS:
+    proofs = verify._functions_for(types[-1]) if types else []
+    if not proofs:
         last = f"its last argument is {name_of(types[-1])}" if types else "it has no arguments"
-        raise WiringError(f"verify() takes a result last ({', '.join(map(name_of, _PROOFS))}), but {last}")
-    for signature, proof in _PROOFS[types[-1]]:
+        raise WiringError(f"verify() takes a result last ({verify._known_types()}), but {last}")
+    for signature, proof in proofs:
         if signature.accepts_types(types):
             return proof
-    forms = " or ".join(f"({signature.positional_types()})" for signature, _ in _PROOFS[types[-1]])
+    forms = " or ".join(f"({signature.positional_types()})" for signature, _ in reversed(proofs))
     raise WiringError(f"verify() needs {forms}, but got ({', '.join(map(name_of, types))})")

@@ -55,7 +55,7 @@ def _demonstrate(path: Path, name: str, *, draws: bool, device: str | None) -> A
 
 @gf.stage
 def describe(name: str, path: Path, result: Value, picture: Path | None) -> Any:
-    figures = ", ".join(f"{figure} {amount:,.10g}" for figure, amount in result._summary().items())
+    figures = ", ".join(f"{figure} {amount:,.10g}" for figure, amount in result.summary().items())
     row = {"algorithm": name, "input": path.name, "result": figures, "device": result.device}
     return gf.summarize(row | ({"picture": picture.name} if picture else {}))
 

@@ -113,7 +113,7 @@ class BlockForm(Value):
         row_offsets, col_offsets = (blocks[table[side].is_valid().to_numpy()].searchsorted(numbers) for side in sides)
         return cls(rows, cols, row_offsets, col_offsets, **ids)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {"rank": self.rank, "blocks": self.count}
 
 

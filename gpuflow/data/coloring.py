@@ -80,7 +80,7 @@ class Coloring(Value):
         count = int(colors.max(initial=-1)) + 1
         return cls(to_device(colors, resolve_device(device)), count, vertices if order is None else None, kind)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {"colors" if self.kind == "vertices" else "column_colors": self.count}
 
 

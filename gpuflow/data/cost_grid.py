@@ -53,7 +53,7 @@ class CostGrid(Value):
         wire, via = (grid_column(table, name, metadata) for name in ("wire", "via"))
         return cls(wire, via, metadata["directions"], device=device)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return dict(zip(("layers", "width", "height"), self.shape, strict=True))
 
 

@@ -122,7 +122,7 @@ class Design(Value):
         options = {"names": names, "net_ids": ids, "net_widths": widths, **facts["rules"]}
         return cls(capacity, facts["directions"], nets, device=device, **options)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         grid = "x".join(map(str, self.shape))
         return {"format": self.format, "grid": grid, "pins": len(self.nets.pins)}
 

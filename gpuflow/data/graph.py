@@ -212,7 +212,7 @@ class Graph(Value):
         """The number of stored entries."""
         return len(self.indices)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {"rows": self.shape[0], "cols": self.shape[1], "entries": self.nnz}
 
     def _entry_rows(self) -> Array:

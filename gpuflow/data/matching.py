@@ -94,7 +94,7 @@ class Matching(Value):
         row_to_col[rows], col_to_row[cols] = cols, rows
         return cls(to_device(row_to_col, resolve_device(device)), col_to_row, **ids)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {"matched": self.size}
 
 

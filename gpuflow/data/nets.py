@@ -87,7 +87,7 @@ class Nets(Value):
         groups = from_column(table["group"], "group")[order] if "group" in table.column_names else None
         return cls(offsets, np.column_stack(coordinates)[order], groups=groups, device=device)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {"nets": len(self), "pins": len(self.pins)}
 
     def _row_nets(self) -> Array:

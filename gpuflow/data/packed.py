@@ -69,8 +69,8 @@ class PackedGraph(Graph):
             raise InputError(f"the table is not that of a PackedGraph: {error!r}") from None
         return cls._assemble(**_fields_of(graph), row_offsets=rows, col_offsets=cols, _block_ids=ids)
 
-    def _summary(self) -> dict[str, Any]:
-        return {"graphs": len(self.row_offsets) - 1, **super()._summary()}
+    def summary(self) -> dict[str, Any]:
+        return {"graphs": len(self.row_offsets) - 1, **super().summary()}
 
 
 def _fields_of(graph: Graph) -> dict[str, Any]:

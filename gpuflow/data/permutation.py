@@ -50,5 +50,5 @@ class Permutation(Value):
         read_metadata(table, "Permutation", _VERSION)
         return cls(to_device(from_column(required_column(table, "order"), "order"), resolve_device(device)))
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {"permuted": len(self)}

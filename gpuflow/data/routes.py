@@ -177,7 +177,7 @@ class Routes(Value):
             design = Design._from_facts(capacity, facts, device)
         return cls(to_device(segments, resolve_device(device)), unpack_column(metadata["costs"]), design, demand)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         figures = {"wirelength": self.wirelength, "vias": self.vias, "score": self.score}
         if self.design is None:
             return {"nets": len(self), "unrouted": len(self.unrouted), **figures}

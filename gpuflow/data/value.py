@@ -1,4 +1,4 @@
-"""What all of gpuflow's types have in common."""
+"""The base class of gpuflow's types, and of users' own."""
 
 import dataclasses
 import itertools
@@ -14,15 +14,16 @@ from gpuflow.kernels.runtime.arrays import Array, array_types, namespace, to_hos
 
 
 class Value(ABC):
-    """An immutable dataclass whose arrays all live on one device.
+    """The base class of inputs and results: an immutable dataclass whose arrays all live on one device.
 
-    Subclasses are declared `@dataclass(frozen=True, eq=False, repr=False)`. A field may be a NumPy or CuPy array,
-    another `Value`, or anything else, which then stays on the host. What an instance caches beside its fields is
-    left behind when it moves or is pickled, unless `_portable_caches` names it.
+    A subclass is declared `@dataclass(frozen=True, eq=False, repr=False)`, and implements `to_arrow`, `from_arrow` and
+    `summary`. A field may be a NumPy or CuPy array, another `Value`, or a plain Python object, which stays on the host.
+    `verify.register` and `plot.register` give the subclass a verifier and a picture.
     """
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
     _portable_caches: ClassVar[tuple[str, ...]] = ()
+    """The cached attributes that are kept when an instance moves or is pickled. All others are dropped."""
 
     @abstractmethod
     def to_arrow(self) -> pa.Table:
@@ -34,13 +35,13 @@ class Value(ABC):
         """The value that `to_arrow` made `table` from."""
 
     @abstractmethod
-    def _summary(self) -> dict[str, Any]:
-        """The columns that `summarize` gives this value."""
+    def summary(self) -> dict[str, Any]:
+        """The main figures, by name: the columns that `summarize` gives this value."""
 
     @property
     def device(self) -> Device:
         """Where the arrays live: `"cpu"` or `"cuda"`."""
-        return device_of(next(self._arrays(array_types())))
+        return device_of(next(self._arrays(array_types()), None))
 
     @property
     def nbytes(self) -> int:
@@ -50,13 +51,13 @@ class Value(ABC):
     def _arrays(self, kinds: tuple[type, ...]) -> Iterator[Array]:
         return _arrays_in(list(self.__dict__.values()), kinds)
 
-    def to(self, device: str) -> Self:
-        """This value on `"cpu"`, `"cuda"` or `"auto"`; itself if it is there already."""
+    def to(self, device: str | None) -> Self:
+        """This value on `"cpu"`, `"cuda"`, `"auto"` or, for None, the default device; itself if it is there already."""
         target = resolve_device(device)
         return self if target == self.device else self._moved(target, {})
 
     def _moved(self, target: Device, moved: dict[int, Any]) -> Self:
-        """`moved` has arrays that are there already, by their source's `id`. So fields that share one still do."""
+        """`moved` maps the `id` of each array to its copy on `target`, so that fields that share an array still do."""
         state, kinds = self.__getstate__(), array_types()
         for name, part in state.items():
             if isinstance(part, kinds):
@@ -69,7 +70,7 @@ class Value(ABC):
 
     @classmethod
     def _assemble(cls, **state: Any) -> Self:
-        """An instance made of trusted parts, without the constructor's checks."""
+        """Build an instance from fields that are known to be valid. Skips the constructor's checks."""
         value = object.__new__(cls)
         value.__setstate__(state)
         return value
@@ -86,8 +87,8 @@ class Value(ABC):
         return object.__sizeof__(self) + self.nbytes
 
     def __repr__(self) -> str:
-        facts = {**self._summary(), "device": self.device}
-        return f"{type(self).__name__}({', '.join(f'{name}={fact!r}' for name, fact in facts.items())})"
+        figures = {**self.summary(), "device": self.device}
+        return f"{type(self).__name__}({', '.join(f'{name}={figure!r}' for name, figure in figures.items())})"
 
 
 def on_host(part: Any) -> Any:

@@ -67,5 +67,5 @@ class VertexCover(Value):
         rows, cols = (read_side(table, side, ids) for side in ("row", "col"))
         return cls(to_device(rows, resolve_device(device)), cols, metadata["shape"], **ids)
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {"cover_rows": len(self.rows), "cover_cols": len(self.cols)}

@@ -1,1 +1,4 @@
-"""What `plot` runs. A drawing takes a value on the host, an empty matplotlib `Figure` to fill, and its options."""
+"""The drawing functions. Each takes a value on the host, an empty matplotlib `Figure`, and keyword options.
+
+`import gpuflow` imports every module here, so `@plot.register` is all that a new picture needs.
+"""

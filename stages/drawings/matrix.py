@@ -11,6 +11,7 @@ from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.stages.plot import plot
 
 # Fewer than a panel has pixels, so that no bin is lost when it is drawn.
 _MOST_BINS = 400
@@ -18,6 +19,7 @@ _MOST_BINS = 400
 Ordering = Permutation | Coloring | Matching | BlockForm
 
 
+@plot.register(Graph)
 def draw_matrix(graph: Graph, figure: Any, *, permutation: Ordering | None = None) -> None:
     rows, cols = graph._entry_rows(), graph.indices
     figure.suptitle(f"{graph.shape[0]:,} x {graph.shape[1]:,}, {graph.nnz:,} entries")

@@ -11,6 +11,7 @@ from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import as_points
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array, to_host
+from gpuflow.stages.plot import plot
 
 # More would only be drawn over each other, so an even sample stands for them.
 _MOST_MARKS = 200_000
@@ -19,6 +20,7 @@ _MOST_EDGES = 100_000
 _DOTTED_AREA = 70_000
 
 
+@plot.register(Coloring)
 def draw_coloring(coloring: Coloring, figure: Any, *, points: Any = None, graph: GraphLike | None = None) -> None:
     palette = _palette(coloring.count)
     figure.suptitle(f"{len(coloring.colors):,} {coloring.kind} in {coloring.count:,} colors")
@@ -40,6 +42,7 @@ def draw_coloring(coloring: Coloring, figure: Any, *, points: Any = None, graph:
     sizes_panel.locator_params(integer=True, min_n_ticks=1)
 
 
+@plot.register(Permutation)
 def draw_order(permutation: Permutation, figure: Any, *, points: Any) -> None:
     from matplotlib.collections import LineCollection
 

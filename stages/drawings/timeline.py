@@ -6,10 +6,12 @@ import numpy as np
 
 from gpuflow.engine.batch.results import Results
 from gpuflow.errors import InputError
+from gpuflow.stages.plot import plot
 
 _BAR_HEIGHT = 0.8
 
 
+@plot.register(Results)
 def draw_timeline(results: Results, figure: Any) -> None:  # type: ignore[type-arg]
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection

@@ -10,11 +10,13 @@ from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.ids import id_column
 from gpuflow.errors import VerificationError
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace
+from gpuflow.stages.verify import verify
 
 # Bounds the temporary arrays, which take several times the memory of the entries that they check.
 _PART_ENTRIES = 1 << 26
 
 
+@verify.register(Coloring)
 def prove_coloring(graph: GraphLike, coloring: Coloring) -> None:
     (check_columns if coloring.kind == "columns" else _check_vertices)(as_graph(graph), coloring)
     used = namespace(coloring.colors).zeros(min(coloring.count, len(coloring.colors) + 1), np.bool_)

@@ -18,6 +18,7 @@ from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.errors import InputError, VerificationError
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 from gpuflow.stages.match import check_pairs, konig_cover, match
+from gpuflow.stages.verify import verify
 
 
 @contextmanager
@@ -29,6 +30,7 @@ def _as_faults() -> Iterator[None]:
         raise VerificationError(str(error)) from None
 
 
+@verify.register(Matching)
 def prove_matching(graph: GraphLike, matching: Matching) -> None:
     graph = as_graph(graph)
     _check_matching(graph, matching)
@@ -37,10 +39,12 @@ def prove_matching(graph: GraphLike, matching: Matching) -> None:
     _check_cover(graph, cover, matching.size)
 
 
+@verify.register(VertexCover)
 def prove_cover(graph: GraphLike, cover: VertexCover) -> None:
     prove_cover_by(graph, match(graph), cover)
 
 
+@verify.register(VertexCover)
 def prove_cover_by(graph: GraphLike, matching: Matching, cover: VertexCover) -> None:
     graph = as_graph(graph)
     _check_matching(graph, matching)
@@ -70,6 +74,7 @@ def _check_cover(graph: Graph, cover: VertexCover, pairs: int) -> None:
         raise VerificationError(f"the cover has {cover.size:,} members, but the matching has {pairs:,} pairs")
 
 
+@verify.register(BlockForm)
 def prove_block_form(graph: GraphLike, form: BlockForm) -> None:
     graph = as_graph(graph)
     if form.shape != graph.shape:

@@ -15,6 +15,7 @@ from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Points, as_points
 from gpuflow.errors import InputError, VerificationError
 from gpuflow.kernels.runtime.arrays import Array, namespace
+from gpuflow.stages.verify import verify
 
 _SCOPE = (
     "verify(points, permutation) proves only the order of hilbert_order(points) without options; "
@@ -22,6 +23,7 @@ _SCOPE = (
 )
 
 
+@verify.register(Permutation)
 def prove_hilbert_order(points: Any, permutation: Permutation) -> None:
     """That `permutation` is `hilbert_order(points)` without options, by the curve's definition and not its tables."""
     with on_stream_of(points):
@@ -75,6 +77,7 @@ def _codes_by_definition(cells: list[Array], bits: int) -> Array:
     return codes
 
 
+@verify.register(Graph)
 def prove_reordering(graph: GraphLike, permutation: Permutation, reordered: Graph) -> None:
     """That `reordered` is `graph` with its rows, its columns or both permuted. Its ids tell which."""
     graph = as_graph(graph)

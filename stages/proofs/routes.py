@@ -12,6 +12,7 @@ from gpuflow.data.nets import Nets
 from gpuflow.data.routes import Routes
 from gpuflow.errors import VerificationError
 from gpuflow.kernels.runtime.arrays import Array, histogram, namespace
+from gpuflow.stages.verify import verify
 
 Shape = tuple[int, int, int]
 
@@ -25,6 +26,7 @@ class _Steps(NamedTuple):
     is_via: Array
 
 
+@verify.register(Routes)
 def prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
     nets._check_inside(grid.shape)
     xp = namespace(grid.wire)
@@ -41,6 +43,7 @@ def prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
         _refuse(~routed & _has_common_piece(nets, regions), xp.arange(len(nets)), "is unrouted, but can be connected")
 
 
+@verify.register(Routes)
 def prove_global_routes(design: Design, routes: Routes) -> None:
     if routes.design is None or routes.design.shape != design.shape:
         raise VerificationError("the routes were not made by route() from a design of this shape")

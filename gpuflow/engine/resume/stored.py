@@ -79,7 +79,8 @@ class StoredResult:
             case {"column": table}:
                 return self._rebuild(table, use_gpu).column(0).combine_chunks()
             case {"value": table, "type": name, "device": device}:
-                return _value_type(name).from_arrow(self._rebuild(table, use_gpu), device=device if use_gpu else "cpu")
+                kind = _value_type(name, node.get("module", "gpuflow"))
+                return kind.from_arrow(self._rebuild(table, use_gpu), device=device if use_gpu else "cpu")
         return node
 
 
@@ -95,7 +96,8 @@ def _describe(part: Any, parts: list[pa.Buffer]) -> Any:
     if isinstance(part, pathlib.Path):
         return {"path": str(part)}
     if isinstance(part, Value):
-        return {"value": _describe(part.to_arrow(), parts), "type": kind.__qualname__, "device": part.device}
+        names = {"type": kind.__qualname__, "module": _home_of(kind)}
+        return {"value": _describe(part.to_arrow(), parts), **names, "device": part.device}
     if isinstance(part, np.generic):
         return {"scalar": _describe(np.asarray(part), parts)}
     if (kind is np.ndarray or is_cuda(part)) and part.dtype.kind in "biufcmMSU":
@@ -124,11 +126,17 @@ def _checksum(parts: list[pa.Buffer]) -> str:
     return total.hexdigest()
 
 
-def _value_type(name: str) -> type[Value]:
+def _home_of(kind: type) -> str:
+    """The module of a type. gpuflow's own types may move between its modules."""
+    return "gpuflow" if kind.__module__.startswith("gpuflow.") else kind.__module__
+
+
+def _value_type(name: str, module: str) -> type[Value]:
     """One of the types that are loaded already: a file never causes an import."""
     kinds = Value.__subclasses__()
     for kind in kinds:
-        if kind.__qualname__ == name:
-            return kind
         kinds += kind.__subclasses__()
-    raise InputError(f"the stored result has the unknown type {name}")
+    named = [kind for kind in reversed(kinds) if kind.__qualname__ == name]  # A notebook's latest definition first.
+    if not named:
+        raise InputError(f"the stored result has the unknown type {name}")
+    return max(named, key=lambda kind: _home_of(kind) == module)
