@@ -99,7 +99,7 @@ def hilbert_order(
 def order_of(points: Points, bits: int | None, bounds: Any, out_of_range: OutOfRange, batch: Array | None) -> Array:
     """The Hilbert order as a bare array."""
     batch_bits = 0 if batch is None or points.size == 0 else max(int(batch.max()), 0).bit_length()
-    points, grid = _lay_grid(points, bits, bounds, batch_bits)
+    points, grid = _choose_grid(points, bits, bounds, batch_bits)
     key_bits = min(points.dims * grid.bits + batch_bits, 64)
     keys = codes_of("hilbert", points, grid, out_of_range, batch, integer_type(key_bits, None))
     return backend("sort", keys).stable_order(keys, key_bits)
@@ -112,7 +112,7 @@ def _encode(curve: Curve, points: Any, bits: int, bounds: Any, axes: Axes, batch
         code_bits = checked.dims * checked_bits(bits, checked.dims)
         dtype = integer_type(code_bits if batch is None else max(code_bits, 63), points)
         numbers = _checked_batch(batch, checked)
-        return in_kind_of(points, codes_of(curve, *_lay_grid(checked, bits, bounds), out_of_range, numbers, dtype))
+        return in_kind_of(points, codes_of(curve, *_choose_grid(checked, bits, bounds), out_of_range, numbers, dtype))
 
 
 def _decode(curve: Curve, codes: Any, dims: int, bits: int, axes: Axes) -> Any:
@@ -131,7 +131,7 @@ def _decode(curve: Curve, codes: Any, dims: int, bits: int, axes: Axes) -> Any:
         return in_kind_of(codes, points)
 
 
-def _lay_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 0) -> tuple[Points, Grid]:
+def _choose_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 0) -> tuple[Points, Grid]:
     """The axes that the curve runs through, and their grid."""
     if grid := given_grid(points, bits, bounds, spare_bits):
         return points, grid

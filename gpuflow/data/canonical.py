@@ -50,14 +50,14 @@ def simplified(graph: Graph, *, symmetric: bool = False, drop_loops: bool = Fals
     if drop_zeros:
         entries = entries.take(entries.weights != 0)
     if symmetric and (drop_zeros or not known.self_transpose):
-        entries = entries.with_mirror_images().sorted(graph.shape)
+        entries = entries.with_transpose().sorted(graph.shape)
         entries = entries.take(entries.run_starts())  # The sort is stable, so an entry comes before any image.
 
     indptr = backend("graph", graph.indptr).offsets_of_sorted(entries.rows, graph.shape[0])
-    facts: dict[str, Any] = {}
+    cached: dict[str, Any] = {}
     if symmetric and (drop_loops or known.loop_free or not drop_zeros):  # Else the last loop may have gone.
-        facts["_known_structure"] = type(known)(True, drop_loops or known.loop_free, True)
-    return graph._with(indptr=indptr, indices=entries.cols, weights=entries.weights, **facts)
+        cached["_known_structure"] = type(known)(True, drop_loops or known.loop_free, True)
+    return graph._with(indptr=indptr, indices=entries.cols, weights=entries.weights, **cached)
 
 
 class _Entries(NamedTuple):
@@ -90,7 +90,7 @@ class _Entries(NamedTuple):
         weights = None if self.weights is None else _sum_runs(self.weights, starts)
         return _Entries(self.rows[starts], self.cols[starts], weights)
 
-    def with_mirror_images(self) -> _Entries:
+    def with_transpose(self) -> _Entries:
         join = namespace(self.rows).concatenate
         weights = None if self.weights is None else join([self.weights, self.weights])
         return _Entries(join([self.rows, self.cols]), join([self.cols, self.rows]), weights)

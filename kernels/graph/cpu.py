@@ -7,7 +7,7 @@ from gpuflow.kernels.runtime.jit import jit
 
 _BAND_BITS = 8
 # Entries are grouped a part at a time, which bounds the scratch memory.
-_PARTS, _LEAST_PART = 16, 1 << 12
+_PARTS, _MIN_PART = 16, 1 << 12
 
 
 def entry_rows(indptr: Array, entries: int) -> Array:
@@ -36,7 +36,7 @@ def _count_rows(rows: Array, indptr: Array) -> None:
 
 
 def _grouped(rows: Array, indptr: Array, column: Array) -> Array:
-    shift, part = max(len(indptr).bit_length() - _BAND_BITS, 0), max(len(rows) // _PARTS + 1, _LEAST_PART)
+    shift, part = max(len(indptr).bit_length() - _BAND_BITS, 0), max(len(rows) // _PARTS + 1, _MIN_PART)
     grouped, cursors = np.empty(len(column), column.dtype), indptr[:-1].copy()
     staged = np.empty(min(part, len(rows)), rows.dtype), np.empty(min(part, len(rows)), column.dtype)
     for start in range(0, len(rows), part):

@@ -25,40 +25,40 @@ extern "C" __global__ void offsets_of_sorted(const int* __restrict__ sorted_rows
         indptr[row] = lower_bound(sorted_rows, 0, Offset(entries), row);
 }
 
-struct Findings {
+struct Structure {
     u32 unsorted;  // some row does not strictly ascend
     u32 loop;
-    u32 one_way;   // some entry above the diagonal has no mirror image
+    u32 asymmetric;   // some entry above the diagonal has no mirror image
     u64 surplus;   // entries above the diagonal minus those below it
 };
 
 // Where rows strictly ascend, mirroring is one-to-one. So if every entry above the diagonal has its image and there
 // are no more below it, the graph is symmetric, at half the searches.
 extern "C" __global__ void inspect(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows,
-                                   i64 entries, i64 square, Findings* findings) {
+                                   i64 entries, i64 square, Structure* structure) {
     bool unsorted = false, loop = false;
-    bool one_way = !square || load_fresh(&findings->one_way);
+    bool asymmetric = !square || load_fresh(&structure->asymmetric);
     i64 surplus = 0;
     for_each_entry(indptr, rows, entries, [&](int row, i64 entry) {
         const int column = indices[entry];
         unsorted |= entry > indptr[row] && indices[entry - 1] >= column;
         loop |= column == row;
         surplus += (column > row) - (column < row);
-        if (column > row && !one_way) {
+        if (column > row && !asymmetric) {
             const Offset end = indptr[column + 1];
             const Offset image = lower_bound(indices, indptr[column], end, row);
-            one_way = image == end || indices[image] != row;
+            asymmetric = image == end || indices[image] != row;
         }
     });
     unsorted = __any_sync(ALL_LANES, unsorted);
     loop = __any_sync(ALL_LANES, loop);
-    one_way = __any_sync(ALL_LANES, one_way);
+    asymmetric = __any_sync(ALL_LANES, asymmetric);
     surplus = warp_sum(surplus);
     if (lane() != 0) return;
-    if (unsorted) findings->unsorted = 1;
-    if (loop) findings->loop = 1;
-    if (one_way) findings->one_way = 1;
-    if (surplus != 0) atomicAdd(&findings->surplus, u64(surplus));
+    if (unsorted) structure->unsorted = 1;
+    if (loop) structure->loop = 1;
+    if (asymmetric) structure->asymmetric = 1;
+    if (surplus != 0) atomicAdd(&structure->surplus, u64(surplus));
 }
 
 // One thread adds up a whole run from left to right, so that floats round exactly as they do on the CPU.

@@ -34,9 +34,9 @@ def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bo
     found = cp.zeros(6, cp.int32)
     arguments = indptr, indices, len(indptr) - 1, len(indices), int(square), found
     _CSR.launch("inspect", threads_for_entries(len(indices)), *arguments, OFFSET=indptr.dtype)
-    findings = found.tolist()
-    unsorted, loop = findings[:2]
-    return not unsorted, not loop, square and not (unsorted or any(findings[2:]))
+    structure = found.tolist()
+    unsorted, loop = structure[:2]
+    return not unsorted, not loop, square and not (unsorted or any(structure[2:]))
 
 
 def sum_runs(values: Array, starts: Array) -> Array:

@@ -3,7 +3,7 @@
 
 // Rows come first and then columns, in one unsigned numbering.
 using Vertex = u32;
-constexpr Vertex NOBODY = 0xffffffffu;
+constexpr Vertex NO_VERTEX = 0xffffffffu;
 
 struct Bipartite {
     const Offset* row_ptr;
@@ -24,7 +24,7 @@ struct Bipartite {
 };
 
 // What the first matching leaves in a vertex's byte. Those of open vertices are larger, and grow with the degree.
-enum Standing : u8 {
+enum Status : u8 {
     SETTLED,  // Some maximum matching treats all settled vertices as this one does, so the search leaves them out.
-    GUESSED,  // Matched or left without choices, but perhaps wrongly.
+    TENTATIVE,  // Matched or left without choices, but perhaps wrongly.
 };

@@ -57,11 +57,11 @@ def _karp_sipser(
         if vertex >= 0:
             if row_choices[vertex] <= 0:
                 continue
-            row, col = vertex, _neediest(row_cols[row_ptr[vertex] : row_ptr[vertex + 1]], col_choices)
+            row, col = vertex, _min_degree_neighbor(row_cols[row_ptr[vertex] : row_ptr[vertex + 1]], col_choices)
         else:
             if col_choices[~vertex] <= 0:
                 continue
-            row, col = _neediest(col_rows[col_ptr[~vertex] : col_ptr[~vertex + 1]], row_choices), ~vertex
+            row, col = _min_degree_neighbor(col_rows[col_ptr[~vertex] : col_ptr[~vertex + 1]], row_choices), ~vertex
         row_to_col[row], col_to_row[col] = col, row
         row_choices[row] = col_choices[col] = 0
         for other in row_cols[row_ptr[row] : row_ptr[row + 1]]:
@@ -77,7 +77,7 @@ def _karp_sipser(
 
 
 @inner
-def _neediest(neighbors: Array, choices: Array) -> int:
+def _min_degree_neighbor(neighbors: Array, choices: Array) -> int:
     """The unmatched neighbor with the fewest choices. A matched vertex has none."""
     best, fewest = -1, 2**63 - 1
     for neighbor in neighbors:
@@ -102,13 +102,13 @@ def _push_relabel(
 
     A column's `distance` is never more than the true number of evictions from there to a free column.
     """
-    credit = 0
+    budget = 0
     while len(waiting):
         evicted = 0
         for row in waiting:
-            if credit <= 0:
-                credit = _measure_distances(col_ptr, col_rows, row_to_col, col_to_row, distance, queue)
-            credit -= row_ptr[row + 1] - row_ptr[row]
+            if budget <= 0:
+                budget = _global_relabel(col_ptr, col_rows, row_to_col, col_to_row, distance, queue)
+            budget -= row_ptr[row + 1] - row_ptr[row]
             best, nearest, second = -1, _UNREACHABLE, _UNREACHABLE
             for col in row_cols[row_ptr[row] : row_ptr[row + 1]]:
                 if distance[col] < nearest:
@@ -128,7 +128,7 @@ def _push_relabel(
 
 
 @inner
-def _measure_distances(
+def _global_relabel(
     col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array, distance: Array, queue: Array
 ) -> int:
     """Make the distances exact. Returns how many entries pushes may read until that pays again."""

@@ -10,7 +10,7 @@ _SEARCH = Program("match/search.cu", cooperative=True)
 _REACH = Program("match/reach.cu", cooperative=True)
 
 _BLOCK = 512  # BLOCK in rounds.cuh
-_LEAST_PIECE = 128
+_MIN_CHUNK = 128
 _WORK_PER_THREAD = 8
 # The structs of search.cu.
 _NODE_BYTES, _TIP_BYTES, _PIECE_BYTES, _MEETING_BYTES = 16, 8, 16, 8
@@ -29,24 +29,30 @@ def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, in
     symmetric = row_ptr is col_ptr and row_cols is col_rows
 
     # Pieces grow with the average degree, so that their number is linear in the vertices. A warp counts the entries of
-    # 32 pieces in an int. Either side has `entries`, and a long row's last piece at most doubles its count.
-    piece_size = min(max(_LEAST_PIECE, 16 * entries // vertices), 2**30 // WARP)
-    most_pieces = 4 * entries // piece_size
-    standing, nodes, lives, stalled, tips, pieces, meetings = _scratch(
+    # 32 chunks in an int. Either side has `entries`, and a long row's last chunk at most doubles its count.
+    chunk_size = min(max(_MIN_CHUNK, 16 * entries // vertices), 2**30 // WARP)
+    max_chunks = 4 * entries // chunk_size
+    status, nodes, states, stalled, frontier, chunks, meetings = _scratch(
         vertices,
         _NODE_BYTES * vertices,
         4 * (vertices // 16 + 1),
         4 * (vertices // 32 + 1),
         2 * _TIP_BYTES * vertices,
-        2 * _PIECE_BYTES * most_pieces,
+        2 * _PIECE_BYTES * max_chunks,
         _MEETING_BYTES * min(rows, cols),
     )
     # The totals take four words. Three counters for either kernel follow.
     counters = cp.zeros(20, cp.int32)
     totals, first_tallies, search_tallies = counters[:4], counters[4:8], counters[8:]
 
-    first = int(symmetric), standing, tips, first_tallies, totals  # Until the search, tips holds the open vertices.
-    search = standing, nodes, lives, stalled, tips, pieces, most_pieces, piece_size, meetings, search_tallies, totals
+    first = (
+        int(symmetric),
+        status,
+        frontier,
+        first_tallies,
+        totals,
+    )  # Until the search, frontier holds the open vertices.
+    search = status, nodes, states, stalled, frontier, chunks, max_chunks, chunk_size, meetings, search_tallies, totals
     threads = _threads_for(vertices, entries)
     _FIRST_MATCHING.launch("first_matching", threads, *graph, *first, block=_BLOCK, OFFSET=row_ptr.dtype)
     _SEARCH.launch("search", threads, *graph, *search, block=_BLOCK, OFFSET=row_ptr.dtype)

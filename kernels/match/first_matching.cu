@@ -10,10 +10,10 @@
 
 // A step ends with the first round that closes at most one in so many open vertices. The first round has a low bar,
 // since leaves can be few and still set off an avalanche.
-constexpr u32 LEAVES_HEADWAY = 200, FORCED_HEADWAY = 50, GUESSED_HEADWAY = 8;
+constexpr u32 LEAVES_CUTOFF = 200, FORCED_CUTOFF = 50, GREEDY_CUTOFF = 8;
 // A vertex reads at most so many entries in a round, and guesses among the first few open neighbors.
-constexpr int MOST_READS = 128;
-constexpr int GUESS_AMONG = 4;
+constexpr int MAX_READS = 128;
+constexpr int GREEDY_CANDIDATES = 4;
 constexpr int READS_IN_FLIGHT = 4;
 
 // Rounds are bound by latency, so a third block helps where a processor holds that many threads.
@@ -23,15 +23,15 @@ constexpr int READS_IN_FLIGHT = 4;
 #define BLOCKS_PER_PROCESSOR 2
 #endif
 
-enum class Step { leaves, forced, diagonal, guessed, done };
+enum class Step { leaves, forced, diagonal, greedy, done };
 
 __device__ inline Step step_after(Step step, u32 open, u32 closed) {
     if (closed == open) return Step::done;
     switch (step) {
-        case Step::leaves: return closed > open / LEAVES_HEADWAY ? Step::forced : Step::diagonal;
-        case Step::forced: return closed > open / FORCED_HEADWAY ? Step::forced : Step::diagonal;
-        case Step::diagonal: return Step::guessed;
-        default: return closed > open / GUESSED_HEADWAY ? Step::guessed : Step::done;
+        case Step::leaves: return closed > open / LEAVES_CUTOFF ? Step::forced : Step::diagonal;
+        case Step::forced: return closed > open / FORCED_CUTOFF ? Step::forced : Step::diagonal;
+        case Step::diagonal: return Step::greedy;
+        default: return closed > open / GREEDY_CUTOFF ? Step::greedy : Step::done;
     }
 }
 
@@ -45,26 +45,26 @@ __device__ inline u32 scramble(u32 x) {
     return x ^ x >> 13;
 }
 
-__device__ inline u8 standing_with(i64 degree) { return GUESSED + min(degree, i64(255 - GUESSED)); }
+__device__ inline u8 status_for_degree(i64 degree) { return TENTATIVE + min(degree, i64(255 - TENTATIVE)); }
 
 struct Matcher {
     Bipartite graph;
     bool symmetric;
-    u8* standing;
+    u8* status;
     u32 pairs = 0;
 
     __device__ Vertex neighbor(Vertex v, int index) const { return symmetric ? index : graph.opposite(v, index); }
 
-    // The lower vertex is locked first, so that of two who want each other one succeeds. Surveys look at standings,
+    // The lower vertex is locked first, so that of two who want each other one succeeds. Surveys look at statuses,
     // never at mates, so a lock that is given back misleads nobody.
-    __device__ bool pair_up(Vertex v, Vertex w, Standing closed) {
+    __device__ bool pair_up(Vertex v, Vertex w, Status closed) {
         const Vertex low = min(v, w), high = max(v, w);
         if (atomicCAS(&graph.mate(low), -1, graph.index_of(high)) != -1) return false;
         if (low != high && atomicCAS(&graph.mate(high), -1, graph.index_of(low)) != -1) {
             publish(&graph.mate(low), -1);
             return false;
         }
-        standing[v] = standing[w] = closed;
+        status[v] = status[w] = closed;
         pairs += symmetric && v != w ? 2 : 1;
         return true;
     }
@@ -80,75 +80,75 @@ struct Matcher {
         int found = -1;
         for (int i = 0; i < degree; i++)
             if (entries[i] == v || (entries[i] == (v ^ 1) && found < 0)) found = entries[i];
-        return found < 0 ? NOBODY : neighbor(v, found);
+        return found < 0 ? NO_VERTEX : neighbor(v, found);
     }
 
-    struct Survey {
-        Vertex neediest;
-        Offset choices;  // Never too low: a stale standing is an open one, and unread entries count.
+    struct Scan {
+        Vertex best;
+        Offset choices;  // Never too low: a stale status is an open one, and unread entries count.
     };
 
-    __device__ Survey survey(Vertex v, const int* entries, Offset degree, int enough, u32 salt) const {
+    __device__ Scan scan_neighbors(Vertex v, const int* entries, Offset degree, int enough, u32 salt) const {
         const u32 seed = scramble(v + salt);
-        const int reads = min(degree, Offset(MOST_READS));
+        const int reads = min(degree, Offset(MAX_READS));
         Offset next = degree > enough ? seed % degree : 0;
-        Vertex neediest = NOBODY;
+        Vertex best = NO_VERTEX;
         u32 least = ~0u;
         int read = 0, open = 0;
         while (read < reads && open < enough) {
             Vertex seen[READS_IN_FLIGHT];
-            u32 standings[READS_IN_FLIGHT];
+            u32 statuses[READS_IN_FLIGHT];
 #pragma unroll
             for (int i = 0; i < READS_IN_FLIGHT; i++) {
-                seen[i] = read + i < reads ? neighbor(v, entries[next]) : NOBODY;
+                seen[i] = read + i < reads ? neighbor(v, entries[next]) : NO_VERTEX;
                 next = next + 1 < degree ? next + 1 : 0;
             }
 #pragma unroll
-            for (int i = 0; i < READS_IN_FLIGHT; i++) standings[i] = seen[i] == NOBODY ? SETTLED : standing[seen[i]];
+            for (int i = 0; i < READS_IN_FLIGHT; i++) statuses[i] = seen[i] == NO_VERTEX ? SETTLED : status[seen[i]];
 #pragma unroll
             for (int i = 0; i < READS_IN_FLIGHT; i++) {
-                if (standings[i] <= GUESSED) continue;
+                if (statuses[i] <= TENTATIVE) continue;
                 open++;
-                const u32 rank = standings[i] << 23 | scramble(seen[i] ^ seed) >> 9;
-                neediest = rank < least ? seen[i] : neediest;
+                const u32 rank = statuses[i] << 23 | scramble(seen[i] ^ seed) >> 9;
+                best = rank < least ? seen[i] : best;
                 least = min(least, rank);
             }
             read = min(read + READS_IN_FLIGHT, reads);
         }
-        return {neediest, open + (degree - read)};
+        return {best, open + (degree - read)};
     }
 
     // Returns whether v is still open.
-    __device__ bool take_turn(Vertex v, Step step, u32 salt) {
-        if (standing[v] <= GUESSED) return false;
-        if (step == Step::leaves && standing[v] != standing_with(1)) return true;
+    __device__ bool try_match(Vertex v, Step step, u32 salt) {
+        if (status[v] <= TENTATIVE) return false;
+        if (step == Step::leaves && status[v] != status_for_degree(1)) return true;
         if (step == Step::diagonal && !graph.is_row(v)) return true;
         const Offset* offsets = graph.offsets(v);
         const int* entries = graph.indices(v) + offsets[0];
         const Offset degree = offsets[1] - offsets[0];
         if (step == Step::diagonal) {
             const Vertex near = near_diagonal(v, entries, degree);
-            return near == NOBODY || !pair_up(v, near, GUESSED);
+            return near == NO_VERTEX || !pair_up(v, near, TENTATIVE);
         }
-        const bool guess = step == Step::guessed;
-        const Standing closed = guess ? GUESSED : SETTLED;
-        const Survey found = survey(v, entries, degree, guess ? GUESS_AMONG : 2, salt);
+        const bool greedy = step == Step::greedy;
+        const Status closed = greedy ? TENTATIVE : SETTLED;
+        const Scan found = scan_neighbors(v, entries, degree, greedy ? GREEDY_CANDIDATES : 2, salt);
         if (found.choices == 0) {
-            standing[v] = closed;
+            status[v] = closed;
             return false;
         }
-        const bool acts = found.neediest != NOBODY && (guess || found.choices == 1);
-        return !(acts && pair_up(v, found.neediest, closed));
+        const bool acts = found.best != NO_VERTEX && (greedy || found.choices == 1);
+        return !(acts && pair_up(v, found.best, closed));
     }
 };
 
 // `open` has room for all vertices.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     first_matching(const Offset* row_ptr, const int* row_cols, const Offset* col_ptr, const int* col_rows,
-                   int* row_to_col, int* col_to_row, i64 rows, i64 cols, i64 symmetric, u8* standing, Vertex* open,
+                   int* row_to_col, int* col_to_row, i64 rows, i64 cols, i64 symmetric, u8* status, Vertex* open,
                    Counters* tallies, u32* pairs) {
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};
-    Matcher matcher{graph, symmetric != 0, standing};
+    Matcher matcher{graph, symmetric != 0, status};
     Rounds<Counters> rounds(tallies);
     const i64 vertices = symmetric ? rows : rows + cols;
 
@@ -168,29 +168,29 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
 
     // Turns are taken in a scrambled order. A sweep along a mesh would push every row the same way, and leave the
     // unmatched rows at one end and the unmatched columns at the other. Rows still go before columns, so that the cache
-    // need hold the standings of one side only.
+    // need hold the statuses of one side only.
     const u32 strides = (vertices + thread_count() - 1) / thread_count(), row_strides = rows / thread_count();
-    const u32 twist = scramble(warp_rank() + 1);
+    const u32 shuffle = scramble(warp_rank() + 1);
     for (u32 stride = 0; stride < strides; stride++) {
-        const u32 turned = stride + twist / WARP;
+        const u32 turned = stride + shuffle / WARP;
         const u32 taken = stride < row_strides ? turned % row_strides : row_strides + turned % (strides - row_strides);
-        const i64 v = taken * thread_count() + (thread_rank() ^ twist % WARP);
+        const i64 v = taken * thread_count() + (thread_rank() ^ shuffle % WARP);
         Offset degree = 0;
         if (v < vertices) {
             degree = graph.offsets(v)[1] - graph.offsets(v)[0];
             graph.mate(v) = -1;
-            standing[v] = degree ? standing_with(degree) : u8(SETTLED);
+            status[v] = degree ? status_for_degree(degree) : u8(SETTLED);
         }
         keep(degree > 0, v);
     }
 
     u32 before = count_open(), salt = 0;
     for (Step step = Step::leaves; step != Step::done; salt += 0x9e3779b9u) {
-        const u32 held = kept;
+        const u32 queued = kept;
         kept = 0;
-        for (u32 k = lane(); k - lane() < held; k += WARP) {
-            const Vertex v = k < held ? place(k) : NOBODY;
-            keep(v != NOBODY && matcher.take_turn(v, step, salt), v);
+        for (u32 k = lane(); k - lane() < queued; k += WARP) {
+            const Vertex v = k < queued ? place(k) : NO_VERTEX;
+            keep(v != NO_VERTEX && matcher.try_match(v, step, salt), v);
         }
         const u32 after = count_open();
         step = step_after(step, before, before - after);
@@ -201,6 +201,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     if (!symmetric) return;
     for (i64 v = thread_rank(); v < rows; v += thread_count()) {
         col_to_row[v] = row_to_col[v];
-        standing[rows + v] = standing[v];
+        status[rows + v] = status[v];
     }
 }

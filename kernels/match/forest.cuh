@@ -7,7 +7,7 @@
 #include "match/bipartite.cuh"
 
 // The tree of a settled vertex, which nobody may claim.
-constexpr Vertex OFF_LIMITS = NOBODY - 1;
+constexpr Vertex EXCLUDED = NO_VERTEX - 1;
 
 // All that the search needs of a vertex comes with one read.
 struct alignas(16) Node {
@@ -23,29 +23,29 @@ struct Meeting {
 };
 
 // Two bits, chosen so that each change is one atomic AND or OR.
-enum Life : u32 { GROWING = 0, COURTED = 1, MET = 3, GONE = 2 };
+enum TreeState : u32 { GROWING = 0, LOCKED = 1, MET = 3, DEAD = 2 };
 
 struct Forest {
     Node* nodes;
-    u32* lives;  // by root
+    u32* states;  // by root
 
     __device__ static int shift(Vertex tree) { return tree % 16 * 2; }
-    __device__ Life set(Vertex tree, u32 bits) const {
-        return Life(atomicOr(&lives[tree / 16], bits << shift(tree)) >> shift(tree) & 3);
+    __device__ TreeState set(Vertex tree, u32 bits) const {
+        return TreeState(atomicOr(&states[tree / 16], bits << shift(tree)) >> shift(tree) & 3);
     }
-    __device__ void clear_low_bit(Vertex tree) const { atomicAnd(&lives[tree / 16], ~(1u << shift(tree))); }
+    __device__ void clear_low_bit(Vertex tree) const { atomicAnd(&states[tree / 16], ~(1u << shift(tree))); }
 
-    __device__ bool grows(Vertex tree) const { return (load_fresh(&lives[tree / 16]) >> shift(tree) & 3) <= COURTED; }
+    __device__ bool grows(Vertex tree) const { return (load_fresh(&states[tree / 16]) >> shift(tree) & 3) <= LOCKED; }
 
     // Trees go only between levels, so a cached answer is right.
-    __device__ bool is_vacant(const Node& node) const {
-        return node.tree == NOBODY || (lives[node.tree / 16] >> shift(node.tree) & 3) == GONE;
+    __device__ bool is_unclaimed(const Node& node) const {
+        return node.tree == NO_VERTEX || (states[node.tree / 16] >> shift(node.tree) & 3) == DEAD;
     }
 
     // Reserves both trees for one path. If this fails, some other meeting has succeeded or is about to.
     __device__ bool join(Vertex one, Vertex other) const {
         const Vertex row_tree = min(one, other), col_tree = max(one, other);
-        if (!grows(col_tree) || set(row_tree, COURTED) != GROWING) return false;
+        if (!grows(col_tree) || set(row_tree, LOCKED) != GROWING) return false;
         const bool joined = set(col_tree, MET) == GROWING;
         if (joined) set(row_tree, MET);
         else clear_low_bit(row_tree);
@@ -57,7 +57,7 @@ struct Forest {
         Vertex parent = nodes[inner].parent;
         while (true) {
             const Node below = nodes[parent];
-            const Vertex outer = below.mate == NOBODY ? parent : below.mate;
+            const Vertex outer = below.mate == NO_VERTEX ? parent : below.mate;
             nodes[inner].mate = outer;
             nodes[outer].mate = inner;
             if (outer == parent) break;

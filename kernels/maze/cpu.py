@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import (
+    ENCLOSED,
     FIRST_TERMINAL,
     JOINED,
     LAYER,
     NO_WIRES,
     PENDING,
-    SEALED,
     SIDE_BITS,
     TILE,
     Grid,
@@ -30,13 +30,13 @@ from gpuflow.kernels.runtime.jit import as_int, as_unsigned, inner, jit
 # A label is distance << 5 | _HELD | _TARGET | origin. From 2 on, origins are 2 + 2 * axis + (the step went down).
 _TREE, _SEED, _ORIGIN, _TARGET, _HELD = 0, 1, 7, 8, 16
 _MARKS = _TARGET | _HELD
-_FAR = 1 << 57
+_INFINITE = 1 << 57
 _UNTOUCHED, _CLOSED = -1, -2
-_NO_ROOM, _NO_SEGMENTS = -5, -6
+_HEAP_FULL, _SEGMENTS_FULL = -5, -6
 _SIDE_MASK = (1 << SIDE_BITS) - 1
 _CELL_BITS = 2 * SIDE_BITS + 5
 # With more terminals left than this, the estimate costs more than it saves.
-_MOST_BOXES = 8
+_MAX_BOXES = 8
 
 
 class _Window(NamedTuple):
@@ -50,7 +50,7 @@ class _Window(NamedTuple):
 
 class _Work(NamedTuple):
     labels: Array
-    homes: Array
+    tile_slots: Array
     """Where each tile's labels begin."""
     heap: Array
     """Rows of a key and an entry."""
@@ -68,16 +68,16 @@ def search(
     `chosen` is on the host. Unless `wide`, a back end may fail jobs with a path that costs 2**28 or more.
     """
     labels = np.empty(sizes.open_tiles[chosen].max(initial=0) * len(grid.axes) * TILE * TILE, np.int64)
-    homes = np.empty(sizes.tiles[chosen].max(initial=0) + 1, np.int64)
-    heap, boxes = np.empty((1 << 14, 2), np.int64), np.empty((_MOST_BOXES, 6), np.int64)
-    work = _Work(labels, homes, heap, boxes, np.empty(sizes.terminals[chosen].max(initial=0), np.bool_))
-    grid, jobs = Grid._make((*map(_frozen, grid[:4]), *grid[4:])), Jobs(*map(_frozen, jobs))
+    tile_slots = np.empty(sizes.tiles[chosen].max(initial=0) + 1, np.int64)
+    heap, boxes = np.empty((1 << 14, 2), np.int64), np.empty((_MAX_BOXES, 6), np.int64)
+    work = _Work(labels, tile_slots, heap, boxes, np.empty(sizes.terminals[chosen].max(initial=0), np.bool_))
+    grid, jobs = Grid._make((*map(_read_only, grid[:4]), *grid[4:])), Jobs(*map(_read_only, jobs))
     queue, segments, used = chosen.astype(np.int64), np.empty((8 * len(chosen) + 64, 7), np.int32), 0
     while True:
         used, fault = _search_all(grid, jobs, queue, outcomes, costs, work, segments, used)
-        if fault == _NO_SEGMENTS:
+        if fault == _SEGMENTS_FULL:
             segments = np.concatenate([segments, segments])
-        elif fault == _NO_ROOM:
+        elif fault == _HEAP_FULL:
             work = work._replace(heap=np.empty((4 * len(work.heap), 2), np.int64))
         else:
             return segments[:used]
@@ -85,10 +85,10 @@ def search(
 
 def coarsen(grid: Grid) -> tuple[Array, Array]:
     """int64 prices between the centers of tiles: midway between the best and the mean open track; the best via."""
-    return _coarsen(_frozen(grid.wire), _frozen(grid.via), _frozen(grid.axes))
+    return _coarsen(_read_only(grid.wire), _read_only(grid.via), _read_only(grid.axes))
 
 
-def _frozen(array: Array) -> Array:
+def _read_only(array: Array) -> Array:
     """numba would compile once more for each mix of writable and read-only arrays."""
     view = array.view()
     view.flags.writeable = False
@@ -102,21 +102,21 @@ def _coarsen(wire: Array, via: Array, axes: Array) -> tuple[Array, Array]:
     coarse_wire, coarse_via = np.empty(shape, np.int64), np.empty(shape, np.int64)
     for layer, tile_x, tile_y in np.ndindex(shape):
         x0, y0 = tile_x * TILE, tile_y * TILE
-        best = _FAR
+        best = _INFINITE
         for x in range(x0, min(x0 + TILE, width)):
             for y in range(y0, min(y0 + TILE, height)):
                 if via[layer, x, y] >= 0:
                     best = min(best, via[layer, x, y])
-        coarse_via[layer, tile_x, tile_y] = best if best < _FAR else -1
+        coarse_via[layer, tile_x, tile_y] = best if best < _INFINITE else -1
         along_x = axes[layer] == X
         start, length, first, breadth = (x0, width, y0, height) if along_x else (y0, height, x0, width)
-        best, summed, tracks = _FAR, 0, 0
+        best, summed, tracks = _INFINITE, 0, 0
         for track in range(first, min(first + TILE, breadth)):
             total = 0
             for at in range(start + TILE // 2, min(start + TILE // 2 + TILE, length - 1)):
                 price = wire[layer, at, track] if along_x else wire[layer, track, at]
-                total += price if price >= 0 else _FAR
-            if total < _FAR:
+                total += price if price >= 0 else _INFINITE
+            if total < _INFINITE:
                 best, summed, tracks = min(best, total), summed + total, tracks + 1
         coarse_wire[layer, tile_x, tile_y] = (best + summed // tracks) // 2 if tracks else -1
     return coarse_wire, coarse_via
@@ -126,12 +126,12 @@ def _coarsen(wire: Array, via: Array, axes: Array) -> tuple[Array, Array]:
 def _search_all(
     grid: Grid, jobs: Jobs, chosen: Array, outcomes: Array, costs: Array, work: _Work, segments: Array, used: int
 ) -> tuple[int, int]:
-    """The number of segments, and 0, or else what ran out: `_NO_ROOM` in the heap, or `_NO_SEGMENTS`."""
+    """The number of segments, and 0, or else what ran out: `_HEAP_FULL` in the heap, or `_SEGMENTS_FULL`."""
     for job in chosen:
         if outcomes[job] == PENDING:
             outcome, cost, end = _grow_tree(grid, jobs, job, work, segments, used)
-            if outcome == _NO_ROOM:
-                return used, _NO_SEGMENTS if end == len(segments) else _NO_ROOM
+            if outcome == _HEAP_FULL:
+                return used, _SEGMENTS_FULL if end == len(segments) else _HEAP_FULL
             outcomes[job], costs[job], used = outcome, cost, end
     return used, 0
 
@@ -149,7 +149,7 @@ def _push(heap: Array, size: int, key: int, entry: int) -> None:
 
 
 @inner
-def _drop_first(heap: Array, last: int) -> None:
+def _pop(heap: Array, last: int) -> None:
     hole = 0
     while 2 * hole + 1 < last:
         left, right = as_unsigned(2 * hole + 1), as_unsigned(2 * hole + 2)
@@ -161,24 +161,24 @@ def _drop_first(heap: Array, last: int) -> None:
 
 
 @inner
-def _locate(labels: Array, homes: Array, window: _Window, layer: int, x: int, y: int) -> int:
+def _locate(labels: Array, tile_slots: Array, window: _Window, layer: int, x: int, y: int) -> int:
     """Where a cell's label is, or -1 outside the corridors.
 
-    A tile gets its labels at first touch, and `homes[-1]` counts those that are given out.
+    A tile gets its labels at first touch, and `tile_slots[-1]` counts those that are given out.
     """
     tile = (x >> 3) * window.tiles_y + (y >> 3)
-    home: int = homes[tile]
-    if home == _UNTOUCHED:
-        home = homes[tile] = homes[-1]
-        homes[-1] += window.layers * TILE * TILE
-        for word in range(home, homes[-1]):
-            labels[word] = _FAR << 5
-    return -1 if home == _CLOSED else home + (layer << 6 | (x & 7) << 3 | y & 7)
+    tile_slot: int = tile_slots[tile]
+    if tile_slot == _UNTOUCHED:
+        tile_slot = tile_slots[tile] = tile_slots[-1]
+        tile_slots[-1] += window.layers * TILE * TILE
+        for word in range(tile_slot, tile_slots[-1]):
+            labels[word] = _INFINITE << 5
+    return -1 if tile_slot == _CLOSED else tile_slot + (layer << 6 | (x & 7) << 3 | y & 7)
 
 
 @inner
-def _estimate(boxes: Array, count: int, least_wire: int, least_via: int, layer: int, x: int, y: int) -> int:
-    least = _FAR if count else 0
+def _heuristic(boxes: Array, count: int, least_wire: int, least_via: int, layer: int, x: int, y: int) -> int:
+    least = _INFINITE if count else 0
     for box in range(count):
         steps = max(boxes[box, X] - x, x - boxes[box, X + 3], 0) + max(boxes[box, Y] - y, y - boxes[box, Y + 3], 0)
         vias = max(boxes[box, LAYER] - layer, layer - boxes[box, LAYER + 3], 0)
@@ -229,32 +229,32 @@ def _terminal_at(jobs: Jobs, job: int, joined: Array, layer: int, x: int, y: int
 
 
 @inner
-def _open_window(jobs: Jobs, job: int, layers: int, homes: Array) -> _Window:
+def _open_window(jobs: Jobs, job: int, layers: int, tile_slots: Array) -> _Window:
     x0, y0 = as_int(jobs.windows[job, 0]), as_int(jobs.windows[job, 1])
     width, height = jobs.windows[job, 2] - x0, jobs.windows[job, 3] - y0
     tiles_y = (height + TILE - 1) // TILE
     begin, end = jobs.corridor_offsets[job], jobs.corridor_offsets[job + 1]
     for tile in range((width + TILE - 1) // TILE * tiles_y):
-        homes[tile] = _CLOSED if begin < end else _UNTOUCHED
+        tile_slots[tile] = _CLOSED if begin < end else _UNTOUCHED
     for corridor in range(begin, end):
         for tile_x in range(jobs.corridors[corridor, 0], jobs.corridors[corridor, 2]):
             for tile_y in range(jobs.corridors[corridor, 1], jobs.corridors[corridor, 3]):
-                homes[tile_x * tiles_y + tile_y] = _UNTOUCHED
-    homes[-1] = 0
+                tile_slots[tile_x * tiles_y + tile_y] = _UNTOUCHED
+    tile_slots[-1] = 0
     return _Window(x0, y0, width, height, tiles_y, layers)
 
 
 @inner
 def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: int, size: int, mark: int) -> int:
     """Mark points with `_TARGET` or `_HELD`, or with `_SEED`, which also queues them. Returns the heap's size."""
-    labels, homes, heap, boxes, _ = work
+    labels, tile_slots, heap, boxes, _ = work
     for point in range(len(points)):
         layer, x, y = as_int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
         inside = 0 <= x < window.width and 0 <= y < window.height
-        here = _locate(labels, homes, window, layer, x, y) if inside else -1
+        here = _locate(labels, tile_slots, window, layer, x, y) if inside else -1
         if here >= 0 and mark == _SEED:
             labels[here] = _SEED
-            ahead = _estimate(boxes, box_count, grid.least_wire, grid.least_via, layer, x, y)
+            ahead = _heuristic(boxes, box_count, grid.least_wire, grid.least_via, layer, x, y)
             _push(heap, size, ahead, _entry(ahead, layer, x, y))
             size += 1
         elif here >= 0:
@@ -266,28 +266,28 @@ def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: in
 def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int) -> tuple[int, int, bool]:
     """Search until a marked cell is settled. Returns its entry, the heap's size, and whether the rim was met.
 
-    The entry is `SEALED` if there is no such cell, and `_NO_ROOM` if the heap is full.
+    The entry is `ENCLOSED` if there is no such cell, and `_HEAP_FULL` if the heap is full.
     """
     wire, via, held_wire, axes, least_wire, least_via = grid
-    labels, homes, heap, boxes, _ = work
-    at_rim = False
+    labels, tile_slots, heap, boxes, _ = work
+    at_border = False
     while size:
         if size + 4 >= len(heap):
-            return _NO_ROOM, size, at_rim
+            return _HEAP_FULL, size, at_border
         key, entry = heap[0, 0], heap[0, 1]
         size -= 1
-        _drop_first(heap, size)
+        _pop(heap, size)
         layer, x, y = _cell(entry)
-        label = labels[_locate(labels, homes, window, layer, x, y)]
+        label = labels[_locate(labels, tile_slots, window, layer, x, y)]
         distance = label >> 5
-        ahead = _estimate(boxes, box_count, least_wire, least_via, layer, x, y)
+        ahead = _heuristic(boxes, box_count, least_wire, least_via, layer, x, y)
         if distance + ahead != key:
             if distance + ahead > key:
                 _push(heap, size, distance + ahead, _entry(ahead, layer, x, y))
                 size += 1
             continue
         if label & _TARGET:
-            return entry, size, at_rim
+            return entry, size, at_border
         for move in range(2 if axes[layer] == NO_WIRES else 4):
             axis, down = LAYER if move < 2 else axes[layer], move & 1
             step = 1 - 2 * down
@@ -295,31 +295,31 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
             edge = min(layer, to_layer), min(x, to_x) + window.x0, min(y, to_y) + window.y0
             if not (0 <= to_layer < window.layers and 0 <= to_x < window.width and 0 <= to_y < window.height):
                 in_grid = 0 <= to_x + window.x0 < wire.shape[X] and 0 <= to_y + window.y0 < wire.shape[Y]
-                at_rim |= axis != LAYER and in_grid
+                at_border |= axis != LAYER and in_grid
                 continue
-            there = _locate(labels, homes, window, to_layer, to_x, to_y)
+            there = _locate(labels, tile_slots, window, to_layer, to_x, to_y)
             if there < 0 or labels[there] >> 5 <= distance:
                 continue
             is_held = (labels[there] if down else label) & _HELD
             price = via[edge] if axis == LAYER else held_wire[edge] if is_held else wire[edge]
             if price >= 0 and distance + price < labels[there] >> 5:
                 labels[there] = (distance + price) << 5 | labels[there] & _MARKS | 2 + 2 * axis + down
-                ahead = _estimate(boxes, box_count, least_wire, least_via, to_layer, to_x, to_y)
+                ahead = _heuristic(boxes, box_count, least_wire, least_via, to_layer, to_x, to_y)
                 _push(heap, size, distance + price + ahead, _entry(ahead, to_layer, to_x, to_y))
                 size += 1
-    return SEALED, size, at_rim
+    return ENCLOSED, size, at_border
 
 
 @inner
 def _trace_back(
     window: _Window, work: _Work, entry: int, size: int, job: int, segments: Array, used: int
 ) -> tuple[int, int]:
-    """Make the path to `entry` part of the tree. Returns the heap's size, or `_NO_ROOM`, and the number of segments."""
-    labels, homes, heap, _, _ = work
+    """Add the path to `entry` to the tree. Returns the heap's size, or `_HEAP_FULL`, and the number of segments."""
+    labels, tile_slots, heap, _, _ = work
     layer, x, y = _cell(entry)
     last_origin = _TREE
     while size + 1 < len(heap) and used < len(segments):
-        here = _locate(labels, homes, window, layer, x, y)
+        here = _locate(labels, tile_slots, window, layer, x, y)
         origin = labels[here] & _ORIGIN
         labels[here] &= _MARKS
         _push(heap, size, as_int(0), _entry(as_int(0), layer, x, y))
@@ -335,40 +335,40 @@ def _trace_back(
         axis, back, last_origin = (origin >> 1) - 1, 2 * (origin & 1) - 1, origin
         segments[used - 1, (4 if back > 0 else 1) + axis] += back
         layer, x, y = layer + back * (axis == LAYER), x + back * (axis == X), y + back * (axis == Y)
-    return _NO_ROOM, used
+    return _HEAP_FULL, used
 
 
 @inner
 def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, used: int) -> tuple[int, int, int]:
     """The outcome and cost of a job, and how many segments there are after it."""
-    labels, homes, heap, boxes, _ = work
+    labels, tile_slots, heap, boxes, _ = work
     spans = jobs.spans[jobs.offsets[job] : jobs.offsets[job + 1]]
     if len(spans) < 2:
         return JOINED, 0, used
-    window, seed = _open_window(jobs, job, len(grid.axes), homes), jobs.seeds[job]
+    window, seed = _open_window(jobs, job, len(grid.axes), tile_slots), jobs.seeds[job]
     seeds = jobs.points[spans[0, 0] : spans[0, 1]] if seed == FIRST_TERMINAL else jobs.points[seed : seed + 1]
     if len(seeds) >= len(heap):
-        return _NO_ROOM, 0, used
+        return _HEAP_FULL, 0, used
     joined = work.joined[: len(spans)]
     for terminal in range(len(joined)):
         joined[terminal] = terminal == 0 and seed == FIRST_TERMINAL
-    left, cost, spare_seeds, at_rim = len(spans) - joined[0], 0, len(seeds) > 1, False
-    box_count = _fit_boxes(jobs, job, window, joined, boxes) if left <= _MOST_BOXES else 0
+    left, cost, unused_seeds, at_border = len(spans) - joined[0], 0, len(seeds) > 1, False
+    box_count = _fit_boxes(jobs, job, window, joined, boxes) if left <= _MAX_BOXES else 0
     size = _mark(grid, seeds, window, work, box_count, as_int(0), as_int(_SEED))
     for target in range(len(spans) - left, len(spans)):
         _mark(grid, jobs.points[spans[target, 0] : spans[target, 1]], window, work, box_count, size, as_int(_TARGET))
     held = jobs.held[jobs.held_offsets[job] : jobs.held_offsets[job + 1]]
     _mark(grid, held, window, work, box_count, size, as_int(_HELD))
     while left:
-        entry, size, met_rim = _advance(grid, window, work, box_count, size)
-        at_rim |= met_rim
+        entry, size, hit_border = _advance(grid, window, work, box_count, size)
+        at_border |= hit_border
         if entry < 0:
             missed = 0
             while joined[missed]:
                 missed += 1
-            return missed if entry == SEALED and at_rim else entry, 0, used
+            return missed if entry == ENCLOSED and at_border else entry, 0, used
         layer, x, y = _cell(entry)
-        here = _locate(labels, homes, window, layer, x, y)
+        here = _locate(labels, tile_slots, window, layer, x, y)
         terminal = _terminal_at(jobs, job, joined, layer, x + window.x0, y + window.y0)
         if terminal < 0:
             labels[here] &= ~_TARGET
@@ -376,14 +376,14 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
             size += 1
             continue
         joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 5)
-        size, used = _trace_back(window, work, entry, 0 if spare_seeds else size, job, segments, used)
-        if size == _NO_ROOM:
-            return _NO_ROOM, 0, used
-        if 0 < left <= _MOST_BOXES:
+        size, used = _trace_back(window, work, entry, 0 if unused_seeds else size, job, segments, used)
+        if size == _HEAP_FULL:
+            return _HEAP_FULL, 0, used
+        if 0 < left <= _MAX_BOXES:
             box_count = _fit_boxes(jobs, job, window, joined, boxes)
-        if spare_seeds and left:  # The first terminal's other points are no part of the tree.
-            spare_seeds = False
-            for word in range(homes[-1]):
+        if unused_seeds and left:  # The first terminal's other points are no part of the tree.
+            unused_seeds = False
+            for word in range(tile_slots[-1]):
                 if labels[word] & ~_MARKS != _TREE:
-                    labels[word] = _FAR << 5 | labels[word] & _MARKS
+                    labels[word] = _INFINITE << 5 | labels[word] & _MARKS
     return JOINED, cost, used

@@ -29,7 +29,7 @@ def search(
     order = np.argsort(-words)
     queue, words = cp.asarray(chosen[order].astype(np.int32)), words[order]
     inputs = *grid[:4], *grid.wire.shape, grid.least_wire, *jobs
-    macros: dict[str, Any] = {"LABEL": label, "MOST_LAYERS": _FEW_LAYERS if layers <= _FEW_LAYERS else MAX_LAYERS}
+    macros: dict[str, Any] = {"LABEL": label, "MAX_LAYERS": _FEW_LAYERS if layers <= _FEW_LAYERS else MAX_LAYERS}
 
     def launch(begin: int, end: int, scratch: Array, rows: Array, counters: Array) -> None:
         slot = int(words[begin])
@@ -58,7 +58,7 @@ def search(
 def coarsen(grid: Grid) -> tuple[Array, Array]:
     layers, width, height = grid.wire.shape
     wire, via = (cp.empty((layers, -(-width // TILE), -(-height // TILE)), cp.int64) for _ in range(2))
-    macros: dict[str, Any] = {"LABEL": np.dtype(np.uint32), "MOST_LAYERS": _FEW_LAYERS}
+    macros: dict[str, Any] = {"LABEL": np.dtype(np.uint32), "MAX_LAYERS": _FEW_LAYERS}
     _MAZE.launch("coarsen", wire.size, grid.wire, grid.via, grid.axes, layers, width, height, wire, via, **macros)
     return wire, via
 

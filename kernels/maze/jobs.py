@@ -24,7 +24,7 @@ NO_WIRES = LAYER
 # Outcomes of a job. One of 0 or more is a terminal that was not reached, although the search came to the window's rim.
 PENDING = -1
 JOINED = -2
-SEALED = -3
+ENCLOSED = -3
 """The search ran dry inside the window, so a larger one would not help."""
 SKIPPED = -4
 

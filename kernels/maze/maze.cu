@@ -2,11 +2,11 @@
 // the path a source, and goes on. Blocks draw jobs from a queue and reuse one slot of scratch memory each.
 #include "maze/sweeps.cuh"
 
-constexpr int JOINED = -2, SEALED = -3, SKIPPED = -4;
+constexpr int JOINED = -2, ENCLOSED = -3, SKIPPED = -4;
 constexpr int FIRST_TERMINAL = -1;
 constexpr int NONE = 0x7fffffff;
 constexpr int BLOCK = 256;
-// Keys and homes are read before every sweep, so they stay in shared memory when they fit.
+// Keys and tile_slots are read before every sweep, so they stay in shared memory when they fit.
 constexpr int SHARED_WORDS = 20 * 1024 / sizeof(Label);
 
 struct Span {
@@ -38,33 +38,33 @@ struct Terminals {
 };
 
 // What the threads of a block agree on.
-struct Board {
+struct BlockState {
     Box targets;
     Label best;
     u64 nearest;  // terminal << 32 | point
     int job, open_tiles, unreached;
 };
 
-__device__ inline void open_tiles(const Window& window, const Box* corridors, int corridor_count, Board& board) {
+__device__ inline void open_tiles(const Window& window, const Box* corridors, int corridor_count, BlockState& shared) {
     for (int tile = threadIdx.x; tile < window.tiles(); tile += BLOCK)
-        window.homes[tile] = corridor_count ? CLOSED : tile;
-    if (threadIdx.x == 0) board.open_tiles = corridor_count ? 0 : window.tiles();
+        window.tile_slots[tile] = corridor_count ? CLOSED : tile;
+    if (threadIdx.x == 0) shared.open_tiles = corridor_count ? 0 : window.tiles();
     __syncthreads();
     if (corridor_count) {
         for (int corridor = threadIdx.x / WARP; corridor < corridor_count; corridor += BLOCK / WARP) {
             const Box box = corridors[corridor];
             const int height = box.y1 - box.y0;
             for (int i = lane(); i < (box.x1 - box.x0) * height; i += WARP)
-                window.homes[(box.x0 + i / height) * window.tiles_y + box.y0 + i % height] = 0;
+                window.tile_slots[(box.x0 + i / height) * window.tiles_y + box.y0 + i % height] = 0;
         }
         __syncthreads();
         for (int tile = threadIdx.x; tile < window.tiles(); tile += BLOCK)
-            if (window.homes[tile] != CLOSED) window.homes[tile] = atomicAdd(&board.open_tiles, 1);
+            if (window.tile_slots[tile] != CLOSED) window.tile_slots[tile] = atomicAdd(&shared.open_tiles, 1);
         __syncthreads();
     }
-    for (i64 i = threadIdx.x; i < i64(window.layers + 1) * window.tiles(); i += BLOCK) window.wire_keys[i] = FAR;
-    const i64 words = i64(board.open_tiles) * window.layers * TILE_CELLS;
-    for (i64 i = threadIdx.x; i < words; i += BLOCK) window.labels[i] = FAR << 3;
+    for (i64 i = threadIdx.x; i < i64(window.layers + 1) * window.tiles(); i += BLOCK) window.wire_keys[i] = INFINITE;
+    const i64 words = i64(shared.open_tiles) * window.layers * TILE_CELLS;
+    for (i64 i = threadIdx.x; i < words; i += BLOCK) window.labels[i] = INFINITE << 3;
     __syncthreads();
 }
 
@@ -80,41 +80,41 @@ __device__ inline void hold_steps(const Grid& grid, Window& window, const Cell* 
         const Cell entered = low.moved(grid.axes[low.layer], !down);
         const u64 bit = u64(1) << (entered.x % TILE * TILE + entered.y % TILE);
         if (window.find(entered))
-            atomicOr(window.held_word(window.homes[window.tile_of(entered)], low.layer, down), bit);
+            atomicOr(window.held_word(window.tile_slots[window.tile_of(entered)], low.layer, down), bit);
     }
 }
 
-// Sweeps until no tile can offer a nearer target. Returns its distance, or FAR, and leaves it in board.nearest.
+// Sweeps until no tile can offer a nearer target. Returns its distance, or INFINITE, and leaves it in shared.nearest.
 __device__ inline Label find_nearest(const Grid& grid, const Window& window, const Terminals& terminals, u32 least_wire,
-                                     Board& board) {
+                                     BlockState& shared) {
     Box box = {window.width, window.height, 0, 0};
-    if (threadIdx.x == 0) board.targets = box, board.best = FAR, board.nearest = ~u64(0);
+    if (threadIdx.x == 0) shared.targets = box, shared.best = INFINITE, shared.nearest = ~u64(0);
     __syncthreads();
-    Label best = FAR;
+    Label best = INFINITE;
     terminals.for_each_target(window, [&](int, int, Cell at, Label distance) {
         box = {min(box.x0, at.x), min(box.y0, at.y), max(box.x1, at.x), max(box.y1, at.y)};
-        best = lesser(best, distance);
+        best = min_label(best, distance);
     });
     if (box.x0 <= box.x1) {
-        atomicMin(&board.targets.x0, box.x0), atomicMin(&board.targets.y0, box.y0);
-        atomicMax(&board.targets.x1, box.x1), atomicMax(&board.targets.y1, box.y1);
-        atomicMin(&board.best, best);
+        atomicMin(&shared.targets.x0, box.x0), atomicMin(&shared.targets.y0, box.y0);
+        atomicMax(&shared.targets.x1, box.x1), atomicMax(&shared.targets.y1, box.y1);
+        atomicMin(&shared.best, best);
     }
     __syncthreads();
-    Goal goal = {board.targets, board.best, least_wire};
+    Goal goal = {shared.targets, shared.best, least_wire};
     while (goal.best > 0) {
         bool worked = sweep_vias(grid, window, goal);
         __syncthreads();
         worked |= sweep_wires(grid, window, goal);
         if (!__syncthreads_or(worked)) break;
         terminals.for_each_target(window, [&](int, int, Cell, Label distance) {
-            if (distance < goal.best) atomicMin(&board.best, distance);
+            if (distance < goal.best) atomicMin(&shared.best, distance);
         });
         __syncthreads();
-        goal.best = board.best;
+        goal.best = shared.best;
     }
     terminals.for_each_target(window, [&](int terminal, int point, Cell, Label distance) {
-        if (distance == goal.best) atomicMin(&board.nearest, u64(terminal) << 32 | point);
+        if (distance == goal.best) atomicMin(&shared.nearest, u64(terminal) << 32 | point);
     });
     __syncthreads();
     return goal.best;
@@ -139,67 +139,67 @@ __device__ inline void trace_back(const Window& window, Cell at, int job, const 
 }
 
 // The first terminal's other points are no part of the tree, so what was reached from them is void.
-__device__ inline void forget_seeds(const Window& window, int open_tiles) {
+__device__ inline void reset_labels(const Window& window, int open_tiles) {
     const i64 words = i64(open_tiles) * window.layers * TILE_CELLS;
     for (i64 i = threadIdx.x; i < words; i += BLOCK)
-        if (window.labels[i] != TREE) window.labels[i] = FAR << 3;
+        if (window.labels[i] != TREE) window.labels[i] = INFINITE << 3;
 }
 
 __device__ inline int explain_failure(const Grid& grid, const Window& window, const Terminals& terminals,
-                                      Board& board) {
-    if (threadIdx.x == 0) board.unreached = NONE;
+                                      BlockState& shared) {
+    if (threadIdx.x == 0) shared.unreached = NONE;
     __syncthreads();
     for (int terminal = threadIdx.x; terminal < terminals.count; terminal += BLOCK)
-        if (!terminals.joined[terminal]) atomicMin(&board.unreached, terminal);
+        if (!terminals.joined[terminal]) atomicMin(&shared.unreached, terminal);
     const auto reached = [&](Cell cell) {
         const Label* label = window.find(cell);
-        return label && *label >> 3 < FAR;
+        return label && *label >> 3 < INFINITE;
     };
-    bool at_rim = false;
+    bool at_border = false;
     for (int layer = 0; layer < grid.layers; layer++) {
         for (int y = threadIdx.x; y < window.height && grid.axes[layer] == X; y += BLOCK)
-            at_rim |= (window.x0 > 0 && reached({layer, 0, y})) ||
+            at_border |= (window.x0 > 0 && reached({layer, 0, y})) ||
                       (window.x0 + window.width < grid.width && reached({layer, window.width - 1, y}));
         for (int x = threadIdx.x; x < window.width && grid.axes[layer] == Y; x += BLOCK)
-            at_rim |= (window.y0 > 0 && reached({layer, x, 0})) ||
+            at_border |= (window.y0 > 0 && reached({layer, x, 0})) ||
                       (window.y0 + window.height < grid.height && reached({layer, x, window.height - 1}));
     }
-    return __syncthreads_or(at_rim) ? board.unreached : SEALED;
+    return __syncthreads_or(at_border) ? shared.unreached : ENCLOSED;
 }
 
 __device__ inline int grow_tree(const Grid& grid, const Window& window, const Terminals& terminals, int seed,
-                                u32 least_wire, int job, const SegmentList& segments, Board& board, i64& cost) {
+                                u32 least_wire, int job, const SegmentList& segments, BlockState& shared, i64& cost) {
     const bool from_terminal = seed == FIRST_TERMINAL;
     const Span seeds = from_terminal ? terminals.spans[0] : Span{seed, seed + 1};
     for (int terminal = threadIdx.x; terminal < terminals.count; terminal += BLOCK)
         terminals.joined[terminal] = terminal == 0 && from_terminal;
     for (int point = seeds.begin + threadIdx.x; point < seeds.end; point += BLOCK)
         if (window.find(terminals.cell(window, point))) window.make_source(terminals.cell(window, point), SEED);
-    bool spare_seeds = seeds.end - seeds.begin > 1;
+    bool unused_seeds = seeds.end - seeds.begin > 1;
     for (int left = terminals.count - from_terminal; left > 0; left--) {
-        const Label distance = find_nearest(grid, window, terminals, least_wire, board);
-        if (distance == FAR) return explain_failure(grid, window, terminals, board);
+        const Label distance = find_nearest(grid, window, terminals, least_wire, shared);
+        if (distance == INFINITE) return explain_failure(grid, window, terminals, shared);
         cost += distance;
         if (threadIdx.x < WARP) {
-            const u64 nearest = board.nearest;
+            const u64 nearest = shared.nearest;
             trace_back(window, terminals.cell(window, u32(nearest)), job, segments);
             terminals.joined[nearest >> 32] = true;
         }
         __syncthreads();
-        if (spare_seeds && left > 1) forget_seeds(window, board.open_tiles);
-        spare_seeds = false;
+        if (unused_seeds && left > 1) reset_labels(window, shared.open_tiles);
+        unused_seeds = false;
     }
     return JOINED;
 }
 
 // counters[0] counts segments, and counters[1] the jobs that have been drawn.
-extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MOST_LAYERS <= 12 ? 3 : 1)
+extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MAX_LAYERS <= 12 ? 3 : 1)
     search(const int* wire, const int* via, const int* held_wire, const int* axes, i64 layers, i64 width, i64 height,
            i64 least_wire, const int* points, const int* spans, const int* offsets, const int* seeds,
            const int* windows, const int* corridor_offsets, const int* corridors, const int* held_offsets,
            const int* held, const int* queue, i64 queue_length, Label* scratch, i64 slot_words, int* outcomes,
            i64* costs, int* rows, i64 capacity, u64* counters) {
-    __shared__ Board board;
+    __shared__ BlockState shared;
     __shared__ Label shared_words[SHARED_WORDS];
     const Grid grid = {wire, via, held_wire, axes, int(layers), int(width), int(height)};
     const SegmentList segments = {reinterpret_cast<Segment*>(rows), counters, capacity};
@@ -209,21 +209,21 @@ extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MOST_L
             i64 turn;
             do turn = atomicAdd(&counters[1], u64(1));
             while (turn < queue_length && outcomes[queue[turn]] == SKIPPED);
-            board.job = turn < queue_length ? queue[turn] : NONE;
+            shared.job = turn < queue_length ? queue[turn] : NONE;
         }
         __syncthreads();
-        const int job = board.job;
+        const int job = shared.job;
         if (job == NONE) return;
 
         const Box box = reinterpret_cast<const Box*>(windows)[job];
         Window window = {box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0, grid.layers};
         window.tiles_x = (window.width + TILE - 1) / TILE, window.tiles_y = (window.height + TILE - 1) / TILE;
         const int terminal_count = offsets[job + 1] - offsets[job];
-        const i64 book_words = (layers + 2) * window.tiles() + terminal_count;
+        const i64 key_words = (layers + 2) * window.tiles() + terminal_count;
         Label* slot = scratch + blockIdx.x * slot_words;
-        window.wire_keys = book_words <= SHARED_WORDS ? shared_words : slot + slot_words - book_words;
+        window.wire_keys = key_words <= SHARED_WORDS ? shared_words : slot + slot_words - key_words;
         window.via_keys = window.wire_keys + layers * window.tiles();
-        window.homes = reinterpret_cast<int*>(window.via_keys + window.tiles());
+        window.tile_slots = reinterpret_cast<int*>(window.via_keys + window.tiles());
         window.labels = slot;
         const Terminals terminals = {reinterpret_cast<const Cell*>(points),
                                      reinterpret_cast<const Span*>(spans) + offsets[job], terminal_count,
@@ -232,10 +232,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MOST_L
         i64 cost = 0;
         if (terminal_count > 1) {
             const int first = corridor_offsets[job], count = corridor_offsets[job + 1] - first;
-            open_tiles(window, reinterpret_cast<const Box*>(corridors) + first, count, board);
+            open_tiles(window, reinterpret_cast<const Box*>(corridors) + first, count, shared);
             const Cell* steps = reinterpret_cast<const Cell*>(held) + held_offsets[job];
-            hold_steps(grid, window, steps, held_offsets[job + 1] - held_offsets[job], board.open_tiles);
-            outcome = grow_tree(grid, window, terminals, seeds[job], least_wire, job, segments, board, cost);
+            hold_steps(grid, window, steps, held_offsets[job + 1] - held_offsets[job], shared.open_tiles);
+            outcome = grow_tree(grid, window, terminals, seeds[job], least_wire, job, segments, shared, cost);
         }
         if (threadIdx.x == 0) outcomes[job] = outcome, costs[job] = cost;
     }

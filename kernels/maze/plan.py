@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import (
+    ENCLOSED,
     FIRST_TERMINAL,
     JOINED,
     NO_WIRES,
     PENDING,
-    SEALED,
     TILE,
     Grid,
     Jobs,
@@ -152,16 +152,16 @@ def _coarse_grid(grid: Grid) -> Grid:
 
 def _prepare_retry(nets: Netlist, failed: Array, outcomes: Array, seeds: Array, margins: Array) -> Array:
     """Set new `seeds` and `margins` for the `failed` nets, and return those that have any hope left."""
-    cramped, missed = failed[outcomes != SEALED], outcomes[outcomes != SEALED]
-    margins[cramped] *= _GROWTH
+    too_small, missed = failed[outcomes != ENCLOSED], outcomes[outcomes != ENCLOSED]
+    margins[too_small] *= _GROWTH
     # A pin that was not reached may be walled in. Starting from it shows that without flooding the grid.
-    begin, end = nets.spans[nets.offsets[cramped] + missed].T
-    turn = (seeds[cramped] == FIRST_TERMINAL) & (end - begin == 1)
-    seeds[cramped[turn]] = begin[turn]
+    begin, end = nets.spans[nets.offsets[too_small] + missed].T
+    turn = (seeds[too_small] == FIRST_TERMINAL) & (end - begin == 1)
+    seeds[too_small[turn]] = begin[turn]
 
-    # A tree that is sealed in may have started from the wrong one of a pin's points, so each of them gets a try.
-    sealed = failed[outcomes == SEALED]
-    begin, end = nets.spans[nets.offsets[sealed]].T
-    following = np.where(seeds[sealed] == FIRST_TERMINAL, begin, seeds[sealed] + 1)
-    seeds[sealed] = following
-    return np.concatenate([cramped, sealed[(end - begin > 1) & (following < end)]])
+    # A tree that is enclosed in may have started from the wrong one of a pin's points, so each of them gets a try.
+    enclosed = failed[outcomes == ENCLOSED]
+    begin, end = nets.spans[nets.offsets[enclosed]].T
+    following = np.where(seeds[enclosed] == FIRST_TERMINAL, begin, seeds[enclosed] + 1)
+    seeds[enclosed] = following
+    return np.concatenate([too_small, enclosed[(end - begin > 1) & (following < end)]])

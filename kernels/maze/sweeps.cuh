@@ -2,7 +2,7 @@
 //
 // A window is stored in tiles. Each has a key for its vias and one for each layer's wires: the least distance that has
 // changed there and has not been passed on. A tile is swept only while its key could still lead to a target more
-// cheaply than the best one found, so the work follows the changes, and what is put off stays due for later targets.
+// cheaply than the best one found, so the work follows the changes, and what is put off stays active for later targets.
 //
 // Within a phase every label has one warp that may touch it, so results do not depend on timing.
 #include "maze/grid.cuh"
@@ -10,21 +10,21 @@
 #ifndef LABEL
 #define LABEL unsigned int
 #endif
-#ifndef MOST_LAYERS
-#define MOST_LAYERS 12
+#ifndef MAX_LAYERS
+#define MAX_LAYERS 12
 #endif
 
 // distance << 3 | origin. Only a strictly shorter distance replaces one, so origins form no cycle, even at zero cost.
 using Label = LABEL;
 // Unreached or blocked. Sums are cut off here, and the prices of a tile's row add up without wrapping.
-constexpr Label FAR = Label(1) << (8 * sizeof(Label) - 4);
+constexpr Label INFINITE = Label(1) << (8 * sizeof(Label) - 4);
 constexpr int TREE = 0, SEED = 1;
 constexpr int TILE = 8, TILE_CELLS = TILE * TILE;
 constexpr int CLOSED = -1;
 
 __device__ inline int origin_of_step(int axis, bool down) { return 2 + 2 * axis + down; }
-__device__ inline Label lesser(Label a, Label b) { return a < b ? a : b; }
-__device__ inline Label price_of(int entry) { return entry < 0 ? FAR : lesser(entry, FAR); }
+__device__ inline Label min_label(Label a, Label b) { return a < b ? a : b; }
+__device__ inline Label price_of(int entry) { return entry < 0 ? INFINITE : min_label(entry, INFINITE); }
 
 struct Box {
     int x0, y0, x1, y1;
@@ -36,7 +36,7 @@ struct Window {
     Label* labels;
     Label* wire_keys;
     Label* via_keys;
-    int* homes;  // each tile's place among the labels, or CLOSED
+    int* tile_slots;  // each tile's place among the labels, or CLOSED
     // Null if the job holds no steps. Else a word for each tile, layer and way, with a bit for each cell that is
     // entered by a held step.
     u64* held;
@@ -45,19 +45,19 @@ struct Window {
     __device__ int tile_of(Cell cell) const { return cell.x / TILE * tiles_y + cell.y / TILE; }
     __device__ Cell on_grid(Cell cell) const { return {cell.layer, x0 + cell.x, y0 + cell.y}; }
 
-    __device__ Label* tile_labels(int home, int layer) const {
-        return labels + (i64(home) * layers + layer) * TILE_CELLS;
+    __device__ Label* tile_labels(int slot, int layer) const {
+        return labels + (i64(slot) * layers + layer) * TILE_CELLS;
     }
 
-    __device__ u64* held_word(int home, int layer, bool down) const {
-        return held + (i64(home) * layers + layer) * 2 + down;
+    __device__ u64* held_word(int slot, int layer, bool down) const {
+        return held + (i64(slot) * layers + layer) * 2 + down;
     }
 
     // Null outside the window or its corridors.
     __device__ Label* find(Cell cell) const {
         if (u32(cell.layer) >= u32(layers) || u32(cell.x) >= u32(width) || u32(cell.y) >= u32(height)) return nullptr;
-        const int home = homes[tile_of(cell)];
-        return home == CLOSED ? nullptr : tile_labels(home, cell.layer) + cell.x % TILE * TILE + cell.y % TILE;
+        const int slot = tile_slots[tile_of(cell)];
+        return slot == CLOSED ? nullptr : tile_labels(slot, cell.layer) + cell.x % TILE * TILE + cell.y % TILE;
     }
 
     __device__ void make_source(Cell cell, int origin) const {
@@ -71,7 +71,7 @@ struct Goal {
     Label best;
     u32 least_wire;
 
-    __device__ bool is_due(Label key, int tile_x, int tile_y) const {
+    __device__ bool is_active(Label key, int tile_x, int tile_y) const {
         if (key >= best) return false;
         const int x = tile_x * TILE, y = tile_y * TILE;
         const u32 steps = max(max(targets.x0 - (x + TILE - 1), x - targets.x1), 0) +
@@ -93,8 +93,8 @@ struct Band {
     __device__ int tile(int at) const { return AXIS == X ? at * window.tiles_y + band : band * window.tiles_y + at; }
     __device__ Label& key(int at) const { return window.wire_keys[i64(layer) * window.tiles() + tile(at)]; }
 
-    __device__ bool is_due(int at) const {
-        return u32(at) < u32(length()) && goal.is_due(key(at), AXIS == X ? at : band, AXIS == X ? band : at);
+    __device__ bool is_active(int at) const {
+        return u32(at) < u32(length()) && goal.is_active(key(at), AXIS == X ? at : band, AXIS == X ? band : at);
     }
 
     // With S the prefix sums of the prices, d[i] = min over j <= i of d[j] + S[i] - S[j]. A stretch of track is summed
@@ -105,19 +105,19 @@ struct Band {
         const int track = lane() % TILE, part = lane() / TILE, at = DOWN ? first - part : first + part;
         const int across = band * TILE + track, cells = AXIS == X ? window.width : window.height;
         const bool inside = u32(at) < u32(length()) && across < (AXIS == X ? window.height : window.width);
-        const int home = inside ? window.homes[tile(at)] : CLOSED;
+        const int slot = inside ? window.tile_slots[tile(at)] : CLOSED;
         constexpr int LABEL_STRIDE = AXIS == X ? TILE : 1;
-        Label* labels = window.tile_labels(max(home, 0), layer) + track * (TILE / LABEL_STRIDE);
+        Label* labels = window.tile_labels(max(slot, 0), layer) + track * (TILE / LABEL_STRIDE);
         const i64 stride = AXIS == X ? grid.height : 1;
         const i64 start = grid.index(layer, window.x0 + (AXIS == X ? 0 : across), window.y0 + (AXIS == X ? across : 0));
-        const u64 held = window.held && home != CLOSED ? *window.held_word(home, layer, DOWN) : 0;
+        const u64 held = window.held && slot != CLOSED ? *window.held_word(slot, layer, DOWN) : 0;
 
         Label distance[TILE], price[TILE];
 #pragma unroll
         for (int k = 0; k < TILE; k++) {
             const int cell = DOWN ? TILE - 1 - k : k, edge = at * TILE + cell - !DOWN;
-            distance[k] = home == CLOSED ? FAR : labels[cell * LABEL_STRIDE] >> 3;
-            price[k] = price_of(home != CLOSED && u32(edge) < u32(cells - 1) ? grid.wire[start + edge * stride] : -1);
+            distance[k] = slot == CLOSED ? INFINITE : labels[cell * LABEL_STRIDE] >> 3;
+            price[k] = price_of(slot != CLOSED && u32(edge) < u32(cells - 1) ? grid.wire[start + edge * stride] : -1);
         }
         if (held) {
             const u64 mine = held >> track * (TILE / LABEL_STRIDE);
@@ -127,34 +127,34 @@ struct Band {
                 if (mine >> cell * LABEL_STRIDE & 1) price[k] = price_of(grid.held_wire[start + edge * stride]);
             }
         }
-        Label total = 0, last = FAR;
+        Label total = 0, last = INFINITE;
 #pragma unroll
         for (int k = 0; k < TILE; k++) {
             total += price[k];
-            last = lesser(distance[k], last + price[k]);
+            last = min_label(distance[k], last + price[k]);
         }
-        total = lesser(total, FAR);
-        if (part == 0) last = lesser(last, carry + total);
+        total = min_label(total, INFINITE);
+        if (part == 0) last = min_label(last, carry + total);
 #pragma unroll
         for (int gap = TILE; gap < WARP; gap *= 2) {
             const Label last_before = __shfl_up_sync(ALL_LANES, last, gap);
             const Label total_before = __shfl_up_sync(ALL_LANES, total, gap);
             if (lane() < gap) continue;
-            last = lesser(last, last_before + total);
-            total = lesser(total + total_before, FAR);
+            last = min_label(last, last_before + total);
+            total = min_label(total + total_before, INFINITE);
         }
-        Label running = __shfl_up_sync(ALL_LANES, last, TILE), lowest = FAR;
+        Label running = __shfl_up_sync(ALL_LANES, last, TILE), lowest = INFINITE;
         if (part == 0) running = carry;
         carry = __shfl_sync(ALL_LANES, last, WARP - TILE + track);
 #pragma unroll
         for (int k = 0; k < TILE; k++) {
-            running = lesser(running + price[k], distance[k]);
+            running = min_label(running + price[k], distance[k]);
             if (running == distance[k]) continue;
             labels[(DOWN ? TILE - 1 - k : k) * LABEL_STRIDE] = running << 3 | origin_of_step(AXIS, DOWN);
-            lowest = lesser(lowest, running);
+            lowest = min_label(lowest, running);
         }
-        if (lowest < FAR) atomicMin(&window.via_keys[tile(at)], lowest);
-        const bool spills = part == WARP / TILE - 1 && last < FAR && (last < distance[TILE - 1] || is_due(at));
+        if (lowest < INFINITE) atomicMin(&window.via_keys[tile(at)], lowest);
+        const bool spills = part == WARP / TILE - 1 && last < INFINITE && (last < distance[TILE - 1] || is_active(at));
         return __any_sync(ALL_LANES, spills);
     }
 
@@ -163,12 +163,12 @@ struct Band {
         constexpr int STEP = DOWN ? -1 : 1;
         bool worked = false;
         for (int at = DOWN ? length() - 1 : 0; u32(at) < u32(length());) {
-            const u32 due = __ballot_sync(ALL_LANES, is_due(at + STEP * lane()));
-            at += STEP * (due ? __ffs(due) - 1 : WARP);
-            Label carry = FAR;
-            for (bool spills = due; spills && u32(at) < u32(length()); at += STEP * WARP / TILE)
+            const u32 active = __ballot_sync(ALL_LANES, is_active(at + STEP * lane()));
+            at += STEP * (active ? __ffs(active) - 1 : WARP);
+            Label carry = INFINITE;
+            for (bool spills = active; spills && u32(at) < u32(length()); at += STEP * WARP / TILE)
                 spills = scan_tiles<DOWN>(at, carry);
-            worked |= due != 0;
+            worked |= active != 0;
         }
         __syncwarp();
         return worked;
@@ -178,7 +178,7 @@ struct Band {
         if (!sweep_one_way<false>()) return false;
         sweep_one_way<true>();
         for (int at = lane(); at < length(); at += WARP)
-            if (is_due(at)) key(at) = FAR;
+            if (is_active(at)) key(at) = INFINITE;
         return true;
     }
 };
@@ -199,52 +199,52 @@ __device__ inline bool sweep_wires(const Grid& grid, const Window& window, const
 }
 
 __device__ inline void sweep_tile_vias(const Grid& grid, const Window& window, int tile) {
-    Label lowest = FAR;
+    Label lowest = INFINITE;
     u32 changed = 0;
     for (int cell = lane(); cell < TILE_CELLS; cell += WARP) {
         const int x = tile / window.tiles_y * TILE + cell / TILE, y = tile % window.tiles_y * TILE + cell % TILE;
         if (x >= window.width || y >= window.height) continue;
-        Label* labels = window.tile_labels(window.homes[tile], 0) + cell;
+        Label* labels = window.tile_labels(window.tile_slots[tile], 0) + cell;
         const int* prices = grid.via + grid.index(0, window.x0 + x, window.y0 + y);
-        Label distance[MOST_LAYERS], price[MOST_LAYERS];
+        Label distance[MAX_LAYERS], price[MAX_LAYERS];
 #pragma unroll
-        for (int layer = 0; layer < MOST_LAYERS; layer++) {
-            distance[layer] = layer < grid.layers ? labels[layer * TILE_CELLS] >> 3 : FAR;
+        for (int layer = 0; layer < MAX_LAYERS; layer++) {
+            distance[layer] = layer < grid.layers ? labels[layer * TILE_CELLS] >> 3 : INFINITE;
             price[layer] = price_of(layer + 1 < grid.layers ? prices[layer * grid.plane()] : -1);
         }
         const auto relax = [&](int layer, Label offer, bool down) {
             if (offer >= distance[layer]) return;
             distance[layer] = offer;
             labels[layer * TILE_CELLS] = offer << 3 | origin_of_step(LAYER, down);
-            lowest = lesser(lowest, offer);
+            lowest = min_label(lowest, offer);
             changed |= 1u << layer;
         };
 #pragma unroll
-        for (int layer = 1; layer < MOST_LAYERS; layer++) relax(layer, distance[layer - 1] + price[layer - 1], false);
+        for (int layer = 1; layer < MAX_LAYERS; layer++) relax(layer, distance[layer - 1] + price[layer - 1], false);
 #pragma unroll
-        for (int layer = MOST_LAYERS - 2; layer >= 0; layer--) relax(layer, distance[layer + 1] + price[layer], true);
+        for (int layer = MAX_LAYERS - 2; layer >= 0; layer--) relax(layer, distance[layer + 1] + price[layer], true);
     }
     if (__any_sync(ALL_LANES, changed)) {
         lowest = warp_min(lowest);
         changed = warp_reduce(changed, [](u32 a, u32 b) { return a | b; });
         if (changed >> lane() & 1) {
             Label& key = window.wire_keys[i64(lane()) * window.tiles() + tile];
-            key = lesser(key, lowest);
+            key = min_label(key, lowest);
         }
     }
-    if (lane() == 0) window.via_keys[tile] = FAR;
+    if (lane() == 0) window.via_keys[tile] = INFINITE;
 }
 
 __device__ inline bool sweep_vias(const Grid& grid, const Window& window, const Goal& goal) {
     const int warps = blockDim.x / WARP;
     bool worked = false;
-    // Neighboring tiles tend to be due together, so they go to different warps.
+    // Neighboring tiles tend to be active together, so they go to different warps.
     for (int first = threadIdx.x / WARP; first < window.tiles(); first += blockDim.x) {
         const int tile = first + lane() * warps;
-        const bool is_due =
-            tile < window.tiles() && goal.is_due(window.via_keys[tile], tile / window.tiles_y, tile % window.tiles_y);
-        for (u32 due = __ballot_sync(ALL_LANES, is_due); due; due &= due - 1) {
-            sweep_tile_vias(grid, window, first + (__ffs(due) - 1) * warps);
+        const bool is_active = tile < window.tiles() &&
+                               goal.is_active(window.via_keys[tile], tile / window.tiles_y, tile % window.tiles_y);
+        for (u32 active = __ballot_sync(ALL_LANES, is_active); active; active &= active - 1) {
+            sweep_tile_vias(grid, window, first + (__ffs(active) - 1) * warps);
             worked = true;
         }
     }

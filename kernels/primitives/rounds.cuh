@@ -11,22 +11,22 @@ __device__ inline i64 spread_warp_rank() { return i64(threadIdx.x / WARP) * grid
 
 // A grid barrier that also tells every thread what was counted since the last one.
 //
-// Three tallies take turns, and all start as zero: while one is added to, slow blocks may still read the one before,
+// Three slots take turns, and all start as zero: while one is added to, slow blocks may still read the one before,
 // and the third is cleared.
 template <class Counters>
 class Rounds {
   public:
-    __device__ explicit Rounds(Counters* three_tallies) : tallies(three_tallies) {}
+    __device__ explicit Rounds(Counters* three_slots) : slots(three_slots) {}
 
-    __device__ Counters& counters() const { return tallies[turn]; }
+    __device__ Counters& counters() const { return slots[turn]; }
 
     __device__ Counters finish() {
         __shared__ Counters total;
         if (gridDim.x == 1) __syncthreads();
         else grid_sync();
         if (threadIdx.x == 0) {
-            total = tallies[turn];
-            if (blockIdx.x == 0) tallies[(turn + 2) % 3] = Counters{};
+            total = slots[turn];
+            if (blockIdx.x == 0) slots[(turn + 2) % 3] = Counters{};
         }
         turn = (turn + 1) % 3;
         __syncthreads();
@@ -34,7 +34,7 @@ class Rounds {
     }
 
   private:
-    Counters* tallies;
+    Counters* slots;
     int turn = 0;
 };
 
@@ -63,7 +63,7 @@ __device__ inline u32 add_by_block(u32* total, u32 amount) {
 template <class Take>
 __device__ inline void distribute(u32 count, Take take) {
     const u32 warps = warp_count();
-    const int hand = min(count / warps + 1, u32(WARP));
-    for (i64 first = spread_warp_rank() * hand; first < count; first += warps * hand)
-        take(lane() < hand && first + lane() < count, u32(first + lane()));
+    const int per_warp = min(count / warps + 1, u32(WARP));
+    for (i64 first = spread_warp_rank() * per_warp; first < count; first += warps * per_warp)
+        take(lane() < per_warp && first + lane() < count, u32(first + lane()));
 }

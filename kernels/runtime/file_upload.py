@@ -36,10 +36,10 @@ def system_calls() -> tuple[Any, Any, Any]:
 
 
 @jit
-def upload_loop(span: Span, piece: int, claimed: Array, lanes: Array, read: Any, copy: Any, wait: Any) -> bool:
+def upload_loop(span: Span, piece: int, claimed: Array, stagings: Array, read: Any, copy: Any, wait: Any) -> bool:
     """Claim pieces of `span` and send them until none is left. False if one was not read whole, or not sent.
 
-    The threads share `claimed`, which counts the bytes that one of them has taken on. `lanes` has a row of pinned
+    The threads share `claimed`, which counts the bytes that one of them has taken on. `stagings` has a row of pinned
     buffer and stream for each piece in flight. The last copies may still be running on return.
     """
     turn = 0
@@ -47,13 +47,13 @@ def upload_loop(span: Span, piece: int, claimed: Array, lanes: Array, read: Any,
         start = _fetch_add(claimed, piece)
         if start >= span.size:
             return True
-        buffer, stream = lanes[turn, 0], lanes[turn, 1]
+        buffer, stream = stagings[turn, 0], stagings[turn, 1]
         size = min(piece, span.size - start)
         if wait(stream) or read(span.descriptor, buffer, size, span.offset + start) != size:
             return False
         if copy(span.target + start, buffer, size, stream):
             return False
-        turn = (turn + 1) % len(lanes)
+        turn = (turn + 1) % len(stagings)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

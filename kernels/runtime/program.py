@@ -68,8 +68,8 @@ class Program:
             return
         import cupy
 
-        kernel, most_blocks = _kernel(self, tuple(macros.items()), name, block, shared, cupy.cuda.runtime.getDevice())
-        kernel((min(-(-threads // block), most_blocks),), (block,), args, shared_mem=shared)
+        kernel, max_blocks = _kernel(self, tuple(macros.items()), name, block, shared, cupy.cuda.runtime.getDevice())
+        kernel((min(-(-threads // block), max_blocks),), (block,), args, shared_mem=shared)
 
 
 @functools.cache

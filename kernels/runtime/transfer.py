@@ -19,7 +19,7 @@ from gpuflow.kernels.runtime.arrays import Array, finish
 THREADS = min(12, os.cpu_count() or 1)
 CHUNK_BYTES = 4 << 20
 # The pump is faster, but it loads numba, in up to a second. A process that reads little would never earn that back.
-PUMP_AFTER_BYTES = 10**9
+UPLOAD_LOOP_AFTER_BYTES = 10**9
 
 Fill = Callable[[Array, int], None]
 """`fill(chunk, start)` writes into the host byte array `chunk` the bytes from position `start` on."""
@@ -40,9 +40,9 @@ def upload(count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
         cp.cuda.get_current_stream().synchronize()
         return target
 
-    def send(lane: StagingBuffer, chunk: Array, start: int) -> None:
+    def send(staging: StagingBuffer, chunk: Array, start: int) -> None:
         fill(chunk, start)
-        lane.copy(target.data.ptr + start, lane.address, len(chunk), cp.cuda.runtime.memcpyHostToDevice)
+        staging.copy(target.data.ptr + start, staging.address, len(chunk), cp.cuda.runtime.memcpyHostToDevice)
 
     _in_chunks(target, send)
     return target
@@ -53,15 +53,15 @@ def upload_file(descriptor: int, offset: int, count: int, dtype: np.dtype[Any], 
     global _file_bytes  # Threads may lose each other's additions, which only delays the pump.
     size = count * dtype.itemsize
     _file_bytes, earlier = _file_bytes + size, _file_bytes
-    if size <= CHUNK_BYTES or earlier < PUMP_AFTER_BYTES:
+    if size <= CHUNK_BYTES or earlier < UPLOAD_LOOP_AFTER_BYTES:
         return upload(count, dtype, fill)
     from gpuflow.kernels.runtime.file_upload import PIECE_BYTES, Span, system_calls, upload_loop
 
     target = cp.empty(count, dtype)
     span, claimed = Span(descriptor, offset, size, target.data.ptr), np.zeros(1, np.int64)
 
-    def work(lanes: Sequence[StagingBuffer]) -> bool:
-        addresses = np.array([(lane.address, lane.stream.ptr) for lane in lanes], np.int64)
+    def work(stagings: Sequence[StagingBuffer]) -> bool:
+        addresses = np.array([(staging.address, staging.stream.ptr) for staging in stagings], np.int64)
         return upload_loop(span, PIECE_BYTES, claimed, addresses, *system_calls())
 
     try:
@@ -80,9 +80,9 @@ def download(source: Array) -> Array:
     target = np.empty(source.shape, source.dtype)
     target_bytes = target.reshape(-1).view(np.uint8)
 
-    def fetch(lane: StagingBuffer, chunk: Array, start: int) -> None:
-        lane.copy(lane.address, source.data.ptr + start, len(chunk), cp.cuda.runtime.memcpyDeviceToHost)
-        finish(lane.stream)
+    def fetch(staging: StagingBuffer, chunk: Array, start: int) -> None:
+        staging.copy(staging.address, source.data.ptr + start, len(chunk), cp.cuda.runtime.memcpyDeviceToHost)
+        finish(staging.stream)
         target_bytes[start : start + len(chunk)] = chunk
 
     _in_chunks(source, fetch)
@@ -102,29 +102,29 @@ class StagingBuffer:
 
 
 def _in_chunks(array: Array, move: Callable[[StagingBuffer, Array, int], None]) -> None:
-    """Call `move` with an idle lane for each chunk of a GPU array."""
+    """Call `move` with an idle staging for each chunk of a GPU array."""
     unclaimed = iter(range(0, array.nbytes, CHUNK_BYTES))
 
-    def work(lanes: Sequence[StagingBuffer]) -> None:
-        for lane, start in zip(itertools.cycle(lanes), unclaimed):
-            finish(lane.stream)
-            move(lane, lane.buffer[: array.nbytes - start], start)
+    def work(stagings: Sequence[StagingBuffer]) -> None:
+        for staging, start in zip(itertools.cycle(stagings), unclaimed):
+            finish(staging.stream)
+            move(staging, staging.buffer[: array.nbytes - start], start)
 
     _on_pool(array, work)
 
 
 def _on_pool(array: Array, work: Callable[[Sequence[StagingBuffer]], T]) -> list[T]:
-    """Call `work` on as many threads as a GPU array has use for, each with its own lanes, and wait for all copies."""
+    """Call `work` on as many threads as a GPU array has use for, each with its own buffers, and wait for all copies."""
 
     # After Ctrl-C the caller lets go of the array, whose memory must not be reused while a thread writes to it.
     def run(_held: Array) -> T:
-        if not hasattr(_local, "lanes"):  # With two, a thread fills one while the other is on the bus.
-            _local.lanes = StagingBuffer(), StagingBuffer()
+        if not hasattr(_local, "stagings"):  # With two, a thread fills one while the other is on the bus.
+            _local.stagings = StagingBuffer(), StagingBuffer()
         try:
-            return work(_local.lanes)
+            return work(_local.stagings)
         finally:
-            for lane in _local.lanes:
-                finish(lane.stream)
+            for staging in _local.stagings:
+                finish(staging.stream)
 
     # Kernels that are queued on this stream may still use the array's memory, even if it was just allocated.
     finish(cp.cuda.get_current_stream())

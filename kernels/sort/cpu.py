@@ -5,12 +5,12 @@ import numpy as np
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import jit
 
-_MOST_DIGIT_BITS = 11
+_MAX_DIGIT_BITS = 11
 
 
 def stable_order(keys: Array, bits: int) -> Array:
     """The int32 positions of contiguous unsigned `keys`, all below `2**bits`, in stable order. Overwrites `keys`."""
-    passes = -(-bits // _MOST_DIGIT_BITS)
+    passes = -(-bits // _MAX_DIGIT_BITS)
     digit_bits = -(-bits // passes)
     order = np.arange(len(keys), dtype=np.int32)
     next_keys, next_order = np.empty_like(keys), np.empty_like(order)

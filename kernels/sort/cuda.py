@@ -12,11 +12,11 @@ _RADIX = Program("sort/radix.cu")
 _DIGIT_BITS = 8
 _SHAPES = {4: (512, 16, 2), 8: (512, 8, 2)}
 """Threads in a block, keys for each thread and blocks on a multiprocessor, by the bytes of a key."""
-_FEWEST_KEYS = 1 << 22  # Below this, on an H100, launching the passes from Python costs more than they save.
+_MIN_KEYS = 1 << 22  # Below this, on an H100, launching the passes from Python costs more than they save.
 
 
 def stable_order(keys: Array, bits: int) -> Array:
-    return cp.argsort(keys).astype(cp.int32) if len(keys) < _FEWEST_KEYS else radix_order(keys, bits)
+    return cp.argsort(keys).astype(cp.int32) if len(keys) < _MIN_KEYS else radix_order(keys, bits)
 
 
 def radix_order(keys: Array, bits: int) -> Array:

@@ -37,10 +37,10 @@ def uploaded(descriptor, offset, size, threads=1, copy_status=0, wait_status=0):
         return wait_status
 
     buffers = np.zeros((threads, 2, PIECE), np.uint8)
-    lanes = [np.array([(buffer.ctypes.data,) * 2 for buffer in pair], np.int64) for pair in buffers]
+    stagings = [np.array([(buffer.ctypes.data,) * 2 for buffer in pair], np.int64) for pair in buffers]
     span, read = Span(descriptor, offset, size, target.ctypes.data), Read(("pread", ctypes.CDLL(None)))
     with ThreadPoolExecutor(threads) as pool:
-        succeeded = all(list(pool.map(lambda own: upload_loop(span, PIECE, claimed, own, read, copy, wait), lanes)))
+        succeeded = all(list(pool.map(lambda own: upload_loop(span, PIECE, claimed, own, read, copy, wait), stagings)))
     for stream in list(pending):
         wait(stream)
     assert not target[size:].any()
@@ -66,7 +66,7 @@ def test_any_failed_call_is_reported(descriptor):
 def transfer(monkeypatch):
     from gpuflow.kernels.runtime import transfer
 
-    monkeypatch.setattr(transfer, "PUMP_AFTER_BYTES", 0)
+    monkeypatch.setattr(transfer, "UPLOAD_LOOP_AFTER_BYTES", 0)
     return transfer
 
 
