@@ -9,7 +9,7 @@ import numpy as np
 from cuda.bindings import nvrtc
 from cuda.pathfinder import find_nvidia_header_directory
 
-from gpuflow.kernels.runtime.program import OPTIONS, ROOT, Macros, assemble
+from gpuflow.kernels.runtime.source import OPTIONS, ROOT, Macros, Source
 
 ARCHITECTURES = ("sm_75", "sm_90")
 # What CuPy adds to every compilation.
@@ -21,7 +21,7 @@ def compile_source(path: str, architecture: str, macros: Macros) -> bool:
     """Whether the source compiles without a warning."""
     includes = [f"-I{find_nvidia_header_directory(library)}" for library in ("cudart", "cccl")]
     options = [option.encode() for option in (*OPTIONS, *CUPY_OPTIONS, f"-arch={architecture}", *includes)]
-    _, program = nvrtc.nvrtcCreateProgram(assemble(path, macros).encode(), path.encode(), 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(Source(path, macros).text.encode(), path.encode(), 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
@@ -34,8 +34,8 @@ def compile_source(path: str, architecture: str, macros: Macros) -> bool:
 def main(files: list[Path]) -> int:
     paths = [file.resolve().relative_to(ROOT.resolve()).as_posix() for file in files]
     jobs = [(path, architecture, ()) for path, architecture in product(paths, ARCHITECTURES)]
-    jobs += [(path, ARCHITECTURES[-1], WIDE_OFFSETS) for path in paths if "Offset*" in assemble(path)]
-    jobs += [(path, ARCHITECTURES[-1], (("PACKED", 1),)) for path in paths if "#ifndef PACKED" in assemble(path)]
+    jobs += [(path, ARCHITECTURES[-1], (("PACKED", 1),)) for path in paths if "#ifndef PACKED" in Source(path).text]
+    jobs += [(path, ARCHITECTURES[-1], WIDE_OFFSETS) for path in paths if "Offset*" in Source(path).text]
     with ThreadPoolExecutor() as pool:
         outcomes = list(pool.map(lambda job: compile_source(*job), jobs))
     return 0 if outcomes and all(outcomes) else 1

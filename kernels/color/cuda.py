@@ -5,6 +5,7 @@ import itertools
 import cupy as cp
 
 from gpuflow.kernels.color.order import id_bits
+from gpuflow.kernels.color.structs import Totals
 from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
@@ -15,8 +16,6 @@ _PERIODS = Program("color/periods.cu")
 _SHUFFLE = Program("color/shuffle.cu")
 
 _SWEEP_BLOCK, _MOST_SWEEP_BLOCKS = 512, 1024
-# The words of `Totals` in sweep.cu.
-_HUBS, _WIDE_HUBS, _TOP_COLOR = 0, WARP, WARP + 1
 # A vertex with so many neighbors gets a block. On an R-MAT graph, 256 was as fast and 4,096 took 1.7 times as long.
 _WIDE_DEGREE = 512
 # Such vertices mostly wait for each other, and more blocks only poll more.
@@ -30,7 +29,7 @@ def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None 
     if vertices == 0:
         return colors, 0
     queue, state = cp.empty(2 * vertices, indptr.dtype), cp.empty(vertices, cp.uint8)
-    block_sizes, counters = cp.empty(WARP * _MOST_SWEEP_BLOCKS, cp.int32), cp.zeros(_TOP_COLOR + 1, cp.int32)
+    block_sizes, counters = cp.empty(WARP * _MOST_SWEEP_BLOCKS, cp.int32), cp.zeros(1, Totals)
     threads = min(vertices, _MOST_SWEEP_BLOCKS * _SWEEP_BLOCK)
     packing: tuple[Array, ...] = (None,) * 4
     macros, step_count = {"OFFSET": indptr.dtype}, 2 ** id_bits(vertices) // WARP
@@ -39,19 +38,18 @@ def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None 
         packing = parts.starts, parts.part_of, steps.starts, steps.part_of
         macros, step_count = macros | {"PACKED": 1}, steps.total
 
-    def sweep(steps: int) -> list[int]:
+    def sweep(steps: int) -> Array:
         arguments = indptr, indices, vertices, salt, steps, _WIDE_DEGREE, queue, state, block_sizes, counters, colors
         _SWEEP.launch("sweep", threads, *arguments, *packing, block=_SWEEP_BLOCK, **macros)
-        totals: list[int] = counters.tolist()
-        return totals
+        return counters.get()[0]
 
     totals = sweep(step_count)
-    if hubs := totals[_HUBS]:
+    if hubs := int(totals["group_size"][0]):
         colors.fill(_OUTSIDE_ORDER)
         order = _hub_order(indptr, queue, hubs, salt, parts)
-        _color_in_order(indptr, indices, order, totals[_WIDE_HUBS], colors, state)
+        _color_in_order(indptr, indices, order, int(totals["wide_hubs"]), colors, state)
         totals = sweep(0)
-    return colors, totals[_TOP_COLOR] + 1
+    return colors, int(totals["top_color"]) + 1
 
 
 def _hub_order(indptr: Array, queue: Array, count: int, salt: int, parts: Parts | None) -> Array:

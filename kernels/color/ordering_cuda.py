@@ -2,6 +2,7 @@
 
 import cupy as cp
 
+from gpuflow.kernels.color.structs import PeelCounters
 from gpuflow.kernels.graph.cuda import threads_for_entries
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
@@ -29,7 +30,8 @@ def peel(indptr: Array, indices: Array, exact_rounds: int, share: int) -> tuple[
     vertices = len(indptr) - 1
     degrees = cp.diff(indptr).astype(cp.int32, copy=False)
     rounds, limits, queue = cp.full(vertices, -1, cp.int32), cp.empty_like(degrees), cp.empty_like(degrees)
-    arguments = indptr, indices, vertices, exact_rounds, share, degrees, queue, cp.zeros(6, cp.int32), rounds, limits
+    counters = cp.zeros(3, PeelCounters)
+    arguments = indptr, indices, vertices, exact_rounds, share, degrees, queue, counters, rounds, limits
     _PEEL.launch("peel", min(4 * vertices, _MOST_PEEL_THREADS), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
     return rounds, limits
 

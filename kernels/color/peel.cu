@@ -1,36 +1,25 @@
 // Parallel smallest-last order: see peel in cpu.py. The rounds stay on the device, and each is a stretch of one queue.
 // The order within a stretch depends on timing, but which vertices it holds does not.
-#include "primitives/barrier.cuh"
+#include "color/structs.py"
 #include "primitives/queue.cuh"
+#include "primitives/rounds.cuh"
 
 constexpr int UNBOUNDED = 0x7fffffff;
 
-// What one step of the loop finds. Three take turns, so that one can be cleared while the others are read and written.
-struct Counters {
-    int queued;
-    int least_degree;  // Counted down from UNBOUNDED, so that zero means none.
-};
-
 extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices,
-                                i64 exact_rounds, i64 share, int* degrees, int* queue, Counters* tallies, int* rounds,
-                                int* limits) {
-    int begin = 0, end = 0, round = 0, limit = -1, turn = 0, least_degree = 0;
+                                i64 exact_rounds, i64 share, int* degrees, int* queue, PeelCounters* counters,
+                                int* rounds, int* limits) {
+    Rounds<PeelCounters> steps(counters);
+    int begin = 0, end = 0, round = 0, limit = -1, least_degree = 0;
 
     const auto enqueue = [&](int vertex, bool wanted) {
-        const int slot = end + claim_slot(&tallies[turn].queued, wanted);
+        const int slot = end + claim_slot(&steps.counters().queued, wanted);
         if (wanted) queue[slot] = vertex, rounds[vertex] = round, limits[vertex] = limit;
     };
     const auto finish_step = [&] {
-        const int next = (turn + 1) % 3;
-        if (thread_rank() == 0) tallies[next] = {0, 0};
-        grid_sync();
-        // One thread reads for its block, as loads of one address from the whole grid would queue up.
-        __shared__ Counters found;
-        if (threadIdx.x == 0) found = tallies[turn];
-        __syncthreads();
+        const PeelCounters found = steps.finish();
         end += found.queued;
         least_degree = UNBOUNDED - found.least_degree;
-        turn = next;
     };
     const auto enqueue_all_within_limit = [&] {
         int least = UNBOUNDED;
@@ -41,7 +30,7 @@ extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __
             least = min(least, degree);
         }
         least = warp_min(least);
-        if (lane() == 0) raise_to(&tallies[turn].least_degree, UNBOUNDED - least);
+        if (lane() == 0) raise_to(&steps.counters().least_degree, UNBOUNDED - least);
         finish_step();
     };
 

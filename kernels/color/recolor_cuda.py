@@ -6,6 +6,7 @@ import cupy as cp
 import numpy as np
 
 from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, is_dense, most_tops
+from gpuflow.kernels.color.structs import ReduceCounters
 from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
@@ -13,19 +14,18 @@ from gpuflow.kernels.runtime.program import WARP, Program
 _REDUCE = Program("color/reduce.cu", cooperative=True)
 _OPEN_COLORS = Program("color/open_colors.cu")
 _BLOCK = 512
-_FAILED = 3  # In the `Counters` of reduce.cu.
 
 
 def move_pair(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
     pairs, most = min(top_color, PAIR_SPAN) ** 2, most_tops(len(colors))
     own = 1, PAIR_SPAN, pairs, None, cp.empty(pairs, cp.uint8), cp.zeros(1, cp.int32)
-    return not _reduce("move_pair", indptr, indices, colors, top_color, most, None, None, *own).tolist()[_FAILED]
+    return not _reduce("move_pair", indptr, indices, colors, top_color, most, None, None, *own).get()["failed"][0]
 
 
 def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
     most = most_tops(len(colors))
     own = _group_scratch(most)
-    return not _reduce("move_groups", indptr, indices, colors, top_color, most, None, None, *own).tolist()[_FAILED]
+    return not _reduce("move_groups", indptr, indices, colors, top_color, most, None, None, *own).get()["failed"][0]
 
 
 def move_in_parts(indptr: Array, indices: Array, colors: Array, parts: Parts) -> None:
@@ -67,7 +67,7 @@ def _reduce(kernel: str, indptr: Array, indices: Array, colors: Array, top_color
     """Launch a reduction for at most `most` top vertices, and return its counters."""
     vertices = len(colors)
     tops, ring, owner = (cp.empty(length, cp.int32) for length in (most, vertices, vertices))
-    counters = cp.zeros(_FAILED + 1, cp.int32)
+    counters = cp.zeros(1, ReduceCounters)
     arguments = indptr, indices, vertices, colors, top_color, most, tops, ring, owner, counters, *own
     _REDUCE.launch(kernel, max(vertices, len(indices) // 16), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
     return counters

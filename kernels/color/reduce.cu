@@ -6,6 +6,7 @@
 // A packed graph passes `part_of`, and each part has its own top color in `top_colors`: -1 leaves the part alone.
 #include "primitives/barrier.cuh"
 #include "color/colors.cuh"
+#include "color/structs.py"
 #include "primitives/queue.cuh"
 #include "primitives/union_find.cuh"
 
@@ -13,13 +14,6 @@ constexpr int BLOCK = 512;
 constexpr int NO_OWNER = -1;
 constexpr int WIDE_DEGREE = 128;
 constexpr int NARROW_TEAM = 8;
-
-struct Counters {
-    int tops;
-    int narrow_members;
-    int wide_members;
-    int failed;
-};
 
 struct Problem {
     const Offset* __restrict__ indptr;
@@ -32,7 +26,7 @@ struct Problem {
     int* ring;
     // By vertex: the place in `tops` of one of its top neighbors.
     int* owner;
-    Counters* counters;
+    ReduceCounters* counters;
     const int* __restrict__ part_of;
     const int* __restrict__ top_colors;
 
@@ -136,9 +130,9 @@ struct Pairs {
 // part, starts as zero.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     move_pair(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
-              i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, const int* part_of,
-              const int* top_colors, i64 parts, i64 most_span, i64 pair_count, const i64* first_pairs, u8* blocked,
-              int* best_pairs) {
+              i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, ReduceCounters* counters,
+              const int* part_of, const int* top_colors, i64 parts, i64 most_span, i64 pair_count,
+              const i64* first_pairs, u8* blocked, int* best_pairs) {
     const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters, part_of,
                           top_colors};
     const int top_count = list_tops(problem, most_tops);
@@ -180,8 +174,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // `blocked` has 32 words for each place in `tops`: word i of a group's root marks where its color i cannot move.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     move_groups(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
-                i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, Counters* counters, const int* part_of,
-                const int* top_colors, u32* parent, u32* blocked) {
+                i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, ReduceCounters* counters,
+                const int* part_of, const int* top_colors, u32* parent, u32* blocked) {
     const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters, part_of,
                           top_colors};
     const int top_count = list_tops(problem, most_tops);

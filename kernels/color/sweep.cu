@@ -12,6 +12,7 @@
 #include "primitives/barrier.cuh"
 #include "color/order.cuh"
 #include "color/colors.cuh"
+#include "color/structs.py"
 
 #ifndef PACKED
 #define PACKED 0
@@ -29,12 +30,6 @@ constexpr int NO_GROUP = GROUPS;
 struct __align__(2 * sizeof(Offset)) Queued {
     Offset begin;
     int vertex;
-};
-
-struct Totals {
-    int group_size[GROUPS];
-    int wide_hubs;
-    int top_color;
 };
 
 // A step is WARP places of the order.
@@ -231,10 +226,11 @@ __device__ inline void widen_colors(const Problem& problem, int* colors) {
 // With `steps` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without goes on.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, i64 salt, i64 steps,
-          i64 wide_degree, Queued* queue, u8* state, int* block_sizes, Totals* totals, int* colors,
+          i64 wide_degree, Offset* queue, u8* state, int* block_sizes, Totals* totals, int* colors,
           const int* first_vertex, const int* part_of_vertex, const int* first_step, const int* part_of_step) {
     const Parts parts{first_vertex, part_of_vertex, first_step, part_of_step};
-    const Problem problem{indptr, indices, int(vertices), u32(salt), queue, state, totals, parts};
+    const Problem problem{indptr, indices, int(vertices), u32(salt), reinterpret_cast<Queued*>(queue), state, totals,
+                          parts};
     if (steps != 0) {
         fill_queue(problem, steps, wide_degree, block_sizes);
         grid_sync();

@@ -1,5 +1,6 @@
 // Building and inspecting compressed sparse rows.
 #include "graph/entries.cuh"
+#include "graph/structs.py"
 
 #ifndef WEIGHT
 #define WEIGHT double
@@ -24,13 +25,6 @@ extern "C" __global__ void offsets_of_sorted(const int* __restrict__ sorted_rows
     for (i64 row = thread_rank(); row <= rows; row += thread_count())
         indptr[row] = lower_bound(sorted_rows, 0, Offset(entries), row);
 }
-
-struct Structure {
-    u32 unsorted;  // some row does not strictly ascend
-    u32 loop;
-    u32 asymmetric;   // some entry above the diagonal has no mirror image
-    u64 surplus;   // entries above the diagonal minus those below it
-};
 
 // Where rows strictly ascend, mirroring is one-to-one. So if every entry above the diagonal has its image and there
 // are no more below it, the graph is symmetric, at half the searches.

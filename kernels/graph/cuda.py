@@ -2,6 +2,7 @@
 
 import cupy as cp
 
+from gpuflow.kernels.graph.structs import Structure
 from gpuflow.kernels.runtime.arrays import Array, offset_dtype
 from gpuflow.kernels.runtime.program import Program
 
@@ -31,12 +32,12 @@ def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, .
 
 
 def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
-    found = cp.zeros(6, cp.int32)
+    found = cp.zeros(1, Structure)
     arguments = indptr, indices, len(indptr) - 1, len(indices), int(square), found
     _CSR.launch("inspect", threads_for_entries(len(indices)), *arguments, OFFSET=indptr.dtype)
-    structure = found.tolist()
-    unsorted, loop = structure[:2]
-    return not unsorted, not loop, square and not (unsorted or any(structure[2:]))
+    found = found.get()[0]
+    ascending = not found["unsorted"]
+    return ascending, not found["loop"], square and ascending and not (found["asymmetric"] or found["surplus"])
 
 
 def sum_runs(values: Array, starts: Array) -> Array:

@@ -12,6 +12,7 @@ import cupy as cp
 import numpy as np
 
 from gpuflow.kernels.hilbert.curves import Curve, Grid, tables
+from gpuflow.kernels.hilbert.structs import Spans
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import Program
 
@@ -20,9 +21,7 @@ _PROGRAMS = {"encode": Program("hilbert/encode.cu"), "decode": Program("hilbert/
 
 _THREADS, _ITEMS = 256, 4
 _EXTENT_THREADS = 1 << 18
-_NULL = 0
-_SPANS = np.dtype([("spans", np.float64, (3, 3))])
-_NO_SPANS = np.zeros(1, _SPANS)
+_NO_SPANS = np.zeros(1, Spans)
 
 _local = threading.local()
 
@@ -47,10 +46,10 @@ def encode(
     arguments, macros = _column_parameters(columns)
     spans = _NO_SPANS
     if grid.lows is not None:
-        spans = np.zeros(1, _SPANS)
-        spans["spans"][0, :dims] = grid.spans()
+        spans = np.zeros(1, Spans)
+        spans["axis"][0, :dims] = grid.spans()
     if batch is None:
-        arguments += [_NULL, 0, 0]
+        arguments += [None, 0, 0]
     else:
         arguments += [*_strided(batch), int(np.iinfo(dtype).max) >> dims * grid.bits]
         macros["BATCH"] = batch.dtype
@@ -81,7 +80,7 @@ class _Walk(NamedTuple):
         flag, flag_address = _host_flag()
         arguments = [*arguments, count, *self.arguments, flag_address]
         flag[0] = 0
-        _PROGRAMS[self.name].launch(self.name, threads, *arguments, _NULL, block=_THREADS, **self.macros, **macros)
+        _PROGRAMS[self.name].launch(self.name, threads, *arguments, None, block=_THREADS, **self.macros, **macros)
         cp.cuda.get_current_stream().synchronize()
         if not flag[0]:
             return None
@@ -107,18 +106,18 @@ def _device_table(name: str, curve: Curve, dims: int, levels: int, device: int) 
     return cp.asarray(getattr(tables(curve, dims, levels), name), blocking=True)  # Other streams will read it.
 
 
-def _host_flag() -> tuple[Array, int]:
+def _host_flag() -> tuple[Array, np.uintp]:
     """This thread's word of pinned memory and its address. Kernels write it directly, which spares two transfers."""
     if not hasattr(_local, "flag"):
         memory = cp.cuda.alloc_pinned_memory(4)
-        _local.flag = np.frombuffer(memory, np.uint32, 1), memory.ptr
-    flag: tuple[Array, int] = _local.flag
+        _local.flag = np.frombuffer(memory, np.uint32, 1), np.uintp(memory.ptr)
+    flag: tuple[Array, np.uintp] = _local.flag
     return flag
 
 
-def _strided(vector: Array) -> tuple[int, int]:
-    """The address of the first item, and the stride in items."""
-    return vector.data.ptr, vector.strides[0] // vector.itemsize
+def _strided(vector: Array) -> tuple[Array, int]:
+    """A vector and its stride in items."""
+    return vector, vector.strides[0] // vector.itemsize
 
 
 def _column_parameters(columns: Sequence[Array]) -> tuple[list[Any], dict[str, Any]]:

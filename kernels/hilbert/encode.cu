@@ -1,5 +1,6 @@
 // Points to curve codes, with the range check, the scaling to cells and the batch number in the same pass.
 #include "hilbert/columns.cuh"
+#include "hilbert/structs.py"
 #include "hilbert/walk.cuh"
 
 #ifndef SCALED
@@ -13,14 +14,6 @@ constexpr bool BATCHED = true;
 constexpr bool BATCHED = false;
 #define BATCH int
 #endif
-
-struct Span {
-    double low, high, scale;
-};
-
-struct Spans {
-    Span axis[3];
-};
 
 // The cell of a coordinate, always in 0..last. Clears `good` if the coordinate is to be refused.
 template <class T>

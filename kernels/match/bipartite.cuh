@@ -1,4 +1,5 @@
 // The graph that first_matching.cu and search.cu work on.
+#include "match/structs.py"
 #include "primitives/rounds.cuh"
 
 // Rows come first and then columns, in one unsigned numbering.

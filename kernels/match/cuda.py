@@ -2,6 +2,7 @@
 
 import cupy as cp
 
+from gpuflow.kernels.match.structs import FrontierEntry, Meeting, Node, RowChunk, Totals
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
@@ -12,8 +13,6 @@ _REACH = Program("match/reach.cu", cooperative=True)
 _BLOCK = 512  # BLOCK in rounds.cuh
 _MIN_CHUNK = 128
 _WORK_PER_THREAD = 8
-# The structs of search.cu.
-_NODE_BYTES, _TIP_BYTES, _PIECE_BYTES, _MEETING_BYTES = 16, 8, 16, 8
 
 Pattern = tuple[Array, Array]
 
@@ -32,32 +31,16 @@ def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, in
     # 32 chunks in an int. Either side has `entries`, and a long row's last chunk at most doubles its count.
     chunk_size = min(max(_MIN_CHUNK, 16 * entries // vertices), 2**30 // WARP)
     max_chunks = 4 * entries // chunk_size
-    status, nodes, states, stalled, frontier, chunks, meetings = _scratch(
-        vertices,
-        _NODE_BYTES * vertices,
-        4 * (vertices // 16 + 1),
-        4 * (vertices // 32 + 1),
-        2 * _TIP_BYTES * vertices,
-        2 * _PIECE_BYTES * max_chunks,
-        _MEETING_BYTES * min(rows, cols),
-    )
-    # The totals take four words. Three counters for either kernel follow.
-    counters = cp.zeros(20, cp.int32)
-    totals, first_tallies, search_tallies = counters[:4], counters[4:8], counters[8:]
+    status, frontier = cp.empty(vertices, cp.uint8), cp.empty(2 * vertices, FrontierEntry)
+    forest = cp.empty(vertices, Node), cp.empty(vertices // 16 + 1, cp.uint32), cp.empty(vertices // 32 + 1, cp.uint32)
+    chunks = cp.empty(2 * max_chunks, RowChunk), max_chunks, chunk_size
+    meetings, totals = cp.empty(min(rows, cols), Meeting), cp.zeros(1, Totals)
 
-    first = (
-        int(symmetric),
-        status,
-        frontier,
-        first_tallies,
-        totals,
-    )  # Until the search, frontier holds the open vertices.
-    search = status, nodes, states, stalled, frontier, chunks, max_chunks, chunk_size, meetings, search_tallies, totals
-    threads = _threads_for(vertices, entries)
-    _FIRST_MATCHING.launch("first_matching", threads, *graph, *first, block=_BLOCK, OFFSET=row_ptr.dtype)
-    _SEARCH.launch("search", threads, *graph, *search, block=_BLOCK, OFFSET=row_ptr.dtype)
-    first_pairs, _, added_pairs, _ = totals.tolist()
-    return row_to_col, col_to_row, first_pairs + added_pairs
+    threads, options = _threads_for(vertices, entries), {"block": _BLOCK, "OFFSET": row_ptr.dtype}
+    _FIRST_MATCHING.launch("first_matching", threads, *graph, int(symmetric), status, frontier, totals, **options)
+    _SEARCH.launch("search", threads, *graph, status, *forest, frontier, *chunks, meetings, totals, **options)
+    found = totals.get()[0]
+    return row_to_col, col_to_row, int(found["first_pairs"] + found["added_pairs"])
 
 
 def reach(by_row: Pattern, row_to_col: Array, col_to_row: Array) -> Array:
@@ -67,10 +50,6 @@ def reach(by_row: Pattern, row_to_col: Array, col_to_row: Array) -> Array:
     arguments = indptr, indices, row_to_col, col_to_row, rows, cp.empty(rows, cp.int32), reached, cp.zeros(3, cp.uint32)
     _REACH.launch("reach", _threads_for(rows, len(indices)), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
     return reached.astype(bool)
-
-
-def _scratch(*sizes: int) -> list[Array]:
-    return [cp.empty(size, cp.uint8) for size in sizes]
 
 
 def _threads_for(vertices: int, entries: int) -> int:

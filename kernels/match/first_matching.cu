@@ -35,10 +35,6 @@ __device__ inline Step step_after(Step step, u32 open, u32 closed) {
     }
 }
 
-struct Counters {
-    u32 open;
-};
-
 __device__ inline u32 scramble(u32 x) {
     x = (x ^ x >> 16) * 0x9e3779b1u;
     x = (x ^ x >> 15) * 0x85ebca6bu;
@@ -142,19 +138,19 @@ struct Matcher {
     }
 };
 
-// `open` has room for all vertices.
+// The search has not begun, so the list of open vertices borrows the memory of its frontier.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     first_matching(const Offset* row_ptr, const int* row_cols, const Offset* col_ptr, const int* col_rows,
-                   int* row_to_col, int* col_to_row, i64 rows, i64 cols, i64 symmetric, u8* status, Vertex* open,
-                   Counters* tallies, u32* pairs) {
+                   int* row_to_col, int* col_to_row, i64 rows, i64 cols, i64 symmetric, u8* status,
+                   FrontierEntry* frontier, Totals* totals) {
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};
     Matcher matcher{graph, symmetric != 0, status};
-    Rounds<Counters> rounds(tallies);
+    Rounds<u32> rounds(totals->open);
     const i64 vertices = symmetric ? rows : rows + cols;
 
-    // Each warp keeps its own open vertices, in the places of `open` that a grid-stride loop would give it.
+    // Each warp keeps its own open vertices, in the places of the list that a grid-stride loop would give it.
     u32 kept = 0;
-    Vertex* const own = open + warp_rank() * WARP;
+    Vertex* const own = reinterpret_cast<Vertex*>(frontier) + warp_rank() * WARP;
     const auto place = [&](u32 k) -> Vertex& { return own[k / WARP * thread_count() + k % WARP]; };
     const auto keep = [&](bool wanted, Vertex v) {
         const u32 keepers = __ballot_sync(ALL_LANES, wanted);
@@ -162,8 +158,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
         kept += __popc(keepers);
     };
     const auto count_open = [&] {
-        add_by_block(&rounds.counters().open, kept);
-        return rounds.finish().open;
+        add_by_block(&rounds.counters(), kept);
+        return rounds.finish();
     };
 
     // Turns are taken in a scrambled order. A sweep along a mesh would push every row the same way, and leave the
@@ -197,7 +193,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
         before = after;
     }
 
-    add_by_block(pairs, warp_sum(matcher.pairs));
+    add_by_block(&totals->first_pairs, warp_sum(matcher.pairs));
     if (!symmetric) return;
     for (i64 v = thread_rank(); v < rows; v += thread_count()) {
         col_to_row[v] = row_to_col[v];

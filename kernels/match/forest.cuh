@@ -9,19 +9,6 @@
 // The tree of a settled vertex, which nobody may claim.
 constexpr Vertex EXCLUDED = NO_VERTEX - 1;
 
-// All that the search needs of a vertex comes with one read.
-struct alignas(16) Node {
-    Vertex tree;    // The last to claim this vertex. The claim lapses when that tree is gone.
-    Vertex parent;  // The inner vertex before this one, or the root.
-    Vertex mate;
-    u32 first_entry;  // Unused with 64-bit offsets.
-};
-
-// The inner vertices at which two trees met. A tree that was met at its root has no end.
-struct Meeting {
-    Vertex ends[2];
-};
-
 // Two bits, chosen so that each change is one atomic AND or OR.
 enum TreeState : u32 { GROWING = 0, LOCKED = 1, MET = 3, DEAD = 2 };
 

@@ -11,30 +11,10 @@
 // A warp collects so many frontier before it takes room for them in the next list.
 constexpr int WARP_QUEUE_SIZE = 4 * WARP;
 
-// An inner vertex or a root, from which its tree has yet to go on.
-struct alignas(8) FrontierEntry {
-    Vertex vertex, tree;
-};
-
-// A long row is read in chunks, a level later and by a warp each.
-struct RowChunk {
-    FrontierEntry item;
-    u32 number;
-};
+// In place of a chunk's number.
 constexpr u32 WHOLE_ROW = ~0u;
-
-struct alignas(16) Counters {
-    u32 frontier, chunks, meetings;
-    u32 sides;  // Whose trees have frontier or chunks left.
-};
+// The bits of LevelCounters::sides.
 constexpr u32 ROW_TREES = 1, COL_TREES = 2;
-
-struct Totals {
-    u32 first_pairs, row_roots, added_pairs;
-};
-
-static_assert(sizeof(Node) == 16 && sizeof(FrontierEntry) == 8 && sizeof(RowChunk) == 16 && sizeof(Meeting) == 8 &&
-              sizeof(Counters) == 16 && sizeof(Totals) <= 16, "cuda.py allocates these");
 
 // One warp's part in the search. All its lanes call the methods together, except for those that are const.
 struct Searcher {
@@ -42,7 +22,7 @@ struct Searcher {
     Forest forest;
     u32* stalled;  // a bit for each vertex
     int chunk_size;
-    Rounds<Counters> rounds;
+    Rounds<LevelCounters> rounds;
     FrontierEntry* warp_queue;  // in shared memory
     // Where this round's findings go.
     FrontierEntry* next_frontier;
@@ -71,7 +51,7 @@ struct Searcher {
             flush(__shfl_sync(ALL_LANES, lane() == 0 ? atomicAdd(&rounds.counters().frontier, u32(queued)) : 0, 0));
     }
 
-    __device__ Counters finish_round() {
+    __device__ LevelCounters finish_round() {
         flush(add_by_block(&rounds.counters().frontier, queued));
         const u32 rows = __syncthreads_or(sides & ROW_TREES) ? ROW_TREES : 0;
         const u32 cols = __syncthreads_or(sides & COL_TREES) ? COL_TREES : 0;
@@ -214,16 +194,16 @@ struct Searcher {
 extern "C" __global__ void __launch_bounds__(BLOCK, 2)
     search(const Offset* row_ptr, const int* row_cols, const Offset* col_ptr, const int* col_rows, int* row_to_col,
            int* col_to_row, i64 rows, i64 cols, const u8* status, Node* nodes, u32* states, u32* stalled,
-           FrontierEntry* frontier, RowChunk* chunks, i64 max_chunks, i64 chunk_size, Meeting* meetings, Counters* tallies,
+           FrontierEntry* frontier, RowChunk* chunks, i64 max_chunks, i64 chunk_size, Meeting* meetings,
            Totals* totals) {
     if (totals->first_pairs == min(rows, cols)) return;
     __shared__ FrontierEntry warp_queues[BLOCK_WARPS][WARP_QUEUE_SIZE];
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};
-    Searcher searcher{graph, {nodes, states}, stalled, int(chunk_size), Rounds<Counters>(tallies),
+    Searcher searcher{graph, {nodes, states}, stalled, int(chunk_size), Rounds<LevelCounters>(totals->levels),
                       warp_queues[threadIdx.x / WARP], frontier};
 
     add_by_block(&totals->row_roots, searcher.init_roots(status));
-    Counters found = searcher.finish_round();
+    LevelCounters found = searcher.finish_round();
     // No more paths than this can be found, since each takes a root from either side.
     const u32 max_paths = min(totals->row_roots, found.frontier - totals->row_roots);
     u32 flipped = 0, met = 0;

@@ -8,8 +8,9 @@ import cupy as cp
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, TILE, Grid, Jobs, Sizes
+from gpuflow.kernels.maze.structs import Counters
 from gpuflow.kernels.runtime.arrays import Array
-from gpuflow.kernels.runtime.program import Program
+from gpuflow.kernels.runtime.program import Program, processor_count
 
 _MAZE = Program("maze/maze.cu")
 _BLOCK = 256
@@ -65,15 +66,10 @@ def coarsen(grid: Grid) -> tuple[Array, Array]:
 
 def collect_segments(launch: Callable[[Array, Array], None], capacity: int) -> Array:
     """The rows that `launch(rows, counters)` adds to a `SegmentList`. It runs again if they do not fit `capacity`."""
-    rows, counters = cp.empty((capacity, 7), cp.int32), cp.zeros(2, cp.uint64)
+    rows, counters = cp.empty((capacity, 7), cp.int32), cp.zeros(1, Counters)
     launch(rows, counters)
-    count = int(counters.get()[0])
+    count = int(counters.get()[0]["segments"])
     return rows[:count] if count <= capacity else collect_segments(launch, count)
-
-
-@functools.cache
-def processor_count(device: int) -> int:
-    return int(cp.cuda.Device(device).attributes["MultiProcessorCount"])
 
 
 def allocate(least: int, wanted: int, dtype: np.dtype[Any]) -> Array:

@@ -1,5 +1,6 @@
 // Maze search with a block for each job. It sweeps until the nearest terminal is certain, traces that one back, makes
 // the path a source, and goes on. Blocks draw jobs from a queue and reuse one slot of scratch memory each.
+#include "maze/structs.py"
 #include "maze/sweeps.cuh"
 
 constexpr int JOINED = -2, ENCLOSED = -3, SKIPPED = -4;
@@ -192,22 +193,21 @@ __device__ inline int grow_tree(const Grid& grid, const Window& window, const Te
     return JOINED;
 }
 
-// counters[0] counts segments, and counters[1] the jobs that have been drawn.
 extern "C" __global__ void __launch_bounds__(BLOCK, sizeof(Label) == 4 && MAX_LAYERS <= 12 ? 3 : 1)
     search(const int* wire, const int* via, const int* held_wire, const int* axes, i64 layers, i64 width, i64 height,
            i64 least_wire, const int* points, const int* spans, const int* offsets, const int* seeds,
            const int* windows, const int* corridor_offsets, const int* corridors, const int* held_offsets,
            const int* held, const int* queue, i64 queue_length, Label* scratch, i64 slot_words, int* outcomes,
-           i64* costs, int* rows, i64 capacity, u64* counters) {
+           i64* costs, int* rows, i64 capacity, Counters* counters) {
     __shared__ BlockState shared;
     __shared__ Label shared_words[SHARED_WORDS];
     const Grid grid = {wire, via, held_wire, axes, int(layers), int(width), int(height)};
-    const SegmentList segments = {reinterpret_cast<Segment*>(rows), counters, capacity};
+    const SegmentList segments = {reinterpret_cast<Segment*>(rows), &counters->segments, capacity};
     while (true) {
         __syncthreads();
         if (threadIdx.x == 0) {
             i64 turn;
-            do turn = atomicAdd(&counters[1], u64(1));
+            do turn = atomicAdd(&counters->jobs_taken, u64(1));
             while (turn < queue_length && outcomes[queue[turn]] == SKIPPED);
             shared.job = turn < queue_length ? queue[turn] : NONE;
         }

@@ -3,19 +3,18 @@
 from typing import Any
 
 import cupy as cp
-import numpy as np
 
-from gpuflow.kernels.maze.cuda import allocate, processor_count
+from gpuflow.kernels.maze.cuda import allocate
 from gpuflow.kernels.route.grid_state import SEGMENTS_PER_PIN, SUBNET_PINS, GridState, Shape, Trees
+from gpuflow.kernels.route.structs import Entry
 from gpuflow.kernels.runtime.arrays import Array
-from gpuflow.kernels.runtime.program import WARP, Program
+from gpuflow.kernels.runtime.program import WARP, Program, processor_count
 
 _DEMAND = Program("route/demand.cu")
 _PATTERNS = Program("route/patterns.cu")
 _STEINER = Program("route/steiner.cu")
 _TREE_BLOCK = 4 * WARP
 _TREE_BLOCKS_PER_PROCESSOR = 6
-_ENTRY_WORDS = 2
 
 
 def _parameters(state: GridState) -> tuple[Any, ...]:
@@ -32,15 +31,15 @@ def steiner_trees(pins: Array, offsets: Array) -> Trees:
 
 
 def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) -> Array:
-    block_words = _TREE_BLOCK // WARP * 2 * SUBNET_PINS * len(state.layers) * _ENTRY_WORDS
+    per_block = _TREE_BLOCK // WARP * 2 * SUBNET_PINS * len(state.layers)
     blocks = min(
         -(-len(subnets) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(subnets.device.id)
     )
-    tables = allocate(block_words, blocks * block_words, np.dtype(np.int64))
+    tables = allocate(per_block, blocks * per_block, Entry)
     # Room for the most that trees can have spares asking how many there are. The rows left over have no length.
     rows, counter = cp.zeros((SEGMENTS_PER_PIN * pins, 7), cp.int32), cp.zeros(1, cp.uint64)
     arguments = *_parameters(state), *trees, subnets, len(subnets), tables, rows, len(rows), counter
-    _PATTERNS.launch("route_patterns", len(tables) // block_words * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
+    _PATTERNS.launch("route_patterns", len(tables) // per_block * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
     return rows
 
 

@@ -1,15 +1,9 @@
 // Pattern routing by the dynamic program of patterns_cpu.py. A warp takes a tree, and each lane a layer.
 #include "route/grid_state.cuh"
+#include "route/structs.py"
 #include "route/trees.cuh"
 
 constexpr i64 INFINITE = i64(1) << 52;
-
-// One node and layer of the table.
-struct Entry {
-    i64 subtree;
-    int stack;
-    u8 lander, anchor, leaves, lands;  // the root, which is nobody's child, stands for no lander
-};
 
 struct Choice {
     u32 used_layers;
@@ -138,12 +132,12 @@ struct TreeSolver {
 };
 
 extern "C" __global__ void route_patterns(STATE_PARAMETERS, const int* nodes, const int* offsets, const int* counts,
-                                          const int* subnets, i64 subnet_count, i64* tables, int* rows, i64 row_count,
-                                          u64* counters) {
+                                          const int* subnets, i64 subnet_count, Entry* tables, int* rows,
+                                          i64 row_count, u64* counters) {
     __shared__ Choice choices[WARPS][SUBNET_NODES];
     const GridState state = STATE;
     const SegmentList segments = {reinterpret_cast<Segment*>(rows), counters, row_count};
-    Entry* table = reinterpret_cast<Entry*>(tables) + warp_rank() * SUBNET_NODES * layer_count;
+    Entry* table = tables + warp_rank() * SUBNET_NODES * layer_count;
     const int layer = min(lane(), state.layer_count - 1);
     const Layer spec = state.layers[layer];
     const i64 vias_below = warp_prefix_sum(spec.via_price) - spec.via_price;

@@ -1,51 +1,18 @@
-"""Compiling and launching the CUDA sources."""
+"""Compiling CUDA sources with CuPy, and launching their kernels with checked arguments."""
 
 import functools
-import re
-from pathlib import Path
 from typing import Any
 
+import cupy as cp
 import numpy as np
 
-ROOT = Path(__file__).parent.parent
-OPTIONS = ("--std=c++17",)
+from gpuflow.errors import InputError
+from gpuflow.kernels.runtime.source import OPTIONS, Macros, Parameter, Source
+
 WARP = 32
 
-_INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
-_C_TYPES = {
-    "bool": "bool",
-    "int8": "signed char",
-    "int16": "short",
-    "int32": "int",
-    "int64": "long long",
-    "uint8": "unsigned char",
-    "uint16": "unsigned short",
-    "uint32": "unsigned int",
-    "uint64": "unsigned long long",
-    "float32": "float",
-    "float64": "double",
-}
+_PYTHON_TYPES: dict[Any, type] = {np.dtype(np.int64): int, np.dtype(np.float64): float}  # As CuPy passes them.
 _DEFAULT_OFFSET = ("OFFSET", np.dtype(np.int32))
-
-Macros = tuple[tuple[str, Any], ...]
-
-
-def assemble(path: str, macros: Macros = ()) -> str:
-    """The source at `path` with its macros defined and each of our headers pasted in once.
-
-    Paths, also those of headers, are relative to the kernels' folder. CuPy keys its cache on the text that it is
-    given, so a header that was merely included could change unnoticed.
-    """
-    pasted: set[str] = set()
-
-    def paste(name: str) -> str:
-        if name in pasted:
-            return ""
-        pasted.add(name)
-        return _INCLUDE.sub(lambda include: paste(include[1]), (ROOT / name).read_text(encoding="utf-8"))
-
-    spelled = ((name, _C_TYPES[value.name] if isinstance(value, np.dtype) else int(value)) for name, value in macros)
-    return "".join(f"#define {name} {value}\n" for name, value in spelled) + paste(path)
 
 
 class Program:
@@ -61,33 +28,79 @@ class Program:
     def launch(self, name: str, threads: int, *args: Any, block: int = 256, shared: int = 0, **macros: Any) -> None:
         """Run kernel `name` on the current stream, on enough blocks for `threads` threads.
 
-        A cooperative launch gets at most the blocks that fit, so kernels stride over their work. A Python int arrives
-        as an `i64`, and arrays must be contiguous. A macro is an integer, or a dtype that stands for its C type.
+        A cooperative launch gets at most the blocks that fit, so kernels stride over their work. A macro is an integer,
+        or a dtype that stands for its C type. The arguments must match the kernel's signature:
+
+        - A pointer takes a C-contiguous CuPy array of its type on the current GPU, `None` for null, or a `np.uintp`
+          address. The array may be strided if the next parameter's name ends in `stride`.
+        - An `i64` takes a Python int, and a `double` a float.
+        - Any parameter but a pointer takes a NumPy scalar of its type, or a NumPy array of one item.
         """
         if threads <= 0:
             return
-        import cupy
+        kernel = _kernel(self, tuple(macros.items()), name, block, shared, cp.cuda.runtime.getDevice())
+        kernel.check(args)
+        kernel.function((min(-(-threads // block), kernel.max_blocks),), (block,), args, shared_mem=shared)
 
-        kernel, max_blocks = _kernel(self, tuple(macros.items()), name, block, shared, cupy.cuda.runtime.getDevice())
-        kernel((min(-(-threads // block), max_blocks),), (block,), args, shared_mem=shared)
+
+class _Kernel:
+    """A compiled kernel on one GPU."""
+
+    def __init__(self, label: str, function: Any, parameters: list[Parameter], max_blocks: int, device: int) -> None:
+        self.label, self.function, self.parameters = label, function, parameters
+        self.max_blocks, self.device = max_blocks, device
+        self._pointees = [each.dtype if each.is_pointer else None for each in parameters]
+        self._scalar_types = [None if each.is_pointer else _PYTHON_TYPES.get(each.dtype) for each in parameters]
+
+    def check(self, args: tuple[Any, ...]) -> None:
+        if len(args) != len(self.parameters):
+            raise TypeError(f"{self.label} takes {len(self.parameters)} arguments, but got {len(args)}")
+        # This runs at every launch, so the usual arguments pass with a few comparisons.
+        pointees, scalar_types, device, array_type = self._pointees, self._scalar_types, self.device, cp.ndarray
+        for place, arg in enumerate(args):
+            if type(arg) is array_type:
+                if arg.dtype is pointees[place] and arg._c_contiguous and arg.data.device_id == device:
+                    continue
+            elif type(arg) is scalar_types[place]:
+                continue
+            self._check_one(place, arg)
+
+    def _check_one(self, place: int, arg: Any) -> None:
+        name, dtype, is_pointer = self.parameters[place]
+        if not is_pointer:
+            if isinstance(arg, np.generic | np.ndarray) and arg.size == 1 and arg.dtype == dtype:
+                return
+        elif arg is None or type(arg) is np.uintp:
+            return
+        elif isinstance(arg, cp.ndarray) and arg.dtype == dtype:
+            if arg.data.device_id != self.device and arg.size:
+                raise InputError(f"{self.label} runs on GPU {self.device}, but {name} is on GPU {arg.data.device_id}")
+            if arg._c_contiguous or self.parameters[min(place + 1, len(self.parameters) - 1)].name.endswith("stride"):
+                return
+            raise TypeError(f"{self.label} needs a C-contiguous array for {name}, but got strides of {arg.strides}")
+        wanted = f"a CuPy array of {dtype}" if is_pointer else f"one {dtype}"
+        given = f"{type(arg).__module__}.{type(arg).__name__}" + (f" of {arg.dtype}" if hasattr(arg, "dtype") else "")
+        raise TypeError(f"{self.label} needs {wanted} for {name}, but got {given}")
 
 
 @functools.cache
-def _module(program: Program, macros: Macros) -> Any:
-    import cupy
-
-    code = assemble(program.path, macros)
-    return cupy.RawModule(code=code, options=OPTIONS, enable_cooperative_groups=program.cooperative)
+def _module(program: Program, macros: Macros) -> tuple[Source, Any]:
+    source = Source(program.path, macros)
+    return source, cp.RawModule(code=source.text, options=OPTIONS, enable_cooperative_groups=program.cooperative)
 
 
 @functools.lru_cache(maxsize=4096)
-def _kernel(program: Program, macros: Macros, name: str, block: int, shared: int, device: int) -> tuple[Any, int]:
-    """A compiled kernel, and the most blocks that one launch of it may have."""
-    import cupy
+def _kernel(program: Program, macros: Macros, name: str, block: int, shared: int, device: int) -> _Kernel:
+    # The default is left out, so that launches with and without it share one compilation.
+    source, module = _module(program, tuple(macro for macro in macros if macro != _DEFAULT_OFFSET))
+    parameters, function, max_blocks = source.parameters(name), module.get_function(name), 2**31 - 1
+    if program.cooperative:
+        per_processor = cp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(function.kernel.ptr, block, shared)
+        max_blocks = per_processor * processor_count(device)
+    return _Kernel(f"{name} in {program.path}", function, parameters, max_blocks, device)
 
-    macros = tuple(macro for macro in macros if macro != _DEFAULT_OFFSET)  # Spares compiling the same text twice.
-    kernel = _module(program, macros).get_function(name)
-    if not program.cooperative:
-        return kernel, 2**31 - 1
-    per_processor = cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(kernel.kernel.ptr, block, shared)
-    return kernel, per_processor * cupy.cuda.Device(device).attributes["MultiProcessorCount"]
+
+@functools.cache
+def processor_count(device: int) -> int:
+    """The number of multiprocessors of a GPU."""
+    return int(cp.cuda.Device(device).attributes["MultiProcessorCount"])
