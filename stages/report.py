@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpuflow.data.large_metadata import move_to_column
 from gpuflow.data.value import Value
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
@@ -20,6 +21,13 @@ def summarize(*values: Value | pa.Table | PathLike | Mapping[str, Any]) -> pa.Ta
 
     A path becomes the column `file`. A mapping, or a table of one row, adds its own columns. A name that comes again
     is numbered: `colors`, `colors_2`.
+
+    Complexity: constant for graphs, colorings and matchings; linear in the segments and the grid for routes.
+
+    >>> import gpuflow as gf
+    >>> triangle = gf.Graph.from_edges([0, 1, 2], [1, 2, 0])
+    >>> gf.summarize(triangle, gf.color(triangle), {"name": "triangle"}).to_pylist()
+    [{'rows': 3, 'cols': 3, 'entries': 3, 'colors': 3, 'name': 'triangle'}]
     """
     row: dict[str, Any] = {}
     for value in values:
@@ -47,10 +55,23 @@ def _columns_of(value: Any) -> dict[str, Any]:
 
 @stage
 def write_parquet(value: Value | pa.Table, path: PathT) -> PathT:
-    """Write a table, or a value's `to_arrow()`, as Parquet. Returns `path`."""
+    """Write a table, or a value's `to_arrow()`, as Parquet. Returns `path`.
+
+    Metadata beyond 64 MB, which Parquet readers would refuse, goes into an extra column that `from_arrow` reads.
+
+    Complexity: linear in the size of the table, on the host.
+
+    >>> import tempfile
+    >>> import pyarrow.parquet as pq
+    >>> import gpuflow as gf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     table = pq.read_table(gf.write_parquet(gf.Permutation([2, 0, 1]), f"{folder}/order.parquet"))
+    >>> gf.Permutation.from_arrow(table).order.tolist()
+    [2, 0, 1]
+    """
     import pyarrow.parquet as pq
 
     table = value.to_arrow() if isinstance(value, Value) else value
     with writing(path) as file:
-        pq.write_table(table, file)
+        pq.write_table(move_to_column(table), file)
     return path

@@ -1,15 +1,17 @@
 """The base class of gpuflow's types, and of users' own."""
 
 import dataclasses
+import functools
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
+from gpuflow.data.large_metadata import restore_table
 from gpuflow.kernels.runtime.arrays import Array, array_types, namespace, to_host
 
 
@@ -24,6 +26,12 @@ class Value(ABC):
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
     _portable_caches: ClassVar[tuple[str, ...]] = ()
     """The cached attributes that are kept when an instance moves or is pickled. All others are dropped."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # Writing Parquet may move any type's metadata into a column. Undo that before any type's `from_arrow` runs.
+        super().__init_subclass__(**options)
+        if isinstance(own := vars(cls).get("from_arrow"), classmethod):
+            cls.from_arrow = classmethod(_restoring_metadata(own.__func__))  # type: ignore[assignment,method-assign]
 
     @abstractmethod
     def to_arrow(self) -> pa.Table:
@@ -89,6 +97,14 @@ class Value(ABC):
     def __repr__(self) -> str:
         figures = {**self.summary(), "device": self.device}
         return f"{type(self).__name__}({', '.join(f'{name}={figure!r}' for name, figure in figures.items())})"
+
+
+def _restoring_metadata(from_arrow: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(from_arrow)
+    def restoring(cls: type, table: pa.Table, *args: Any, **options: Any) -> Any:
+        return from_arrow(cls, restore_table(table), *args, **options)
+
+    return restoring
 
 
 def on_host(part: Any) -> Any:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from gpuflow.data.large_metadata import move_to_column
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, reading, suffix_of, writing
 from gpuflow.formats.graphs import parquet
@@ -90,7 +91,7 @@ def write(source: TableFile, path: PathLike) -> None:
     table, suffix = source.table, suffix_of(path)
     with writing(path) as file:
         if is_parquet(path):
-            pq.write_table(table, file)
+            pq.write_table(move_to_column(table), file)
             return
         if suffix not in SUFFIXES:
             raise InputError(f"the suffix is none of {', '.join(SUFFIXES)}")
