@@ -1,4 +1,4 @@
-"""The Arrow form of gpuflow's types: columns that users can read, and metadata that makes the way back lossless."""
+"""The Arrow form of gpuflow's types: columns that users can read, and metadata that makes the round trip lossless."""
 
 import base64
 import json
@@ -40,10 +40,10 @@ def from_column(column: pa.Array | pa.ChunkedArray, name: str) -> Array:
     return column.to_numpy(zero_copy_only=False)
 
 
-def table_with_metadata(columns: Mapping[str, Array], kind: str, version: int, **facts: Any) -> pa.Table:
-    """A table whose metadata says which type it holds, in which format version, with JSON `facts` about it."""
-    metadata = json.dumps({"type": kind, "version": version, **facts})
-    return pa.table({name: to_column(array) for name, array in columns.items()}, metadata={_METADATA_KEY: metadata})
+def table_with_metadata(columns: Mapping[str, Array], kind: str, version: int, **metadata: Any) -> pa.Table:
+    """A table whose metadata says which type it holds, in which format version, and the JSON `metadata`."""
+    text = json.dumps({"type": kind, "version": version, **metadata})
+    return pa.table({name: to_column(array) for name, array in columns.items()}, metadata={_METADATA_KEY: text})
 
 
 def read_metadata(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def required_column(table: pa.Table, name: str) -> pa.ChunkedArray:
 
 
 def pack_column(array: Array) -> str:
-    """An array as text, for the metadata: the place for one whose length is not the table's."""
+    """Encode an array as text for the metadata, which holds the arrays whose length is not the table's."""
     table = pa.table({"values": to_column(array)})
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:

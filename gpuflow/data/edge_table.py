@@ -63,14 +63,14 @@ def read_batches(
 ) -> dict[str, Any]:
     """Like `read`, for a table of which `batches(names, rows)` yields the named columns, so many rows at a time."""
     metadata = read_metadata(pa.Table.from_batches([], schema), "Graph", _VERSION)
-    facts = _unpacked(metadata)
+    arguments = _per_vertex_arrays(metadata)
     chosen = [schema.field(at) for at in choose_columns(schema.names, columns, lambda at: _is_number(schema.types[at]))]
     names = [field.name for field in chosen]
     if repeated := [name for name in names if schema.names.count(name) > 1]:
         raise InputError(f"the table has several columns named {repeated[0]!r}")
     if len(chosen) > 2 and not _is_number(chosen[2].type):
         raise InputError(f"column {names[2]!r} must hold numbers to be the weights, but holds {chosen[2].type}")
-    ids = facts.get("row_ids"), facts.get("col_ids")
+    ids = arguments.get("row_ids"), arguments.get("col_ids")
     numbering = None if any(each is not None for each in ids) else _numbering_for(chosen[0], chosen[1], relabel)
     ends, weights, rows_before = (GrowingArray(np.int32), GrowingArray(np.int32)), GrowingArray(bool), 0
     # Each batch hashes the ids again, so it should not be shorter than they are.
@@ -89,22 +89,27 @@ def read_batches(
         rows_before += len(batch)
 
     if numbering:
-        if "vertex_weights" in facts:
+        if "vertex_weights" in arguments:
             raise InputError("the table has vertex weights, which relabel=True would part from their vertices")
         sources, targets, labels = numbering.finish()
-        facts = {"shape": (len(labels),) * 2, "row_ids": labels, "col_ids": labels}
+        arguments = {"shape": (len(labels),) * 2, "row_ids": labels, "col_ids": labels}
     else:
         sources, targets = (end.finish() for end in ends)
-        facts["shape"] = metadata.get("shape") or (vertex_count(sources, targets, relabel),) * 2
+        arguments["shape"] = metadata.get("shape") or (vertex_count(sources, targets, relabel),) * 2
     if len(names) > 2:
         weights.extend(_weights_of(pa.chunked_array([], chosen[2].type)))  # Gives the type where there are no rows.
-    return {"sources": sources, "targets": targets, "weights": weights.finish() if len(names) > 2 else None, **facts}
+    return {
+        "sources": sources,
+        "targets": targets,
+        "weights": weights.finish() if len(names) > 2 else None,
+        **arguments,
+    }
 
 
-def _unpacked(metadata: dict[str, Any]) -> dict[str, Any]:
+def _per_vertex_arrays(metadata: dict[str, Any]) -> dict[str, Any]:
     try:
-        facts = {name: unpack_column(metadata[name]) for name in _PER_VERTEX if name in metadata}
-        return facts | ({"col_ids": facts["row_ids"]} if metadata.get("same_ids") else {})
+        arguments = {name: unpack_column(metadata[name]) for name in _PER_VERTEX if name in metadata}
+        return arguments | ({"col_ids": arguments["row_ids"]} if metadata.get("same_ids") else {})
     except (pa.ArrowException, OSError, ValueError, TypeError, KeyError) as error:
         raise InputError(f"the table's gpuflow metadata is damaged: {error!r}") from None
 

@@ -20,7 +20,7 @@ from gpuflow.data.design import Design
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
-from gpuflow.kernels.route.metric import congestion_cost, extent_of
+from gpuflow.kernels.route.metric import CongestionCost
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
 _VERSION = 1
@@ -51,15 +51,15 @@ class Routes(Value):
             if not isinstance(design, Design) or demand is None or demand.shape != design.shape:
                 raise InputError("design and demand go together, and must have the same shape")
             design, demand = design.to(device), demand.astype(np.float64, copy=False)
-        if design is not None and design.rules.smooth:
+        if design is not None and design.metric.cost_dtype is np.float64:
             costs = to_device(as_array(self.costs, "costs"), device).astype(np.float64, copy=False).reshape(-1)
         else:
             costs = integer_vector(self.costs, "costs", device).astype(np.int64, copy=False)
         segments = index_vector(segments.reshape(-1), "segments.flat", INT32_MAX, device).reshape(segments.shape)
         nets = index_vector(segments[:, 0], "net", len(costs), device)
         spans = segments[:, 4:] - segments[:, 1:4]
-        if (crooked := ((spans != 0).sum(axis=1) != 1) | (spans.sum(axis=1) < 0)).any():
-            row = segments[first_true(crooked)].tolist()
+        if (bent := ((spans != 0).sum(axis=1) != 1) | (spans.sum(axis=1) < 0)).any():
+            row = segments[first_true(bent)].tolist()
             raise InputError(f"net {row[0]} has the segment {row[1:]}, which does not rise in exactly one coordinate")
         if design is not None:
             outside = len(segments) and (to_host(segments[:, 4:].max(axis=0)) >= design.shape).any()
@@ -80,22 +80,22 @@ class Routes(Value):
     def wirelength(self) -> int:
         """The number of steps within layers, or their summed length if the design's edges have lengths."""
         if self.design is not None:
-            return int(extent_of(self.segments, self.design.rules).lengths.sum())
+            return int(self.design.metric.extent_of(self.segments).lengths.sum())
         return int((self.segments[:, 5:] - self.segments[:, 2:4]).sum())
 
     @property
     def vias(self) -> int:
         """The number of steps between layers."""
         if self.design is not None:
-            return int(extent_of(self.segments, self.design.rules).vias.sum())
+            return int(self.design.metric.extent_of(self.segments).vias.sum())
         return int((self.segments[:, 4] - self.segments[:, 1]).sum())
 
     @property
     def score(self) -> float:
         """The summed cost of the routed nets, and under the ISPD 2024 metric that of congestion too."""
         total: float = self.costs.clip(0, None).sum().item()
-        if self.design is not None and self.design.rules.smooth:
-            return total + congestion_cost(self.demand, self.design.capacity, self.design.rules)
+        if self.design is not None and isinstance(self.design.metric, CongestionCost):
+            return total + self.design.metric.congestion(self.demand, self.design.capacity)
         return total
 
     @property
@@ -115,10 +115,12 @@ class Routes(Value):
 
     @property
     def total_overflow(self) -> float:
+        """The sum of `overflow`."""
         return float(self.overflow.sum())
 
     @property
     def max_overflow(self) -> float:
+        """The largest `overflow` of any edge."""
         return float(self.overflow.max())
 
     def worst_edges(self, count: int = 10) -> pa.Table:
@@ -139,7 +141,7 @@ class Routes(Value):
 
     @classmethod
     def concat(cls, parts: Iterable["Routes"]) -> Self:
-        """The routes of the chunks from `Nets.split` as one, with the nets numbered through, where the first lives."""
+        """Join the routes of the chunks from `Nets.split`, on the device of the first. The nets are renumbered."""
         parts = [parts] if isinstance(parts, Routes) else list(parts)
         if not parts or not all(isinstance(part, Routes) for part in parts):
             raise InputError(f"concat needs one or more Routes, but got {[type(part).__name__ for part in parts]}")
@@ -157,11 +159,13 @@ class Routes(Value):
     def to_arrow(self) -> pa.Table:
         """One row for each straight wire or via stack: `net, l1, x1, y1, l2, x2, y2`."""
         columns = dict(zip(_COLUMNS, to_host(self.segments).T, strict=True))
-        facts: dict[str, Any] = {"costs": pack_column(self.costs)}
+        metadata: dict[str, Any] = {"costs": pack_column(self.costs)}
         if self.design is not None and self.demand is not None:
-            facts["design"] = self.design._facts()
-            facts["capacity"], facts["demand"] = (pack_column(each.ravel()) for each in (self.capacity, self.demand))
-        return table_with_metadata(columns, "Routes", _VERSION, **facts)
+            metadata["design"] = self.design._metadata()
+            metadata["capacity"], metadata["demand"] = (
+                pack_column(each.ravel()) for each in (self.capacity, self.demand)
+            )
+        return table_with_metadata(columns, "Routes", _VERSION, **metadata)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
@@ -170,11 +174,11 @@ class Routes(Value):
             raise InputError("the table has lost the metadata that to_arrow gave it; use Routes(segments, costs)")
         segments = np.column_stack([from_column(required_column(table, name), name) for name in _COLUMNS])
         design = demand = None
-        if facts := metadata.get("design"):
+        if described := metadata.get("design"):
             capacity, demand = (
-                unpack_column(metadata[name]).to_numpy().reshape(facts["shape"]) for name in ("capacity", "demand")
+                unpack_column(metadata[name]).to_numpy().reshape(described["shape"]) for name in ("capacity", "demand")
             )
-            design = Design._from_facts(capacity, facts, device)
+            design = Design._from_metadata(capacity, described, device)
         return cls(to_device(segments, resolve_device(device)), unpack_column(metadata["costs"]), design, demand)
 
     def summary(self) -> dict[str, Any]:

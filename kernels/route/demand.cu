@@ -3,7 +3,7 @@
 #include "primitives/load_balance.cuh"
 
 constexpr int NET_SHIFT = 33, VIA = LAYER, STACKED_VIA = 3, NO_WIRES = LAYER;
-constexpr int SMOOTH = 0, PENALTY = 1, LAST_TRACK = 2;
+constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2;
 constexpr float MAX_PRICE = 1 << 22;
 
 __device__ inline int cell_of(i64 step) { return step >> 2 & 0x7fffffff; }
@@ -27,7 +27,7 @@ struct Track {
 
 __device__ inline float capped_exp(float exponent) { return exponent < 9 ? expf(exponent) : expf(9) * (exponent - 8); }
 
-__device__ inline float smooth_increase(int demand, float capacity, int added) {
+__device__ inline float congestion_increase(int demand, float capacity, int added) {
     if (capacity > 0.002f) return capped_exp(0.25f * (demand - capacity)) * (added == 1 ? 0.2840254f : 0.6487213f);
     return capacity < 0 ? 0 : capped_exp(0.75f * demand) * ((added == 1 ? 2.117f : 4.481689f) - (demand > 0));
 }
@@ -47,14 +47,14 @@ __device__ inline void reprice_cell(const GridState& state, int here) {
     const int use = layer.width + layer.spacing, demand = state.demand[here];
     const float capacity = state.capacity[here];
     float extra, held;
-    if (state.params[SMOOTH]) {
+    if (state.params[CONGESTION]) {
         const float weight = state.weights[cell.layer];
-        extra = weight * smooth_increase(demand, capacity, 2);
-        held = weight * smooth_increase(demand - use, capacity, 2);
+        extra = weight * congestion_increase(demand, capacity, 2);
+        held = weight * congestion_increase(demand - use, capacity, 2);
         float stack = 0;
         for (int side = track.stack_begin(); side < track.stack_end(); side++) {
             const int edge = here + side * track.stride;
-            stack += weight * smooth_increase(state.demand[edge], state.capacity[edge], track.stack_share());
+            stack += weight * congestion_increase(state.demand[edge], state.capacity[edge], track.stack_share());
         }
         state.via[here] = layer.via_price + rounded(stack);
     } else {
@@ -74,9 +74,9 @@ extern "C" __global__ void reprice(STATE_PARAMETERS) {
 
 // Changes the demand or, with a `sign` of 0, reprices what that has touched. Threads that meet write equal prices.
 __device__ inline void occupy_step(const GridState& state, i64 step, int sign) {
-    const bool smooth = state.params[SMOOTH];
+    const bool congestion = state.params[CONGESTION];
     const int here = cell_of(step), kind = kind_of(step);
-    if (kind == VIA || (kind == STACKED_VIA && !smooth)) return;
+    if (kind == VIA || (kind == STACKED_VIA && !congestion)) return;
     const Cell cell = state.cell(here);
     const Layer layer = state.layers[cell.layer];
     if (layer.axis == NO_WIRES) return;
@@ -87,7 +87,7 @@ __device__ inline void occupy_step(const GridState& state, i64 step, int sign) {
     if (sign)
         for (int side = begin; side < end; side++) atomicAdd(&state.demand[here + side * track.stride], sign * use);
     else
-        for (int side = begin; side < end + smooth; side++) reprice_cell(state, here + side * track.stride);
+        for (int side = begin; side < end + congestion; side++) reprice_cell(state, here + side * track.stride);
 }
 
 extern "C" __global__ void occupy(STATE_PARAMETERS, const i64* steps, i64 count, i64 sign, const int* owners,

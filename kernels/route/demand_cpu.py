@@ -8,11 +8,11 @@ from gpuflow.kernels.maze.jobs import NO_WIRES, X
 from gpuflow.kernels.route.grid_state import (
     AXIS,
     CELL_MASK,
+    CONGESTION,
     LAST_TRACK,
     MAX_PRICE,
     NET_SHIFT,
     PENALTY,
-    SMOOTH,
     SPACING,
     STACKED_VIA,
     VIA,
@@ -58,8 +58,8 @@ def _capped_exp(exponent: float) -> float:
 
 
 @inner
-def _smooth_increase(demand: int, capacity: float, added: int) -> float:
-    """What the smooth metric adds, for a weight of 1, when `added` half tracks join `demand`."""
+def _congestion_increase(demand: int, capacity: float, added: int) -> float:
+    """What `CongestionCost` adds, for a weight of 1, when `added` half tracks join `demand`."""
     if capacity > 0.002:
         return _capped_exp(0.25 * (demand - capacity)) * (0.2840254 if added == 1 else 0.6487213)
     if capacity < 0:
@@ -84,13 +84,13 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
     use = layers[layer, WIDTH] + layers[layer, SPACING]
     for at in range(begin, min(end, length)):
         here = (layer, at, track) if along_x else (layer, track, at)
-        if params[SMOOTH]:
-            extra = weights[layer] * _smooth_increase(demand[here], capacity[here], as_int(2))
-            held = weights[layer] * _smooth_increase(demand[here] - use, capacity[here], as_int(2))
+        if params[CONGESTION]:
+            extra = weights[layer] * _congestion_increase(demand[here], capacity[here], as_int(2))
+            held = weights[layer] * _congestion_increase(demand[here] - use, capacity[here], as_int(2))
             share, stack = 1 if 0 < at < length - 1 else 2, 0.0
             for side in range(max(at - 1, 0), min(at + 1, length - 1)):
                 edge = (layer, side, track) if along_x else (layer, track, side)
-                stack += weights[layer] * _smooth_increase(demand[edge], capacity[edge], share)
+                stack += weights[layer] * _congestion_increase(demand[edge], capacity[edge], share)
             via[here] = layers[layer, VIA_PRICE] + int(min(stack + 0.5, MAX_PRICE))
         else:
             over, penalty = (demand[here] - capacity[here]) / use, params[PENALTY] * (4 if capacity[here] < use else 1)
@@ -120,11 +120,11 @@ def occupy(state: GridState, steps: Array, sign: int, owners: Array, chosen: Arr
 
     If there are `owners`, only the steps of the `chosen` ones count.
     """
-    demand, layers, net_widths, smooth = state.demand, state.layers, state.net_widths, state.params[SMOOTH] != 0
+    demand, layers, net_widths, congestion = state.demand, state.layers, state.net_widths, state.params[CONGESTION] != 0
     _, width, height = demand.shape
     for index, step in enumerate(steps):
         kind = step & 3
-        if (len(owners) and not chosen[owners[index]]) or kind == VIA or (kind == STACKED_VIA and not smooth):
+        if (len(owners) and not chosen[owners[index]]) or kind == VIA or (kind == STACKED_VIA and not congestion):
             continue
         row, y = divmod(step >> 2 & CELL_MASK, height)
         layer, x = divmod(row, width)
@@ -140,7 +140,7 @@ def occupy(state: GridState, steps: Array, sign: int, owners: Array, chosen: Arr
         for edge in range(begin, end):
             demand[(layer, edge, track) if along_x else (layer, track, edge)] += sign * use
         if priced:
-            _reprice_run(state, layer, track, begin, end + smooth)
+            _reprice_run(state, layer, track, begin, end + congestion)
 
 
 def occupy_segments(state: GridState, segments: Array, nets: Array, sign: int) -> None:

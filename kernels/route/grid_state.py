@@ -17,7 +17,7 @@ CELL_MASK = (1 << 31) - 1
 MAX_NETS = (1 << 30) - 1
 VIA = LAYER
 STACKED_VIA = 3
-"""A via that rises from a cell where its net has no wire. Under the smooth metric it takes capacity."""
+"""A via that rises from a cell where its net has no wire. Under `CongestionCost` it takes capacity."""
 
 MAX_PRICE = 1 << 22
 SUBNET_PINS = 128
@@ -29,7 +29,7 @@ STEINER = -1
 
 # The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
-SMOOTH, PENALTY, LAST_TRACK = range(3)
+CONGESTION, PENALTY, LAST_TRACK = range(3)
 
 Shape = tuple[int, int, int]
 
@@ -49,12 +49,12 @@ class GridState(NamedTuple):
     """float32, added to the price of a wire."""
     layers: Array
     weights: Array
-    """For each layer, what the smooth metric charges for an edge that is just full."""
+    """For each layer, what `CongestionCost` charges for an edge that is just full."""
     step_prices: Array
     """For each x, then for each y, the price of a step from there on an empty grid."""
     net_widths: Array
     params: Array
-    """Whether the metric is `SMOOTH`; if not, the `PENALTY` for overflow and the price of the `LAST_TRACK`."""
+    """Whether the metric is `CONGESTION`; if not, the `PENALTY` for overflow and the price of the `LAST_TRACK`."""
 
 
 class Trees(NamedTuple):

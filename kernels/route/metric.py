@@ -1,76 +1,97 @@
-"""How the formats score a solution."""
+"""The metrics that routes are scored by. The router knows a design's metric, but not its file format."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from gpuflow.kernels.runtime.arrays import Array, namespace
 
-# The smooth metric stops growing here, so that it stays finite.
-_LARGEST_EXPONENT = 600
+# Exponents are capped here, so that the congestion cost stays finite.
+_MAX_EXPONENT = 600
+# An edge with no more capacity than this is blocked.
 _BLOCKED = 0.001
-# Enough that launches cost little, and few enough that temporary arrays stay small.
+# Large enough to amortize the launches, and small enough to keep temporary arrays small.
 _CELLS_AT_ONCE = 1 << 22
 
 
-@dataclass(frozen=True)
-class Rules:
-    """What a design's format says besides the capacities and the nets."""
-
-    format: str
-    wire_cost: float
-    """For a unit of length."""
-    via_cost: float
-    overflow_weights: tuple[float, ...]
-    x_lengths: tuple[int, ...]
-    y_lengths: tuple[int, ...]
-    layer_widths: tuple[int, ...]
-    layer_spacings: tuple[int, ...]
-    levels: tuple[int, ...]
-    """The file's layer for each layer. One with tracks in both directions is held as two, with no via between them."""
-    origin: tuple[int, int]
-    tile: tuple[int, int]
-
-    @property
-    def smooth(self) -> bool:
-        """Whether congestion is subnet of the score, and not a limit that ranks before it."""
-        return self.format == "ispd2024"
-
-
 class Extent(NamedTuple):
-    """For each segment."""
+    """The wirelength and the via count of each segment."""
 
     lengths: Array
     vias: Array
 
 
-def extent_of(segments: Array, rules: Rules) -> Extent:
-    xp = namespace(segments)
-    levels = xp.asarray(rules.levels, np.int64)
-    xs, ys = (xp.asarray(np.cumsum((0, *lengths), dtype=np.int64)) for lengths in (rules.x_lengths, rules.y_lengths))
-    lengths = xs[segments[:, 5]] - xs[segments[:, 2]] + ys[segments[:, 6]] - ys[segments[:, 3]]
-    return Extent(lengths, levels[segments[:, 4]] - levels[segments[:, 1]])
+@dataclass(frozen=True)
+class Metric:
+    """What wires and vias cost, and how much capacity a wire takes."""
+
+    wire_cost: float
+    """For a unit of length."""
+    via_cost: float
+    x_lengths: tuple[int, ...]
+    """The length of the edge from each x to the next."""
+    y_lengths: tuple[int, ...]
+    layer_widths: tuple[int, ...]
+    """A wire takes the larger of its net's and its layer's width, plus the layer's spacing."""
+    layer_spacings: tuple[int, ...]
+    levels: tuple[int, ...]
+    """The metal layer of each grid layer. One with tracks in both directions is two grid layers, with a free via."""
+
+    cost_dtype: ClassVar[type]
+    demand_scale: ClassVar[int]
+    """The router holds demand as integers, in units of the capacity divided by this."""
+
+    def extent_of(self, segments: Array) -> Extent:
+        xp = namespace(segments)
+        levels = xp.asarray(self.levels, np.int64)
+        xs, ys = (xp.asarray(np.cumsum((0, *lengths), dtype=np.int64)) for lengths in (self.x_lengths, self.y_lengths))
+        lengths = xs[segments[:, 5]] - xs[segments[:, 2]] + ys[segments[:, 6]] - ys[segments[:, 3]]
+        return Extent(lengths, levels[segments[:, 4]] - levels[segments[:, 1]])
+
+    def net_costs(self, segments: Array, net_count: int) -> Array:
+        """What each net's wires and vias cost, as `cost_dtype`. The segments are sorted by net."""
+        xp = namespace(segments)
+        offsets = xp.searchsorted(xp.ascontiguousarray(segments[:, 0]), xp.arange(net_count + 1, dtype=np.int32))
+        lengths, vias = (
+            xp.diff(xp.concatenate([xp.zeros(1, np.int64), each.cumsum()])[offsets])
+            for each in self.extent_of(segments)
+        )
+        return lengths * self.wire_cost + vias * self.via_cost
 
 
-def net_costs(segments: Array, rules: Rules, net_count: int) -> Array:
-    """What each net's wires and vias cost: float64 under the smooth metric, else int64."""
-    xp = namespace(segments)
-    offsets = xp.searchsorted(xp.ascontiguousarray(segments[:, 0]), xp.arange(net_count + 1, dtype=np.int32))
-    lengths, vias = (
-        xp.diff(xp.concatenate([xp.zeros(1, np.int64), each.cumsum()])[offsets]) for each in extent_of(segments, rules)
-    )
-    return lengths * rules.wire_cost + vias * rules.via_cost if rules.smooth else lengths + vias * int(rules.via_cost)
+@dataclass(frozen=True)
+class OverflowLimit(Metric):
+    """Capacity is a limit: solutions rank by total overflow, then maximum overflow, then the cost of wires and vias."""
+
+    wire_cost: int
+    via_cost: int
+
+    cost_dtype = np.int64
+    demand_scale = 1
 
 
-def congestion_cost(demand: Array, capacity: Array, rules: Rules) -> float:
-    """The smooth metric's charge for the tracks in use."""
-    xp, total = namespace(demand), 0.0
-    weights, together = xp.asarray(rules.overflow_weights), max(_CELLS_AT_ONCE // demand[0].size, 1)
-    for layers in (slice(first, first + together) for first in range(1, len(demand), together)):
-        tracks, room = demand[layers], capacity[layers]
-        is_open = room > _BLOCKED
-        exponents = xp.where(is_open, 0.5 * (tracks - room), 1.5 * tracks)
-        charged = is_open | ((tracks > 0) & (room >= 0))
-        total += (xp.exp(xp.minimum(exponents, _LARGEST_EXPONENT)) * charged * weights[layers, None, None]).sum()
-    return float(total)
+@dataclass(frozen=True)
+class CongestionCost(Metric):
+    """The ISPD 2024 metric: the score includes a cost for each edge that grows exponentially with its demand.
+
+    A stacked via takes half a track from the edge on either side.
+    """
+
+    overflow_weights: tuple[float, ...]
+    """For each layer, the cost of an edge that is exactly full."""
+
+    cost_dtype = np.float64
+    demand_scale = 2
+
+    def congestion(self, demand: Array, capacity: Array) -> float:
+        """The summed cost of all edges."""
+        xp, total = namespace(demand), 0.0
+        weights, together = xp.asarray(self.overflow_weights), max(_CELLS_AT_ONCE // demand[0].size, 1)
+        for layers in (slice(first, first + together) for first in range(1, len(demand), together)):
+            tracks, room = demand[layers], capacity[layers]
+            is_open = room > _BLOCKED
+            exponents = xp.where(is_open, 0.5 * (tracks - room), 1.5 * tracks)
+            charged = is_open | ((tracks > 0) & (room >= 0))
+            total += (xp.exp(xp.minimum(exponents, _MAX_EXPONENT)) * charged * weights[layers, None, None]).sum()
+        return float(total)

@@ -9,7 +9,7 @@ import numpy as np
 from gpuflow.kernels.maze.jobs import X, Y
 from gpuflow.kernels.route.branches import to_segments
 from gpuflow.kernels.route.grid_state import CELL_MASK, points_of
-from gpuflow.kernels.route.metric import congestion_cost
+from gpuflow.kernels.route.metric import CongestionCost, OverflowLimit
 from gpuflow.kernels.route.router import Problem, Router
 from gpuflow.kernels.runtime.arrays import Array
 
@@ -43,8 +43,10 @@ class _Schedule:
 
 # By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
 # more for little or no gain in time.
-_LIMITED = (_Schedule(1, 16), _Schedule(2, 16, 1, 1, 120, 1.15, 12), _Schedule(3, 32, 3, 0.1, 300, 1.05, 40))
-_SMOOTH = (_Schedule(1, 16), _Schedule(3, 16, 1, 2), _Schedule(5, 32, 6, 0.2))
+_SCHEDULES = {
+    OverflowLimit: (_Schedule(1, 16), _Schedule(2, 16, 1, 1, 120, 1.15, 12), _Schedule(3, 32, 3, 0.1, 300, 1.05, 40)),
+    CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 1, 2), _Schedule(5, 32, 6, 0.2)),
+}
 
 # In steps. The first two are multiplied by the pressure.
 _PENALTY, _HISTORY, _LAST_TRACK = 0.4, 0.3, 0.2
@@ -66,7 +68,7 @@ class _BestSolution:
     def record(self, name: str) -> Round:
         figures = _measure(self._router)
         result = Round(name, *figures, time.perf_counter() - self._began)
-        rank = (result.score,) if self._router.problem.rules.smooth else figures
+        rank = (result.score,) if isinstance(self._router.problem.metric, CongestionCost) else figures
         if rank <= self._best_rank:
             self._best_rank, self.best, self.best_steps = rank, result, self._router.steps
         if self._progress:
@@ -78,8 +80,7 @@ def solve(
     problem: Problem, effort: int, scratch_bytes: int, progress: Callable[[Round], object] | None
 ) -> tuple[Array, Array]:
     """The segments of every net, and the demand in the units of the capacity."""
-    router, smooth = Router(problem, scratch_bytes), problem.rules.smooth
-    schedule = (_SMOOTH if smooth else _LIMITED)[effort]
+    router, schedule = Router(problem, scratch_bytes), _SCHEDULES[type(problem.metric)][effort]
     if len(problem.subnets.nets):
         solutions = _BestSolution(router, progress)
         # Without negotiation to follow, patterns must avoid overflow at nearly any price.
@@ -98,7 +99,7 @@ def solve(
         if router.steps is not solutions.best_steps:
             router.set_routes(solutions.best_steps)
         router.prune()
-    return to_segments(router.steps, router.shape), router.state.demand / (2 if smooth else 1)
+    return to_segments(router.steps, router.shape), router.state.demand / problem.metric.demand_scale
 
 
 def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, result: Round) -> None:
@@ -139,18 +140,22 @@ def _extra_margin(router: Router, result: Round) -> int:
 
 def _measure(router: Router) -> tuple[float, float, float]:
     """The total overflow, the maximum overflow and the score."""
-    xp, state, rules, shape = router.xp, router.state, router.problem.rules, router.shape
+    xp, state, metric, shape = router.xp, router.state, router.problem.metric, router.shape
     kinds = router.steps.astype(np.uint8) & 3
     is_wire = (kinds == X) | (kinds == Y)
     vias = router.steps[~is_wire]
-    via_count = int(xp.asarray(np.diff(rules.levels))[(vias >> 2 & CELL_MASK) // (shape[X] * shape[Y])].sum())
+    via_count = int(xp.asarray(np.diff(metric.levels))[(vias >> 2 & CELL_MASK) // (shape[X] * shape[Y])].sum())
     full = xp.flatnonzero(state.demand > state.capacity)
-    excess = (state.demand.reshape(-1)[full] - state.capacity.reshape(-1)[full]) / (2 if rules.smooth else 1)
+    excess = (state.demand.reshape(-1)[full] - state.capacity.reshape(-1)[full]) / metric.demand_scale
     overflow = (float(excess.sum()), float(excess.max())) if len(full) else (0.0, 0.0)
-    if not rules.smooth:
-        return *overflow, len(kinds) - len(vias) + via_count * int(rules.via_cost)
-    length = 0
-    for axis, lengths in ((X, rules.x_lengths), (Y, rules.y_lengths)):
-        length += int(xp.asarray(lengths, np.int64)[points_of(router.steps[kinds == axis] >> 2, shape)[:, axis]].sum())
-    congestion = congestion_cost(state.demand / 2, router.problem.capacity, rules)
-    return *overflow, length * rules.wire_cost + via_count * rules.via_cost + congestion
+    if {*metric.x_lengths, *metric.y_lengths} <= {1}:
+        length = len(kinds) - len(vias)
+    else:
+        length = 0
+        for axis, lengths in ((X, metric.x_lengths), (Y, metric.y_lengths)):
+            starts = points_of(router.steps[kinds == axis] >> 2, shape)[:, axis]
+            length += int(xp.asarray(lengths, np.int64)[starts].sum())
+    score = length * metric.wire_cost + via_count * metric.via_cost
+    if isinstance(metric, CongestionCost):
+        score += metric.congestion(state.demand / metric.demand_scale, router.problem.capacity)
+    return *overflow, score

@@ -28,7 +28,7 @@ from gpuflow.kernels.route.grid_state import (
     hash31,
     points_of,
 )
-from gpuflow.kernels.route.metric import Rules
+from gpuflow.kernels.route.metric import CongestionCost, Metric
 from gpuflow.kernels.route.subnets import Subnets
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace, to_host
 
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     capacity: Array
     directions: str
     net_widths: Array
-    rules: Rules
+    metric: Metric
     subnets: Subnets
 
 
@@ -51,6 +51,7 @@ class Router:
         self.problem, self.shape, self._scratch_bytes = problem, problem.capacity.shape, scratch_bytes
         self.state, self._grid = _empty_state(problem)
         self.steps = xp.empty(0, np.int64)
+        self._has_congestion_cost = isinstance(problem.metric, CongestionCost)
         self._seed = 0
         self._no_owners = xp.empty(0, np.int32), xp.empty(0, np.bool_)
 
@@ -118,7 +119,7 @@ class Router:
             self.set_routes(self._canonical(steps))
 
     def _canonical(self, steps: Array) -> Array:
-        return canonical_steps(steps, self.shape, self.problem.rules.smooth)
+        return canonical_steps(steps, self.shape, self._has_congestion_cost)
 
     def _overflow_cells(self, steps: Array, owners: Array, count: int) -> Array:
         cells = self.xp.full(count, -1, np.int32)
@@ -163,7 +164,7 @@ class Router:
         new: tuple[Array, Array] = kernels.expand(segments, work.nets, self.shape)
         replaced, old_costs = work.replaced[batch], work.old_costs[batch]
         replaced[...] = outcomes == JOINED
-        if not self.problem.rules.smooth:  # There the search overprices bends, for it takes every via for a stack.
+        if not self._has_congestion_cost:  # There the search overprices bends, for it takes every via for a stack.
             replaced &= work.costs[batch] < old_costs
         self._exchange((steps, owners), new, work.replaced)
         # Paths that chose the same free track now pay for it. Those that no longer gain are taken back.
@@ -196,20 +197,20 @@ class _Round:
 
 
 def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
-    xp, rules, shape = namespace(problem.capacity), problem.rules, problem.capacity.shape
-    lengths = np.array([*rules.x_lengths, *rules.y_lengths], np.float64)
-    typical = lengths.mean() * rules.wire_cost if len(lengths) else 0
-    scale = UNIT / (max(typical, rules.via_cost / UNIT) or 1)
+    xp, metric, shape = namespace(problem.capacity), problem.metric, problem.capacity.shape
+    lengths = np.array([*metric.x_lengths, *metric.y_lengths], np.float64)
+    typical = lengths.mean() * metric.wire_cost if len(lengths) else 0
+    scale = UNIT / (max(typical, metric.via_cost / UNIT) or 1)
 
     def priced(costs: Array) -> Array:
         # Nothing is free, so that no search wanders.
         return np.clip(np.rint(costs * scale), 1, MAX_PRICE).astype(np.int32)
 
-    step_prices = priced(np.array([*rules.x_lengths, 0, *rules.y_lengths, 0]) * rules.wire_cost)
-    via_prices = priced(np.diff([*rules.levels, len(rules.levels)]).clip(0, 1) * rules.via_cost)
-    # The smooth metric counts half tracks.
-    units, axes = 2 if rules.smooth else 1, axes_of(problem.directions)
-    layers = np.column_stack([axes, via_prices, units * np.array(rules.layer_widths), rules.layer_spacings])
+    step_prices = priced(np.array([*metric.x_lengths, 0, *metric.y_lengths, 0]) * metric.wire_cost)
+    via_prices = priced(np.diff([*metric.levels, len(metric.levels)]).clip(0, 1) * metric.via_cost)
+    weights = metric.overflow_weights if isinstance(metric, CongestionCost) else None
+    units, axes = metric.demand_scale, axes_of(problem.directions)
+    layers = np.column_stack([axes, via_prices, units * np.array(metric.layer_widths), metric.layer_spacings])
     via = xp.empty(shape, np.int32)
     via[...] = xp.asarray(via_prices)[:, None, None]
     state = GridState(
@@ -218,13 +219,13 @@ def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
         via=via,
         demand=xp.zeros(shape, np.int32),
         capacity=problem.capacity.clip(-INT32_MAX, INT32_MAX).astype(np.float32) * np.float32(units),
-        history=xp.zeros((1, 1, 1) if rules.smooth else shape, np.float32),
+        history=xp.zeros((1, 1, 1) if weights else shape, np.float32),
         layers=xp.asarray(np.ascontiguousarray(layers, np.int32)),
-        weights=xp.asarray(np.array(rules.overflow_weights) * scale, np.float32),
+        weights=xp.asarray(np.array(weights or [0] * shape[0]) * scale, np.float32),
         step_prices=xp.asarray(step_prices),
         net_widths=problem.net_widths.copy(),
-        params=xp.asarray([rules.smooth, 0, 0], np.float32),
+        params=xp.asarray([weights is not None, 0, 0], np.float32),
     )
-    least_wire = int(priced(lengths * rules.wire_cost).min(initial=MAX_PRICE))
+    least_wire = int(priced(lengths * metric.wire_cost).min(initial=MAX_PRICE))
     least_via = int(via_prices[:-1].min(initial=MAX_PRICE))
     return state, Grid(state.wire, state.via, state.held_wire, xp.asarray(axes), least_wire, least_via)

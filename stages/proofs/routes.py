@@ -11,6 +11,7 @@ from gpuflow.data.device import device_of, to_device
 from gpuflow.data.nets import Nets
 from gpuflow.data.routes import Routes
 from gpuflow.errors import VerificationError
+from gpuflow.kernels.route.metric import CongestionCost
 from gpuflow.kernels.runtime.arrays import Array, histogram, namespace
 from gpuflow.stages.verify import verify
 
@@ -47,26 +48,27 @@ def prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
 def prove_global_routes(design: Design, routes: Routes) -> None:
     if routes.design is None or routes.design.shape != design.shape:
         raise VerificationError("the routes were not made by route() from a design of this shape")
-    # Their overflow and score are reckoned from the design that they hold.
-    if routes.design.rules != design.rules or (routes.design.capacity != design.capacity).any():
+    # The routes compute their overflow and score from the design that they hold, so that must be this one.
+    same_rules = (routes.design.metric, routes.design.geometry) == (design.metric, design.geometry)
+    if not same_rules or (routes.design.capacity != design.capacity).any():
         raise VerificationError("the routes were made for a design with other capacities or rules")
-    xp, rules, count = namespace(design.capacity), design.rules, len(design.nets)
+    xp, metric, count = namespace(design.capacity), design.metric, len(design.nets)
     steps = _legal_steps(routes, count, design.shape, design.directions)
     _check_connected(design.nets, steps, design.shape, xp.ones(count, np.bool_))
     layer, x, y = _unflat(steps.low, design.shape)
     along_x = xp.asarray([letter == "x" for letter in design.directions])[layer]
-    lengths = xp.where(along_x, xp.asarray([*rules.x_lengths, 0])[x], xp.asarray([*rules.y_lengths, 0])[y])
-    vias = xp.asarray(np.diff([*rules.levels, 0]))[layer]
-    costs = _sum_by_net(lengths * ~steps.is_via, steps, count) * rules.wire_cost
-    costs += _sum_by_net(vias * steps.is_via, steps, count) * rules.via_cost
+    lengths = xp.where(along_x, xp.asarray([*metric.x_lengths, 0])[x], xp.asarray([*metric.y_lengths, 0])[y])
+    vias = xp.asarray(np.diff([*metric.levels, 0]))[layer]
+    costs = _sum_by_net(lengths * ~steps.is_via, steps, count) * metric.wire_cost
+    costs += _sum_by_net(vias * steps.is_via, steps, count) * metric.via_cost
     _refuse_costs(abs(costs - routes.costs) > 1e-12 * costs, costs, routes)
 
-    widths = xp.maximum(design.net_widths[steps.net], xp.asarray(rules.layer_widths)[layer])
+    widths = xp.maximum(design.net_widths[steps.net], xp.asarray(metric.layer_widths)[layer])
     demand = xp.zeros(design.capacity.size)
-    uses = (widths + xp.asarray(rules.layer_spacings)[layer]) * ~steps.is_via
+    uses = (widths + xp.asarray(metric.layer_spacings)[layer]) * ~steps.is_via
     xp.add.at(demand, steps.low, uses.astype(np.float64))
     demand = demand.reshape(design.shape)
-    if rules.smooth:
+    if isinstance(metric, CongestionCost):
         _add_via_demand(demand, steps, design.directions)
     if (wrong := (demand != routes.demand).reshape(-1)).any():
         edge = tuple(map(int, np.unravel_index(first_true(wrong), design.shape)))

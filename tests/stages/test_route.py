@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import subprocess
 import sys
@@ -238,3 +239,26 @@ def test_real_cases_under_the_judge(device, shared, tmp_path, files, rival, allo
 def test_a_capacity_beyond_float32_is_no_limit(device):
     routes = routed(design_of([[(0, 0, 0), (0, 3, 0)]] * 5, np.full((2, 4, 4), 1e300)))
     assert (routes.wirelength, routes.total_overflow) == (15, 0)
+
+
+def test_any_design_is_written_in_any_format(device, tmp_path):
+    nets = [[(0, 0, 1), (0, 2, 1)]]
+    routes = routed(design_of(nets, np.ones((2, 3, 2)), origin=(100, -10), tile=(10, 4)))
+    assert routes.design.geometry.x_bounds == (100, 110, 120, 130)
+    assert gf.write_routes(routes, tmp_path / "a").read_text() == "net0 0\n(105,-4,1)-(125,-4,1)\n!\n"
+    assert gf.write_routes(routes, tmp_path / "a", format="ispd2024").read_text() == "net0\n(\n0 1 0 2 1 0\n)\n"
+    routes = routed(design_of(nets, np.ones((3, 3, 2)), directions="-xy", format="ispd2024"))
+    assert "(0,1,2)-(2,1,2)\n" in gf.write_routes(routes, tmp_path / "a", format="ispd2008").read_text()
+    with pytest.raises(gf.InputError, match="format is 'def'"):
+        gf.write_routes(routes, tmp_path / "b", format="def")
+
+
+def test_the_router_follows_the_metric_and_not_the_format(device):
+    # No contest format has both a limit on overflow and edges of unequal length.
+    design = design_of([[(0, 0, 1), (0, 3, 1)]] * 2, np.ones((2, 4, 3)))
+    metric = dataclasses.replace(design.metric, x_lengths=(10, 10, 10), y_lengths=(50, 7), via_cost=3)
+    rounds = []
+    design = design._assemble(**vars(design) | {"metric": metric, "format": "other"})
+    routes = gf.verify(design, gf.route(design, progress=rounds.append))
+    assert (routes.total_overflow, routes.wirelength, routes.vias) == (0, 74, 4)
+    assert routes.score == rounds[-1].score == 86

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.checks import first_true
-from gpuflow.data.design import MAX_WIDTH, Design
+from gpuflow.data.design import Design
+from gpuflow.data.design_options import MAX_WIDTH
 from gpuflow.data.device import Device
 from gpuflow.data.nets import Nets
 from gpuflow.errors import InputError

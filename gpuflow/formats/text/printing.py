@@ -21,8 +21,9 @@ class Syntax(NamedTuple):
     levels: Array
 
     @classmethod
-    def of(cls, template: str, closer: str, labels: Array) -> Self:
-        """`template` has a `{}` for each field. `labels` has a row of numbers for the layers, for x and for y."""
+    def of(cls, template: str, closer: str, numbers: list[Array]) -> Self:
+        """`template` has a `{}` for each field. `numbers` has what the file calls each layer, each x and each y."""
+        labels = np.stack([np.resize(each, max(map(len, numbers))) for each in numbers])
         opener, *following = template.encode().split(b"{}")
         spelled = labels.astype(f"S{len(str(abs(labels).max())) + 1}")
         pairs = zip(_COLUMNS, following, strict=True)
