@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from gpuflow.data.csr import CsrT
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
-if TYPE_CHECKING:
-    from gpuflow.data.graph import Graph
 
-
-def transposed(graph: Graph) -> Graph:
+def transposed(graph: CsrT) -> CsrT:
     rows, cols = graph.shape
     if graph.weights is None:
         indptr, indices = graph._columns()
@@ -32,7 +30,7 @@ def transposed(graph: Graph) -> Graph:
     )
 
 
-def simplified(graph: Graph, *, symmetric: bool = False, drop_loops: bool = False, drop_zeros: bool = False) -> Graph:
+def simplified(graph: CsrT, *, symmetric: bool = False, drop_loops: bool = False, drop_zeros: bool = False) -> CsrT:
     if symmetric and graph.shape[0] != graph.shape[1]:
         raise InputError(f"only a square graph can be made symmetric, but the shape is {graph.shape}")
     known = graph._structure()

@@ -1,10 +1,8 @@
 """A graph as an Arrow table of edges."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +10,10 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, pack_column, read_metadata, table_with_metadata, unpack_column
 from gpuflow.data.builders import GrowingArray, LabelNumbering
 from gpuflow.data.checks import first_true
+from gpuflow.data.csr import Csr
 from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, positions_of, take_ids, vertex_count
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
-
-if TYPE_CHECKING:
-    from gpuflow.data.graph import Graph
 
 Columns = Sequence[str | int]
 """The names or positions of the source, the target and, if there is one, the weight."""
@@ -39,7 +35,7 @@ _END_NAMES = (
 _WEIGHT_NAMES = ("weight", "weights", "value", "cost", "length", "distance")
 
 
-def write(graph: Graph) -> pa.Table:
+def write(graph: Csr) -> pa.Table:
     columns = {"source": take_ids(graph.row_ids, graph._entry_rows()), "target": take_ids(graph.col_ids, graph.indices)}
     if graph.weights is not None:
         columns["weight"] = graph.weights

@@ -3,24 +3,20 @@
 Each library is imported by the function that needs it. A `from_` function gives arguments for a constructor of `Graph`.
 """
 
-from __future__ import annotations
-
 import importlib
 import numbers
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.canonical import simplified
+from gpuflow.data.csr import Csr
 from gpuflow.data.device import to_device
 from gpuflow.data.ids import id_column
 from gpuflow.errors import GpuflowError, InputError
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
-
-if TYPE_CHECKING:
-    from gpuflow.data.graph import Graph
 
 
 def _optional(name: str) -> Any:
@@ -30,11 +26,11 @@ def _optional(name: str) -> Any:
         raise GpuflowError(f"this conversion needs the package {name}, which does not load: {error}") from None
 
 
-def _values(graph: Graph, default_dtype: Any) -> Array:
+def _values(graph: Csr, default_dtype: Any) -> Array:
     return namespace(graph.indices).ones(graph.nnz, default_dtype) if graph.weights is None else graph.weights
 
 
-def to_scipy(graph: Graph, copy: bool) -> Any:
+def to_scipy(graph: Csr, copy: bool) -> Any:
     from scipy.sparse import csr_array
 
     parts = tuple(map(to_host, (_values(graph, np.int32), graph.indices, graph.indptr)))
@@ -43,7 +39,7 @@ def to_scipy(graph: Graph, copy: bool) -> Any:
     return csr_array(parts, shape=graph.shape, copy=copy)
 
 
-def to_cupy(graph: Graph, copy: bool) -> Any:
+def to_cupy(graph: Csr, copy: bool) -> Any:
     if graph.nnz > INT32_MAX:
         raise InputError(f"CuPy's sparse matrices hold at most {INT32_MAX:,} entries, not {graph.nnz:,}")
     graph = graph.to("cuda")
@@ -56,7 +52,7 @@ def to_cupy(graph: Graph, copy: bool) -> Any:
     return csr_matrix(parts, shape=graph.shape, copy=copy or not graph._structure().canonical)
 
 
-def to_torch(graph: Graph, copy: bool) -> Any:
+def to_torch(graph: Csr, copy: bool) -> Any:
     torch = _optional("torch")
     graph = simplified(graph)
     values = _values(graph, np.float32)
@@ -87,7 +83,7 @@ def from_torch(tensor: Any) -> dict[str, Any]:
     return parts | {"shape": tuple(tensor.shape)}
 
 
-def to_networkx(graph: Graph, directed: bool) -> Any:
+def to_networkx(graph: Csr, directed: bool) -> Any:
     networkx = _optional("networkx")
     ids = id_column(graph.row_ids, graph.shape[0])
     nodes = ids.to_pylist()
