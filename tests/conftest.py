@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 from pathlib import Path
@@ -13,6 +14,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def runs_the_cuda_suite(config):
+    return config.option.markexpr.startswith("cuda")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    # torch takes gigabytes, so it is no dependency of the tests. All its tests, also on the CPU, join the cuda suite.
+    for item in items:
+        if "torch" in item.fixturenames and runs_the_cuda_suite(config):
+            item.add_marker("cuda")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and gpu_obstacle():
         pytest.skip("needs a GPU")
@@ -23,6 +36,19 @@ def device(request, monkeypatch):
     """Each back end in turn, which is also the default of readers and constructors."""
     monkeypatch.setenv("GPUFLOW_DEVICE", request.param)
     return request.param
+
+
+@pytest.fixture
+def torch(request):
+    """The module. `pytest -m cuda` fails without a torch that can use the GPU, where other runs skip."""
+    refuse = pytest.fail if runs_the_cuda_suite(request.config) else pytest.skip
+    if not importlib.util.find_spec("torch"):
+        refuse("needs torch")
+    import torch
+
+    if request.node.get_closest_marker("cuda") and not torch.cuda.is_available():
+        refuse("needs a torch that can use the GPU")
+    return torch
 
 
 @pytest.fixture(scope="session")

@@ -88,14 +88,6 @@ def test_cupy_matrices_of_any_format_stay_on_the_gpu():
     assert entries_of(graph) == entries_of(messy())
 
 
-@pytest.fixture
-def torch(device):
-    torch = pytest.importorskip("torch")
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a torch that can use the GPU")
-    return torch
-
-
 def test_torch_shares_memory_both_ways(torch, device):
     graph = gf.Graph.from_scipy(scipy.sparse.csr_array(DENSE))
     tensor = graph.to_torch()

@@ -4,18 +4,9 @@ import pytest
 import gpuflow as gf
 from tests.curves import hilbert_code, random_cells
 
-torch = pytest.importorskip("torch")
-
-
-@pytest.fixture
-def device(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("torch has no GPU")
-    return device
-
 
 @pytest.mark.parametrize(("dims", "bits", "dtype"), [(3, 10, "int32"), (2, 16, "int64"), (3, 21, "int64")])
-def test_tensors_get_signed_codes(device, dims, bits, dtype):
+def test_tensors_get_signed_codes(torch, device, dims, bits, dtype):
     cells = random_cells(200, dims + 1, bits)
     points = torch.tensor(cells, device=device)[:, 1:]
     codes = gf.hilbert_encode(points, bits=bits)
@@ -25,13 +16,13 @@ def test_tensors_get_signed_codes(device, dims, bits, dtype):
 
 
 @pytest.mark.parametrize("count", [0, 1])
-def test_few_points(device, count):
+def test_few_points(torch, device, count):
     points = torch.zeros((count, 3), dtype=torch.int32, device=device)
     assert gf.morton_decode(gf.morton_encode(points, bits=4), dims=3, bits=4).shape == (count, 3)
     assert gf.reorder(points, gf.hilbert_order(points)).shape == (count, 3)
 
 
-def test_the_sign_bit_is_never_used(device):
+def test_the_sign_bit_is_never_used(torch, device):
     points = torch.zeros((2, 3), dtype=torch.int32, device=device)
     batch = torch.tensor([0, 2**15 - 1], device=device)
     assert gf.hilbert_encode(points, bits=16, batch=batch).tolist() == [0, 2**63 - 2**48]
@@ -44,7 +35,7 @@ def test_the_sign_bit_is_never_used(device):
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
-def test_features_with_gradients(device, dtype):
+def test_features_with_gradients(torch, device, dtype):
     points = torch.tensor(random_cells(100, 3, 6), dtype=getattr(torch, dtype), device=device, requires_grad=True)
     permutation = gf.verify(points, gf.hilbert_order(points))
     assert permutation.order.tolist() == gf.hilbert_order(np.array(points.tolist())).order.tolist()
@@ -54,7 +45,7 @@ def test_features_with_gradients(device, dtype):
     assert points.grad[:, 0].tolist() == permutation.inverse.tolist()
 
 
-def test_a_tensor_is_read_in_place(device):
+def test_a_tensor_is_read_in_place(torch, device):
     from gpuflow.data.array_interop import borrow
 
     tensor = torch.zeros((4, 6), dtype=torch.int32, device=device)
@@ -64,9 +55,7 @@ def test_a_tensor_is_read_in_place(device):
 
 @pytest.mark.large
 @pytest.mark.cuda
-def test_streams_of_torch_and_cupy_stay_in_order():
-    if not torch.cuda.is_available():
-        pytest.skip("torch has no GPU")
+def test_streams_of_torch_and_cupy_stay_in_order(torch):
     import cupy
 
     cells = random_cells(1 << 20, 3, 10, np.int32)
