@@ -13,6 +13,7 @@ import pyarrow as pa
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
 from gpuflow.data.large_metadata import restore_table
 from gpuflow.kernels.runtime.arrays import Array, array_types, namespace, to_host
+from gpuflow.kernels.runtime.devices import methods_run_on_gpu_of_arguments
 
 
 class Value(ABC):
@@ -32,6 +33,8 @@ class Value(ABC):
         super().__init_subclass__(**options)
         if isinstance(own := vars(cls).get("from_arrow"), classmethod):
             cls.from_arrow = classmethod(_restoring_metadata(own.__func__))  # type: ignore[assignment,method-assign]
+        if cls.__module__.startswith("gpuflow."):
+            methods_run_on_gpu_of_arguments(cls)
 
     @abstractmethod
     def to_arrow(self) -> pa.Table:

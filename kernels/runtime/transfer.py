@@ -127,7 +127,8 @@ def _on_pool(array: Array, work: Callable[[Sequence[StagingBuffer]], T]) -> list
                 finish(staging.stream)
 
     # Kernels that are queued on this stream may still use the array's memory, even if it was just allocated.
-    finish(cp.cuda.get_current_stream())
+    with array.device:
+        finish(cp.cuda.get_current_stream())
     workers = [_pool(array.device.id).submit(run, array) for _ in range(0, array.nbytes, CHUNK_BYTES)[:THREADS]]
     wait(workers)
     return [worker.result() for worker in workers]

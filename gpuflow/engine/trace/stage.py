@@ -14,6 +14,7 @@ from gpuflow.engine.trace.plan import describe_item, run_naming_failure
 from gpuflow.engine.trace.signature import Promise, Signature, annotation_of
 from gpuflow.engine.trace.tracer import is_tracing, record, trace
 from gpuflow.errors import WiringError
+from gpuflow.kernels.runtime.devices import on_gpu_of
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -98,7 +99,8 @@ class Stage(Runnable[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         annotation = self._signature.check(args, kwargs)
         if not is_tracing():
-            return self._function(*args, **kwargs)
+            with on_gpu_of(f"{self.__name__}()", args, kwargs):
+                return self._function(*args, **kwargs)
         if self._infer:
             annotation = self._infer(*map(annotation_of, args), **{k: annotation_of(v) for k, v in kwargs.items()})
         pending: R = record(self.__name__, self, args, kwargs, Promise(annotation, f"{self.__name__}()"))
