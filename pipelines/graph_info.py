@@ -21,10 +21,10 @@ def describe_file(path: PathLike, *, format: str | None = None, device: str | No
     graph, format = graphs.read(path, format, ReadOptions.checked(device, **options))
     weights = None if graph.weights is None else graph.weights.dtype.name
     row = {"file": os.fspath(path), "format": format, **graph.summary(), "weights": weights}
-    return pa.Table.from_pylist([row | _pattern_facts(graph)])
+    return pa.Table.from_pylist([row | _pattern_statistics(graph)])
 
 
-def _pattern_facts(graph: Graph) -> dict[str, Any]:
+def _pattern_statistics(graph: Graph) -> dict[str, Any]:
     rows, cols = graph.shape
     degrees = namespace(graph.indptr).diff(graph.indptr)
     merged = simplified(graph._with(weights=None, _known_structure=graph._structure()))

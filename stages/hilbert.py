@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuflow.data.array_interop import borrow, in_kind_of, integer_type, is_torch, on_stream_of
+from gpuflow.data.array_interop import borrow, convert_like, integer_type, is_torch, on_stream_of
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import device_of, to_device
 from gpuflow.data.grid import checked_bits, fitted_grid, given_grid
@@ -112,7 +112,7 @@ def _encode(curve: Curve, points: Any, bits: int, bounds: Any, axes: Axes, batch
         code_bits = checked.dims * checked_bits(bits, checked.dims)
         dtype = integer_type(code_bits if batch is None else max(code_bits, 63), points)
         numbers = _checked_batch(batch, checked)
-        return in_kind_of(points, codes_of(curve, *_choose_grid(checked, bits, bounds), out_of_range, numbers, dtype))
+        return convert_like(points, codes_of(curve, *_choose_grid(checked, bits, bounds), out_of_range, numbers, dtype))
 
 
 def _decode(curve: Curve, codes: Any, dims: int, bits: int, axes: Axes) -> Any:
@@ -128,7 +128,7 @@ def _decode(curve: Curve, codes: Any, dims: int, bits: int, axes: Axes) -> Any:
         if bad_row is not None:
             limit = f"codes of {dims} axes of {bits} bits run from 0 to {2 ** (dims * bits) - 1}"
             raise InputError(f"row {bad_row} has the code {int(vector[bad_row])}, out of range: {limit}")
-        return in_kind_of(codes, points)
+        return convert_like(codes, points)
 
 
 def _choose_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 0) -> tuple[Points, Grid]:

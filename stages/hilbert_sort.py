@@ -11,7 +11,7 @@ from gpuflow.data.array_interop import ArrowTable, integer_type, is_dask_frame, 
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.grid import Extents, fitted_grid, given_grid
-from gpuflow.data.points import MOST_BITS, Points, complete_points
+from gpuflow.data.points import MAX_BITS, Points, complete_points
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError, WiringError
 from gpuflow.kernels.hilbert.curves import Grid
@@ -43,7 +43,7 @@ def hilbert_sort(
     `columns` once, now; giving `bounds` spares that.
     """
     check_choice("out_of_range", out_of_range, ("raise", "clip"))
-    if len(columns) not in MOST_BITS:
+    if len(columns) not in MAX_BITS:
         raise InputError(f"columns is {columns!r}; a curve needs 2 or 3")
     if is_dask_frame(table):
         return _sorted_partitions(table, list(columns), bits, bounds, out_of_range, device)

@@ -7,7 +7,7 @@ import numpy as np
 from gpuflow.data.array_interop import (
     ArrowArray,
     ArrowTable,
-    in_kind_of,
+    convert_like,
     is_dask_frame,
     is_masked,
     is_pandas_frame,
@@ -80,7 +80,7 @@ def _reordered_array(value: Any, permutation: Permutation, axis: Axis) -> Any:
         if is_torch(array):  # By torch itself, so that gradients flow.
             with on_stream_of(array):
                 order = to_device(permutation.order, "cuda" if array.is_cuda else "cpu").astype(np.int64)
-                array = array.index_select(dimension, in_kind_of(array, order).to(array.device))
+                array = array.index_select(dimension, convert_like(array, order).to(array.device))
         else:
             array = array.take(to_device(permutation.order, device_of(array)), axis=dimension)
     return array

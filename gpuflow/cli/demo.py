@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import typer
 
 import gpuflow as gf
-from gpuflow.cli.options import Running
+from gpuflow.cli.options import RunOptions
 from gpuflow.cli.running import run_files
 from gpuflow.cli.samples import write_samples
 from gpuflow.data.value import Value
 from gpuflow.formats.files import writing
 
-Shown = tuple[Value, Value, dict[str, Any]]
+Example = tuple[Value, Value, dict[str, Any]]
 """A result, and the value and the options that `plot` draws it with."""
 
 
@@ -21,14 +21,16 @@ def demo(
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", help="Where the inputs and the pictures go.")
     ] = Path("gpuflow-demo"),
-    running: Running,
+    running: RunOptions,
 ) -> None:
     """Generate small inputs, run all five algorithms on them through dask, verify the results, and draw them."""
-    _claim(out)
+    _reserve_folder(out)
     write_samples(out)
     draws = importlib.util.find_spec("matplotlib") is not None
     typer.echo(f"The inputs are in {out}. A first run compiles the kernels, and later ones reuse them.", err=True)
-    results = run_files(_demonstrate, [(out / file, name) for name, (file, _) in _SHOWS.items()], running, draws=draws)
+    results = run_files(
+        _demonstrate, [(out / file, name) for name, (file, _) in _EXAMPLES.items()], running, draws=draws
+    )
     if draws and len(results.timings):
         gf.plot(results, out / "timeline.png")
     devices = " and ".join(sorted(set(results.to_arrow()["device"].to_pylist())))
@@ -36,9 +38,9 @@ def demo(
     typer.echo(f"Ran and verified on {devices}. {pictures}", err=running.as_json)
 
 
-def _claim(folder: Path) -> None:
+def _reserve_folder(folder: Path) -> None:
     """Mark the folder as the demo's, unless that would cost somebody's files."""
-    names = {name for show, (file, _) in _SHOWS.items() for name in (file, f"{show}.png")} | {"timeline.png"}
+    names = {name for show, (file, _) in _EXAMPLES.items() for name in (file, f"{show}.png")} | {"timeline.png"}
     mark, taken = folder / ".gpuflow-demo", sorted(name for name in names if (folder / name).exists())
     if taken and not mark.exists():
         raise gf.InputError(f"the demo would overwrite {folder / taken[0]}; give it another folder with --out")
@@ -48,7 +50,7 @@ def _claim(folder: Path) -> None:
 
 @gf.pipeline
 def _demonstrate(path: Path, name: str, *, draws: bool, device: str | None) -> Any:
-    result, subject, options = _SHOWS[name][1](path, device)
+    result, subject, options = _EXAMPLES[name][1](path, device)
     picture = gf.plot(subject, path.with_name(f"{name}.png"), **options) if draws else None
     return describe(name, path, result, picture)
 
@@ -60,36 +62,36 @@ def describe(name: str, path: Path, result: Value, picture: Path | None) -> Any:
     return gf.summarize(row | ({"picture": picture.name} if picture else {}))
 
 
-def _ingest(path: Path, device: str | None) -> Shown:
+def _ingest(path: Path, device: str | None) -> Example:
     graph = gf.read_graph(path, device=device)
     return graph, graph, {}
 
 
-def _order(path: Path, device: str | None) -> Shown:
+def _order(path: Path, device: str | None) -> Example:
     points = gf.read_points(path, device=device)
     permutation = gf.verify(points, gf.hilbert_order(points))
     return permutation, permutation, {"points": points}
 
 
-def _color(path: Path, device: str | None) -> Shown:
+def _color(path: Path, device: str | None) -> Example:
     graph = gf.read_graph(path, device=device)
     coloring = gf.verify(graph, gf.color(graph))
     return coloring, coloring, {"points": gf.read_points(path.with_suffix(".xy"), device=device), "graph": graph}
 
 
-def _match(path: Path, device: str | None) -> Shown:
+def _match(path: Path, device: str | None) -> Example:
     matrix = gf.read_graph(path, device=device)
     matching = gf.verify(matrix, gf.match(matrix))
     return matching, matrix, {"permutation": gf.verify(matrix, gf.dulmage_mendelsohn(matrix))}
 
 
-def _route(path: Path, device: str | None) -> Shown:
+def _route(path: Path, device: str | None) -> Example:
     design = gf.read_design(path, device=device)
     routes = gf.verify(design, gf.route(design))
     return routes, routes, {"nets": range(5)}
 
 
-_SHOWS: dict[str, tuple[str, Callable[[Path, str | None], Shown]]] = {
+_EXAMPLES: dict[str, tuple[str, Callable[[Path, str | None], Example]]] = {
     "ingest": ("network.egr", _ingest),
     "hilbert": ("mesh.xy", _order),
     "coloring": ("mesh.gr", _color),

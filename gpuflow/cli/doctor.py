@@ -16,11 +16,11 @@ _OLDEST_CUDA13_DRIVER = 580
 
 def doctor(as_json: JsonOption = False) -> None:
     """Say which driver, GPUs and libraries are here, try a kernel, and say what to install."""
-    rows = [dict(zip(("part", "found", "advice"), finding, strict=True)) for finding in _findings()]
+    rows = [dict(zip(("part", "found", "advice"), check, strict=True)) for check in _checks()]
     print_table(pa.Table.from_pylist(rows), as_json=as_json)
 
 
-def _findings() -> Iterator[tuple[str, str, str]]:
+def _checks() -> Iterator[tuple[str, str, str]]:
     yield "Python", platform.python_version(), ""
     for name in ("gpuflow", "dask", "numba"):
         yield name, _version(name) or "not installed", ""
@@ -38,7 +38,7 @@ def _findings() -> Iterator[tuple[str, str, str]]:
         advice = f'in the checkout: pip install ".[{needed_extra}]"' if needed_extra and not found else ""
         yield part, found or "not installed", advice
     if gpus or gpu_obstacle() is None:
-        fault = gpu_obstacle() or _kernel_fault()
+        fault = gpu_obstacle() or _kernel_error()
         yield "a GPU kernel", "does not run" if fault else "runs", fault or ""
 
 
@@ -55,10 +55,10 @@ def _gpus() -> list[list[str]]:
     return [] if answer.returncode else [line.split(", ") for line in answer.stdout.splitlines()]
 
 
-def _kernel_fault() -> str | None:
+def _kernel_error() -> str | None:
     try:
         triangle = Graph.from_edges([0, 1, 2], [1, 2, 0], device="cuda")
         verify(triangle, color(triangle))
-    except Exception as error:  # Whatever goes wrong is the finding.
+    except Exception as error:  # Whatever goes wrong is the check.
         return " ".join(f"{type(error).__name__}: {error}".split())
     return None

@@ -19,7 +19,7 @@ OutOption = Annotated[
 
 
 @dataclass(frozen=True)
-class Running:
+class RunOptions:
     """Where a command's work runs, and how its rows are printed."""
 
     device: DeviceOption = None
@@ -33,22 +33,22 @@ class Running:
     as_json: JsonOption = False
 
 
-def _of_reading(meaning: str) -> Any:
+def _read_option(meaning: str) -> Any:
     return typer.Option(help=meaning, rich_help_panel="Reading graphs")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The options of `read_graph`."""
 
-    format: Annotated[str | None, _of_reading("The input's format. By default its content or suffix tells.")] = None
-    weight_dtype: Annotated[str | None, _of_reading("The type of the weights, such as float32 or '>u4'.")] = None
-    relabel: Annotated[bool | None, _of_reading("Number an edge list's vertices densely.")] = None
-    columns: Annotated[str | None, _of_reading("SOURCE,TARGET or SOURCE,TARGET,WEIGHT: names or positions.")] = None
-    header: Annotated[bool | None, _of_reading("The first row holds column names.")] = None
-    delimiter: Annotated[str | None, _of_reading("What parts the fields.")] = None
-    comments: Annotated[str | None, _of_reading("The characters that start a comment.")] = None
-    decimal: Annotated[str, _of_reading("The decimal sign of weights.")] = "."
+    format: Annotated[str | None, _read_option("The input's format. By default its content or suffix tells.")] = None
+    weight_dtype: Annotated[str | None, _read_option("The type of the weights, such as float32 or '>u4'.")] = None
+    relabel: Annotated[bool | None, _read_option("Number an edge list's vertices densely.")] = None
+    columns: Annotated[str | None, _read_option("SOURCE,TARGET or SOURCE,TARGET,WEIGHT: names or positions.")] = None
+    header: Annotated[bool | None, _read_option("The first row holds column names.")] = None
+    delimiter: Annotated[str | None, _read_option("What parts the fields.")] = None
+    comments: Annotated[str | None, _read_option("The characters that start a comment.")] = None
+    decimal: Annotated[str, _read_option("The decimal sign of weights.")] = "."
 
     def keywords(self) -> dict[str, Any]:
         names = listed(self.columns)
@@ -60,23 +60,25 @@ def listed(names: str | None) -> list[str] | None:
     return None if names is None else [name.strip() for name in names.split(",")]
 
 
-def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` as typer takes it, with an option for each field of its `Running` and `Reading` parameters."""
+def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """`command` as typer takes it, with an option for each field of its `RunOptions` and `ReadOptions` parameters."""
     parameters = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in parameters.items() if each.annotation in (Running, Reading)}
+    groups = {
+        name: each.annotation for name, each in parameters.items() if each.annotation in (RunOptions, ReadOptions)
+    }
     spread = [each for name, each in parameters.items() if name not in groups]
     for group in groups.values():
         spread += [each.replace(kind=each.KEYWORD_ONLY) for each in inspect.signature(group).parameters.values()]
 
     @functools.wraps(command)
-    def gathering(**given: Any) -> None:
+    def with_groups(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
         command(**given)
 
-    gathering.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
-    gathering.__annotations__ = {each.name: each.annotation for each in spread}
-    return gathering
+    with_groups.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
+    with_groups.__annotations__ = {each.name: each.annotation for each in spread}
+    return with_groups
 
 
 def as_target(name: str | None) -> Path | str | None:

@@ -27,7 +27,7 @@ def print_table(table: pa.Table, *, as_json: bool = False) -> None:
         numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
         shown.add_column(Text(field.name), justify="right" if numeric else "left")
     for row in table.to_pylist():
-        shown.add_row(*(Text(_spell(cell)) for cell in row.values()))
+        shown.add_row(*(Text(_format_cell(cell)) for cell in row.values()))
     Console(width=1 << 16).print(shown)
 
 
@@ -40,7 +40,7 @@ def _finite(cell: object) -> object:
     return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
 
-def _spell(cell: object) -> str:
+def _format_cell(cell: object) -> str:
     if isinstance(cell, float):
         return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.0f}"
     return "" if cell is None else str(cell)

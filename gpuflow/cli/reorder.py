@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuflow.cli.options import Running, as_target, listed
+from gpuflow.cli.options import RunOptions, as_target, listed
 from gpuflow.cli.running import run_files
 from gpuflow.errors import InputError
 from gpuflow.pipelines.file_names import check_outputs, is_same_file
@@ -26,7 +26,7 @@ def reorder(
         int | None,
         typer.Option(min=1, max=32, help="Cut each axis's range into 2**BITS cells. By default, all that help."),
     ] = None,
-    running: Running,
+    running: RunOptions,
 ) -> None:
     """Put the rows of a table, or the vertices of a graph, in Hilbert order."""
     options: dict[str, Any] = {

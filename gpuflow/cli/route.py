@@ -5,7 +5,7 @@ import pyarrow as pa
 import typer
 
 import gpuflow as gf
-from gpuflow.cli.options import Running, as_target
+from gpuflow.cli.options import RunOptions, as_target
 from gpuflow.cli.running import run_files
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike
@@ -25,7 +25,7 @@ def route(
     effort: Annotated[int, typer.Option(min=0, max=2, help="0 is patterns only; 2 takes longer for the best.")] = 1,
     plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw congestion there, as in map.png.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show neither rounds nor the worst edges.")] = False,
-    running: Running,
+    running: RunOptions,
 ) -> None:
     """Route a design, showing each round, and print its figures. For many designs, see run route_design."""
     files = files_of_design(case[0]) if len(case) == 1 else case

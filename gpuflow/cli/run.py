@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuflow import pipelines
-from gpuflow.cli.options import Files, OutOption, Running
+from gpuflow.cli.options import Files, OutOption, RunOptions
 from gpuflow.cli.running import run_files
 from gpuflow.engine.trace.stage import Runnable
 from gpuflow.errors import InputError
@@ -17,7 +17,7 @@ def run(
     files: Files,
     *,
     out: OutOption = None,
-    running: Running,
+    running: RunOptions,
 ) -> None:
     """Run a pipeline on each file, and print what it returns."""
     run_files(_load(name), files, running, out=out)

@@ -11,7 +11,7 @@ from typing import Any
 
 import typer
 
-from gpuflow.cli.options import Running
+from gpuflow.cli.options import RunOptions
 from gpuflow.cli.output import print_table, report_failure
 from gpuflow.data.checks import check_choice
 from gpuflow.data.device import resolve_device
@@ -24,7 +24,7 @@ from gpuflow.stages.report import write_parquet
 
 
 def run_files(
-    runnable: Runnable[..., Any], items: Sequence[Any], running: Running, *, out: Path | None = None, **options: Any
+    runnable: Runnable[..., Any], items: Sequence[Any], running: RunOptions, *, out: Path | None = None, **options: Any
 ) -> Results[Any]:
     """Print the row that `runnable` returns for each item. `out` gets the rows, and the runnable's own files.
 

@@ -60,7 +60,7 @@ def borrow(value: Any, name: str) -> Array:
     return array
 
 
-def in_kind_of(model: object, array: Array) -> Any:
+def convert_like(model: object, array: Array) -> Any:
     """`array` as a tensor if `model` is one, as Arrow if it is Arrow (a matrix as a table), and else as it is."""
     if is_torch(model):
         torch = sys.modules["torch"]

@@ -11,7 +11,7 @@ from gpuflow.data.checks import first_true, index_vector
 from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.ids import Ids, as_ids
 from gpuflow.data.permutation import Permutation
-from gpuflow.data.row_col_ids import pack_sides, read_side, side_column, unpack_ids
+from gpuflow.data.row_col_ids import id_column_with_nulls, read_positions, shape_and_ids, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array, namespace, to_host
@@ -96,10 +96,10 @@ class BlockForm(Value):
         places = np.maximum(np.diff(to_host(self.row_offsets)), np.diff(to_host(self.col_offsets)))
         columns = {
             "block": np.repeat(np.arange(self.count, dtype=np.int32), places),
-            "row": side_column(self.row_ids, self.row_permutation.order, nulls_before=spare_cols),
-            "col": side_column(self.col_ids, self.col_permutation.order, nulls_after=spare_rows),
+            "row": id_column_with_nulls(self.row_ids, self.row_permutation.order, nulls_before=spare_cols),
+            "col": id_column_with_nulls(self.col_ids, self.col_permutation.order, nulls_after=spare_rows),
         }
-        return table_with_metadata(columns, "BlockForm", _VERSION, **pack_sides(self))
+        return table_with_metadata(columns, "BlockForm", _VERSION, **shape_and_ids(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
@@ -108,7 +108,7 @@ class BlockForm(Value):
         if (falls := np.diff(blocks) < 0).any():
             raise InputError(f"the table is out of order: column 'block' falls after row {first_true(falls)}")
         target, sides = resolve_device(device), ("row", "col")
-        rows, cols = (Permutation(to_device(read_side(table, side, ids), target)) for side in sides)
+        rows, cols = (Permutation(to_device(read_positions(table, side, ids), target)) for side in sides)
         numbers = np.arange(blocks.max(initial=-1) + 2)
         row_offsets, col_offsets = (blocks[table[side].is_valid().to_numpy()].searchsorted(numbers) for side in sides)
         return cls(rows, cols, row_offsets, col_offsets, **ids)

@@ -63,7 +63,7 @@ class Graph(Value):
             "indptr": _checked_offsets(self.indptr, rows, len(indices), device),
             "indices": indices,
             "weights": _checked_weights(self.weights, "weights", len(indices), device),
-            "vertex_weights": _checked_weights(self.vertex_weights, "vertex_weights", rows, device, most_dims=2),
+            "vertex_weights": _checked_weights(self.vertex_weights, "vertex_weights", rows, device, max_dims=2),
             "row_ids": row_ids,
             "col_ids": row_ids if same_ids else as_ids(self.col_ids, "col_ids", cols, device),
         }
@@ -279,13 +279,13 @@ def _checked_offsets(values: Any, rows: int, entries: int, device: Device) -> Ar
     return indptr.astype(offset_dtype(entries), copy=False)
 
 
-def _checked_weights(values: Any, name: str, count: int, device: Device, most_dims: int = 1) -> Array | None:
+def _checked_weights(values: Any, name: str, count: int, device: Device, max_dims: int = 1) -> Array | None:
     if values is None:
         return None
     weights = as_array(values, name)
     if weights.dtype.kind not in "biufc" or weights.dtype.char in "gG":
         raise InputError(f"{name} must be numbers of at most 64 bits, not {weights.dtype}")
-    if not 1 <= weights.ndim <= most_dims or len(weights) != count:
+    if not 1 <= weights.ndim <= max_dims or len(weights) != count:
         raise InputError(f"{name} has shape {weights.shape}, but {count:,} values are needed")
     weights = to_device(weights, device)
     # numba has no half-precision type, and widening loses nothing.

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuflow.data.array_interop import borrow
 from gpuflow.data.checks import check_integer
-from gpuflow.data.points import MOST_BITS, Points
+from gpuflow.data.points import MAX_BITS, Points
 from gpuflow.errors import InputError
 from gpuflow.kernels.hilbert.curves import Grid
 from gpuflow.kernels.runtime.arrays import to_host
@@ -18,14 +18,14 @@ Extents = Sequence[tuple[float, float]]
 
 
 def checked_bits(bits: object, dims: int) -> int:
-    return check_integer(f"bits (in {dims} dimensions)", bits, 1, MOST_BITS[dims])
+    return check_integer(f"bits (in {dims} dimensions)", bits, 1, MAX_BITS[dims])
 
 
 def given_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 0) -> Grid | None:
     """The grid that the options settle, or None if it depends on the points' extents."""
     bits = None if bits is None else checked_bits(bits, points.dims)
     if bounds is not None:
-        return _spanning(bits or _finest(points.dims, spare_bits), _checked_bounds(bounds, points))
+        return _spanning(bits or _max_bits(points.dims, spare_bits), _checked_bounds(bounds, points))
     return Grid(bits) if bits and points.are_integers else None
 
 
@@ -41,18 +41,18 @@ def fitted_grid(extents: Extents, integers: bool, bits: int | None, spare_bits: 
         return axes, Grid(bits) if integers else _spanning(bits, extents)
     if len(varying := [axis for axis in axes if extents[axis][0] < extents[axis][1]]) == 2:
         axes, extents = varying, [extents[axis] for axis in varying]
-    finest = _finest(len(axes), spare_bits)
+    max_bits = _max_bits(len(axes), spare_bits)
     if integers:
         lows, highs = zip(*extents, strict=True)
-        if min(lows) >= 0 and max(highs) < 2**finest:
+        if min(lows) >= 0 and max(highs) < 2**max_bits:
             return axes, Grid(max(int(max(highs)).bit_length(), 1))
         needed = max(int(max(high - low for low, high in extents)).bit_length(), 1)
-        if needed <= finest and max(map(abs, (*lows, *highs))) < 2**52:  # Then moving them rounds nothing.
+        if needed <= max_bits and max(map(abs, (*lows, *highs))) < 2**52:  # Then moving them rounds nothing.
             return axes, _spanning(needed, [(low, low + 2**needed - 1) for low in lows])
-    return axes, _spanning(finest, extents)
+    return axes, _spanning(max_bits, extents)
 
 
-def _finest(dims: int, spare_bits: int) -> int:
+def _max_bits(dims: int, spare_bits: int) -> int:
     return max((64 - spare_bits) // dims, 1)
 
 

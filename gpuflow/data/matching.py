@@ -12,7 +12,7 @@ from gpuflow.data.checks import as_array, first_true, integer_vector
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
 from gpuflow.data.ids import MAX_VERTICES, Ids, as_ids, take_ids
 from gpuflow.data.permutation import Permutation
-from gpuflow.data.row_col_ids import pack_sides, read_side, unpack_ids
+from gpuflow.data.row_col_ids import read_positions, shape_and_ids, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array, namespace
@@ -77,7 +77,7 @@ class Matching(Value):
         """One row for each pair: the ids `row` and `col`."""
         rows, cols = self._pairs()
         columns = {"row": take_ids(self.row_ids, rows), "col": take_ids(self.col_ids, cols)}
-        return table_with_metadata(columns, "Matching", _VERSION, **pack_sides(self))
+        return table_with_metadata(columns, "Matching", _VERSION, **shape_and_ids(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
@@ -85,7 +85,7 @@ class Matching(Value):
         metadata = read_metadata(table, "Matching", _VERSION)
         ids = unpack_ids(metadata)
         row_limit, col_limit = metadata.get("shape", (MAX_VERTICES, MAX_VERTICES))
-        rows, cols = read_side(table, "row", ids, row_limit), read_side(table, "col", ids, col_limit)
+        rows, cols = read_positions(table, "row", ids, row_limit), read_positions(table, "col", ids, col_limit)
         for side, positions in (("row", rows), ("col", cols)):
             if len(np.unique(positions)) < len(table):
                 raise InputError(f"the table is no matching: column {side!r} has a repeated or missing value")

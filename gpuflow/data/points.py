@@ -14,7 +14,7 @@ from gpuflow.kernels.runtime.arrays import Array
 Axes = list[Any] | tuple[Any, ...] | range | np.ndarray | None
 """Columns by number, or those of a table by name."""
 
-MOST_BITS = {2: 32, 3: 21}
+MAX_BITS = {2: 32, 3: 21}
 """For an axis, by the number of axes: what a code of 64 bits holds."""
 
 
@@ -89,12 +89,12 @@ def complete_points(table: Any, names: Sequence[Any]) -> Points:
 def checked_axes(axes: Axes, width: int) -> list[int]:
     """The numbers of the two or three columns, out of `width`, that the curve runs through."""
     if axes is None:
-        if width not in MOST_BITS:
+        if width not in MAX_BITS:
             advice = "; choose them with axes=" if width > 3 else ""
             raise InputError(f"a curve needs 2 or 3 coordinates, but there are {width}{advice}")
         return list(range(width))
     chosen = [int(axis) for axis in axes if isinstance(axis, numbers.Integral) and 0 <= int(axis) < width]
-    if len(axes) not in MOST_BITS or len(set(chosen)) != len(axes):
+    if len(axes) not in MAX_BITS or len(set(chosen)) != len(axes):
         raise InputError(f"axes is {axes!r}; it must be 2 or 3 different column numbers from 0 to {width - 1}")
     return chosen
 

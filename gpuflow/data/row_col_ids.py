@@ -12,18 +12,18 @@ from gpuflow.kernels.runtime.arrays import Array
 _IDS = ("row_ids", "col_ids")
 
 
-def side_column(ids: Ids, positions: Array, *, nulls_before: int = 0, nulls_after: int = 0) -> pa.Array:
+def id_column_with_nulls(ids: Ids, positions: Array, *, nulls_before: int = 0, nulls_after: int = 0) -> pa.Array:
     column = to_column(take_ids(ids, positions))
     return pa.concat_arrays([pa.nulls(nulls_before, column.type), column, pa.nulls(nulls_after, column.type)])
 
 
-def read_side(table: pa.Table, side: str, ids: dict[str, Ids], count: int = MAX_VERTICES) -> Array:
+def read_positions(table: pa.Table, side: str, ids: dict[str, Ids], count: int = MAX_VERTICES) -> Array:
     """The positions that the column `side` names, on the host. Nulls are skipped."""
     positions = positions_of(required_column(table, side).drop_null(), side, ids[f"{side}_ids"])
     return index_vector(positions, side, count, "cpu")
 
 
-def pack_sides(value: Any) -> dict[str, Any]:
+def shape_and_ids(value: Any) -> dict[str, Any]:
     """The `shape`, `row_ids` and `col_ids` of a value, for its metadata."""
     if value.row_ids is not None and value.col_ids is value.row_ids:
         return {"shape": value.shape, "ids": pack_column(value.row_ids)}

@@ -10,7 +10,7 @@ from gpuflow.data.checks import as_array, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.graph import _checked_shape
 from gpuflow.data.ids import Ids, as_ids
-from gpuflow.data.row_col_ids import pack_sides, read_side, side_column, unpack_ids
+from gpuflow.data.row_col_ids import id_column_with_nulls, read_positions, shape_and_ids, unpack_ids
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array, namespace
@@ -53,10 +53,10 @@ class VertexCover(Value):
     def to_arrow(self) -> pa.Table:
         """One row for each member, with its id in `row` or in `col` and a null in the other."""
         columns = {
-            "row": side_column(self.row_ids, self.rows, nulls_after=len(self.cols)),
-            "col": side_column(self.col_ids, self.cols, nulls_before=len(self.rows)),
+            "row": id_column_with_nulls(self.row_ids, self.rows, nulls_after=len(self.cols)),
+            "col": id_column_with_nulls(self.col_ids, self.cols, nulls_before=len(self.rows)),
         }
-        return table_with_metadata(columns, "VertexCover", _VERSION, **pack_sides(self))
+        return table_with_metadata(columns, "VertexCover", _VERSION, **shape_and_ids(self))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
@@ -64,7 +64,7 @@ class VertexCover(Value):
         if "shape" not in metadata:
             raise InputError("the table lacks the metadata in which VertexCover.to_arrow records the shape")
         ids = unpack_ids(metadata)
-        rows, cols = (read_side(table, side, ids) for side in ("row", "col"))
+        rows, cols = (read_positions(table, side, ids) for side in ("row", "col"))
         return cls(to_device(rows, resolve_device(device)), cols, metadata["shape"], **ids)
 
     def summary(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Taking routes apart into branches, and putting them together again, on either back end.
 
 A branch is a path whose ends are pins or junctions and whose inner nodes are neither. Without it a tree falls into two
-pieces, and any path between them mends it.
+components, and any path between them mends it.
 """
 
 from typing import NamedTuple
@@ -73,7 +73,7 @@ def independent_branches(branches: Branches, wanted: Array, seed: int) -> Array:
 def reroute_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -> tuple[Jobs, Array, Array]:
     """A maze job for each of the `chosen` branches; all steps, in order of their jobs; and the job of each, or -1.
 
-    A job joins the two pieces at its branch's ends. Those stay, so the jobs of a net may be run in any order.
+    A job joins the two components at its branch's ends. Those stay, so the jobs of a net may be run in any order.
     """
     xp, count = namespace(chosen), len(chosen)
     job_of_branch = xp.full(len(branches.ends), -1, np.int32)
@@ -92,8 +92,8 @@ def reroute_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -
         windows[:, axis + 1] = xp.minimum(highest + margin + 1, shape[axis])
 
     # With each piece's points in the order of x, a job need not look at all of a large piece.
-    pieces = backend("route", chosen).components(len(points), branches.low[staying], branches.high[staying])
-    places = pieces.astype(np.int64) * shape[X]
+    components = backend("route", chosen).components(len(points), branches.low[staying], branches.high[staying])
+    places = components.astype(np.int64) * shape[X]
     order = xp.argsort(places + points[:, X], kind="stable")
     bounds = places[ends][:, :, None] + windows[:, None, 0::2]
     spans = xp.searchsorted((places + points[:, X])[order], bounds.reshape(-1)).astype(np.int32).reshape(count, 2, 2)
@@ -152,12 +152,12 @@ def _shortest_forest(branches: Branches) -> Array:
     ranks[xp.argsort(histogram(branches.of_step, len(one)), kind="stable")] = xp.arange(len(one), dtype=np.int32)
     kept = xp.zeros(len(one), np.bool_)
     while True:
-        pieces = backend("route", one).components(len(branches.nodes), one[kept], other[kept])
-        crossing = xp.flatnonzero(pieces[one] != pieces[other])
+        components = backend("route", one).components(len(branches.nodes), one[kept], other[kept])
+        crossing = xp.flatnonzero(components[one] != components[other])
         if not len(crossing):
             return kept
-        sides, offers = (pieces[one[crossing]], pieces[other[crossing]]), ranks[crossing]
-        best = xp.full(len(pieces), INT32_MAX, np.int32)
+        sides, offers = (components[one[crossing]], components[other[crossing]]), ranks[crossing]
+        best = xp.full(len(components), INT32_MAX, np.int32)
         for side in sides:
             xp.minimum.at(best, side, offers)
         kept[crossing[(best[sides[0]] == offers) | (best[sides[1]] == offers)]] = True

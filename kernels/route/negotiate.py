@@ -36,9 +36,9 @@ class _Schedule:
     """The gain, in steps, that justifies searching a thousand cells."""
     rounds: int = 0
     growth: float = 1
-    """Of the pressure, in a round. The slower it rises, the more nets find the cheapest way out."""
+    """Of the weight, in a round. The slower it rises, the more nets find the cheapest way out."""
     patience: int = 0
-    """Rounds without a new best, at full pressure, before overflow is accepted."""
+    """Rounds without a new best, at full weight, before overflow is accepted."""
 
 
 # By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
@@ -48,11 +48,11 @@ _SCHEDULES = {
     CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 1, 2), _Schedule(5, 32, 6, 0.2)),
 }
 
-# In steps. The first two are multiplied by the pressure.
+# In steps. The first two are multiplied by the weight.
 _PENALTY, _HISTORY, _LAST_TRACK = 0.4, 0.3, 0.2
 _PATTERN_PENALTY, _PATTERN_LAST_TRACK = 1.0, 0.3
 _MARGIN = 4
-_MAX_PRESSURE = 1024
+_MAX_WEIGHT = 1024
 _MAX_BATCHES = 128
 _FINAL_ROUNDS = 4
 
@@ -93,7 +93,7 @@ def solve(
             router.state.history.fill(0)
             _minimize_overflow(router, solutions)
         for number in range(1, schedule.refinements + 1):
-            router.set_prices(_MAX_PRESSURE, 0)
+            router.set_prices(_MAX_WEIGHT, 0)
             router.refine(_MARGIN, schedule.batches, schedule.min_gain)
             solutions.record(f"recovery {number}")
         if router.steps is not solutions.best_steps:
@@ -103,12 +103,12 @@ def solve(
 
 
 def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, result: Round) -> None:
-    """Reroute what crosses overflow, under rising pressure, until there is none or it has stopped falling."""
-    full_pressure = min(2 * (router.shape[X] + router.shape[Y]), _MAX_PRESSURE)
-    pressure, batches, least, stalled, patience = 1.0, schedule.batches, result.total_overflow, 0, schedule.patience
+    """Reroute what crosses overflow, under rising weight, until there is none or it has stopped falling."""
+    max_weight = min(2 * (router.shape[X] + router.shape[Y]), _MAX_WEIGHT)
+    weight, batches, least, stalled, patience = 1.0, schedule.batches, result.total_overflow, 0, schedule.patience
     for number in range(1, schedule.rounds + 1):
-        router.add_history(_HISTORY * pressure)
-        router.set_prices(_PENALTY * pressure, _LAST_TRACK)
+        router.add_history(_HISTORY * weight)
+        router.set_prices(_PENALTY * weight, _LAST_TRACK)
         reach = min(2**stalled, _extra_margin(router, result))  # When stuck, look much further afield.
         router.reroute_overflow(_MARGIN + max(number // 2, reach), batches)
         result = solutions.record(f"negotiation {number}")
@@ -117,10 +117,10 @@ def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, re
         if result.total_overflow < least:
             least, stalled, patience = result.total_overflow, 0, schedule.patience
         else:
-            stalled, patience = stalled + 1, patience - (pressure == full_pressure)
+            stalled, patience = stalled + 1, patience - (weight == max_weight)
         if least == 0 or patience == 0:
             return
-        pressure = min(pressure * schedule.growth ** (1 + stalled), full_pressure)
+        weight = min(weight * schedule.growth ** (1 + stalled), max_weight)
 
 
 def _minimize_overflow(router: Router, solutions: _BestSolution) -> None:
@@ -128,7 +128,7 @@ def _minimize_overflow(router: Router, solutions: _BestSolution) -> None:
     for number in range(1, _FINAL_ROUNDS + 1):
         if not solutions.best.total_overflow:
             return
-        router.set_prices(_MAX_PRESSURE, _LAST_TRACK)
+        router.set_prices(_MAX_WEIGHT, _LAST_TRACK)
         router.reroute_overflow(_MARGIN + _extra_margin(router, solutions.best), _MAX_BATCHES)
         solutions.record(f"squeeze {number}")
 

@@ -14,7 +14,7 @@ from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.stages.plot import plot
 
 # Fewer than a panel has pixels, so that no bin is lost when it is drawn.
-_MOST_BINS = 400
+_MAX_BINS = 400
 
 Ordering = Permutation | Coloring | Matching | BlockForm
 
@@ -58,7 +58,7 @@ def _draw_entries(rows: Array, cols: Array, shape: tuple[int, int], panel: Any) 
     from matplotlib.colors import LinearSegmentedColormap
 
     height, width = (max(side, 1) for side in shape)
-    down, across = min(height, _MOST_BINS), min(width, _MOST_BINS)
+    down, across = min(height, _MAX_BINS), min(width, _MAX_BINS)
     bins = rows.astype(np.int64) * down // height * across + cols.astype(np.int64) * across // width
     counts = np.bincount(bins, minlength=down * across).reshape(down, across)
     shades = LinearSegmentedColormap.from_list("entries", ["cornflowerblue", "midnightblue"])
@@ -74,7 +74,7 @@ def _outline_blocks(form: BlockForm, panel: Any) -> None:
 
     tops, lefts = form.row_offsets - 0.5, form.col_offsets - 0.5
     sides = np.maximum(np.diff(tops), np.diff(lefts))
-    blocks = np.flatnonzero(sides * _MOST_BINS >= 4 * max(form.shape))  # Outlines would hide smaller ones.
+    blocks = np.flatnonzero(sides * _MAX_BINS >= 4 * max(form.shape))  # Outlines would hide smaller ones.
     corners: Array = np.stack([lefts[blocks[:, None] + [0, 1, 1, 0]], tops[blocks[:, None] + [0, 0, 1, 1]]], axis=2)
     panel.add_collection(PolyCollection(corners, facecolors="none", edgecolors="tab:red", linewidths=0.8))
     panel.set_title(f"Permuted: rank {form.rank:,}, {form.count:,} blocks")

@@ -14,8 +14,8 @@ from gpuflow.kernels.runtime.arrays import Array, to_host
 from gpuflow.stages.plot import plot
 
 # More would only be drawn over each other, so an even sample stands for them.
-_MOST_MARKS = 200_000
-_MOST_EDGES = 100_000
+_MAX_POINTS = 200_000
+_MAX_EDGES = 100_000
 # In square points: the part of a panel that the dots share.
 _DOTTED_AREA = 70_000
 
@@ -52,10 +52,10 @@ def draw_order(permutation: Permutation, figure: Any, *, points: Any) -> None:
     places = _projected(points, len(permutation), panel)[permutation.order[shown]]
     width = np.clip(80 / max(len(shown), 1) ** 0.5, 0.3, 2)
     steps: Array = np.stack([places[:-1], places[1:]], axis=1)
-    way = LineCollection(steps, array=shown[:-1], cmap="turbo", linewidths=width)
-    panel.add_collection(way)
+    curve = LineCollection(steps, array=shown[:-1], cmap="turbo", linewidths=width)
+    panel.add_collection(curve)
     panel.autoscale_view()
-    figure.colorbar(way, ax=panel, shrink=0.8, label="Position in the order")
+    figure.colorbar(curve, ax=panel, shrink=0.8, label="Position in the order")
     figure.suptitle(f"The order of {len(permutation):,} points")
 
 
@@ -68,7 +68,7 @@ def _palette(count: int) -> Array:
 
 
 def _sample(count: int) -> Array:
-    return np.linspace(0, count, min(count, _MOST_MARKS), endpoint=False).astype(np.int64)
+    return np.linspace(0, count, min(count, _MAX_POINTS), endpoint=False).astype(np.int64)
 
 
 def _projected(points: Any, count: int, panel: Any) -> Array:
@@ -77,8 +77,8 @@ def _projected(points: Any, count: int, panel: Any) -> Array:
     if given.size != count:
         raise InputError(f"plot needs {count:,} points, but there are {given.size:,}")
     places = np.column_stack([to_host(column) for column in given.columns]).astype(np.float64)
-    if (wild := ~np.isfinite(places).all(axis=1)).any():
-        raise InputError(f"row {first_true(wild)} of the points is not finite")
+    if (not_finite := ~np.isfinite(places).all(axis=1)).any():
+        raise InputError(f"row {first_true(not_finite)} of the points is not finite")
     axes = sorted(np.argsort(-np.ptp(places, axis=0), kind="stable")[:2]) if count else [0, 1]
     names = ["xyz"[label] if isinstance(label, int) and label < 3 else label for label in given.labels]
     panel.set_xlabel(names[axes[0]], parse_math=False)
@@ -93,6 +93,6 @@ def _draw_edges(value: GraphLike, places: Array, panel: Any) -> None:
     graph = as_graph(value).to("cpu")
     if graph.shape != (len(places),) * 2:
         raise InputError(f"the graph has the shape {graph.shape}, but there are {len(places):,} points")
-    if graph.nnz <= _MOST_EDGES:
+    if graph.nnz <= _MAX_EDGES:
         ends: Array = np.stack([places[graph._entry_rows()], places[graph.indices]], axis=1)
         panel.add_collection(LineCollection(ends, colors="0.75", linewidths=0.4, zorder=1))

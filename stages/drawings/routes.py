@@ -11,7 +11,7 @@ from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.stages.plot import plot
 
-_MOST_LABELS = 10
+_MAX_LABELS = 10
 # They stand out from the greys and the red of the map.
 _NET_COLORS = ("tab:blue", "tab:green", "tab:orange", "tab:purple", "tab:cyan", "tab:olive", "tab:pink", "tab:brown")
 
@@ -31,7 +31,7 @@ def draw_routes(routes: Routes, figure: Any, *, nets: Iterable[int | str] | None
         return
     for panel in panels:
         _draw_nets(routes, chosen, panel)
-    if chosen and len(chosen) <= _MOST_LABELS:
+    if chosen and len(chosen) <= _MAX_LABELS:
         labels = [f"net {net}" if routes.design is None else routes.design.names[net].as_py() for net in chosen]
         handles = [panels[0].plot([], [], color=_NET_COLORS[at % len(_NET_COLORS)])[0] for at in range(len(chosen))]
         for text in figure.legend(handles, labels, loc="outside lower center", ncols=5).get_texts():

@@ -13,7 +13,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 from gpuflow.stages.verify import verify
 
 # Bounds the temporary arrays, which take several times the memory of the entries that they check.
-_PART_ENTRIES = 1 << 26
+_CHUNK_ENTRIES = 1 << 26
 
 
 @verify.register(Coloring)
@@ -27,23 +27,23 @@ def prove_coloring(graph: GraphLike, coloring: Coloring) -> None:
 
 def _check_vertices(graph: Graph, coloring: Coloring) -> None:
     colors = _checked_colors(coloring, graph, fits=graph.shape == (len(coloring.colors),) * 2)
-    for rows, cols in _parts(graph):
-        clashes = (colors[rows] == colors[cols]) & (rows != cols)
-        if clashes.any():
-            row, col = (int(ends[first_true(clashes)]) for ends in (rows, cols))
+    for rows, cols in _entry_chunks(graph):
+        conflicts = (colors[rows] == colors[cols]) & (rows != cols)
+        if conflicts.any():
+            row, col = (int(ends[first_true(conflicts)]) for ends in (rows, cols))
             raise VerificationError(f"vertices {row} and {col} are neighbors, but both have color {int(colors[row])}")
 
 
 def check_columns(graph: Graph, coloring: Coloring) -> None:
     """Raise unless columns that share a row differ."""
     colors = _checked_colors(coloring, graph, fits=graph.shape[1] == len(coloring.colors))
-    for rows, cols in _parts(graph):
+    for rows, cols in _entry_chunks(graph):
         keys = rows.astype(np.int64) * coloring.count + colors[cols]
         order = namespace(keys).argsort(keys)
         keys, cols = keys[order], cols[order]
-        clashes = (keys[1:] == keys[:-1]) & (cols[1:] != cols[:-1])
-        if clashes.any():
-            place = first_true(clashes)
+        conflicts = (keys[1:] == keys[:-1]) & (cols[1:] != cols[:-1])
+        if conflicts.any():
+            place = first_true(conflicts)
             row, color = divmod(int(keys[place]), coloring.count)
             first, second = sorted(cols[place : place + 2].tolist())
             raise VerificationError(f"columns {first} and {second} share row {row}, but both have color {color}")
@@ -65,10 +65,10 @@ def _checked_colors(coloring: Coloring, graph: Graph, *, fits: bool) -> Array:
     return colors
 
 
-def _parts(graph: Graph) -> Iterator[tuple[Array, Array]]:
+def _entry_chunks(graph: Graph) -> Iterator[tuple[Array, Array]]:
     """The row and the column of each entry, for a bounded run of whole rows at a time."""
     xp = namespace(graph.indptr)
-    marks = xp.arange(0, graph.nnz, _PART_ENTRIES, dtype=graph.indptr.dtype)
+    marks = xp.arange(0, graph.nnz, _CHUNK_ENTRIES, dtype=graph.indptr.dtype)
     firsts = sorted({*(xp.searchsorted(graph.indptr, marks, side="right") - 1).tolist()})
     for first, last in zip(firsts, [*firsts[1:], graph.shape[0]], strict=False):
         indptr = graph.indptr[first : last + 1]

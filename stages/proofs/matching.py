@@ -22,7 +22,7 @@ from gpuflow.stages.verify import verify
 
 
 @contextmanager
-def _as_faults() -> Iterator[None]:
+def _as_verification_errors() -> Iterator[None]:
     """What would be bad input to a constructor or a stage is a fault of the result here."""
     try:
         yield
@@ -34,7 +34,7 @@ def _as_faults() -> Iterator[None]:
 def prove_matching(graph: GraphLike, matching: Matching) -> None:
     graph = as_graph(graph)
     _check_matching(graph, matching)
-    with _as_faults():
+    with _as_verification_errors():
         cover = konig_cover(graph, matching)
     _check_cover(graph, cover, matching.size)
 
@@ -52,7 +52,7 @@ def prove_cover_by(graph: GraphLike, matching: Matching, cover: VertexCover) -> 
 
 
 def _check_matching(graph: Graph, matching: Matching) -> None:
-    with _as_faults():
+    with _as_verification_errors():
         pairs = Matching(matching.row_to_col, matching.col_to_row).size
         check_pairs(graph, matching)
     if pairs != matching.size:
@@ -62,7 +62,7 @@ def _check_matching(graph: Graph, matching: Matching) -> None:
 def _check_cover(graph: Graph, cover: VertexCover, pairs: int) -> None:
     if cover.shape != graph.shape:
         raise VerificationError(f"a cover of shape {cover.shape} does not fit a graph of shape {graph.shape}")
-    with _as_faults():
+    with _as_verification_errors():
         VertexCover(cover.rows, cover.cols, cover.shape)
     open_rows, open_cols = (namespace(graph.indptr).ones(length, np.bool_) for length in graph.shape)
     open_rows[cover.rows] = open_cols[cover.cols] = False
@@ -79,7 +79,7 @@ def prove_block_form(graph: GraphLike, form: BlockForm) -> None:
     graph = as_graph(graph)
     if form.shape != graph.shape:
         raise VerificationError(f"a block form of shape {form.shape} does not fit a graph of shape {graph.shape}")
-    with _as_faults():
+    with _as_verification_errors():
         row_order, col_order = Permutation(form.row_permutation.order), Permutation(form.col_permutation.order)
         BlockForm(row_order, col_order, form.row_offsets, form.col_offsets)
     rows, cols = row_order.inverse[graph._entry_rows()], col_order.inverse[graph.indices]

@@ -83,9 +83,9 @@ def prove_reordering(graph: GraphLike, permutation: Permutation, reordered: Grap
     graph = as_graph(graph)
     if (graph.shape, graph.nnz) != (reordered.shape, reordered.nnz):
         raise VerificationError(f"{reordered} has not the shape and the entries of {graph}")
-    row_order = _order_behind(graph.row_ids, reordered.row_ids, graph.shape[0], permutation, "rows")
-    col_order = _order_behind(graph.col_ids, reordered.col_ids, graph.shape[1], permutation, "columns")
-    if row_order is None and col_order is None and not _moves_nothing(permutation):
+    row_order = _applied_order(graph.row_ids, reordered.row_ids, graph.shape[0], permutation, "rows")
+    col_order = _applied_order(graph.col_ids, reordered.col_ids, graph.shape[1], permutation, "columns")
+    if row_order is None and col_order is None and not _is_identity(permutation):
         raise VerificationError("neither rows nor columns have moved, by their ids")
 
     rows = reordered._entry_rows() if row_order is None else row_order[reordered._entry_rows()]
@@ -103,11 +103,11 @@ def prove_reordering(graph: GraphLike, permutation: Permutation, reordered: Grap
     _check_moved("vertex weights", graph.vertex_weights, vertices, reordered.vertex_weights, everything)
 
 
-def _moves_nothing(permutation: Permutation) -> bool:
+def _is_identity(permutation: Permutation) -> bool:
     return bool((permutation.order[1:] > permutation.order[:-1]).all())
 
 
-def _order_behind(old_ids: Any, new_ids: Any, count: int, permutation: Permutation, what: str) -> Array | None:
+def _applied_order(old_ids: Any, new_ids: Any, count: int, permutation: Permutation, what: str) -> Array | None:
     """The permutation's order if the ids have moved by it, and None if they have stayed."""
     old, new = id_column(old_ids, count), id_column(new_ids, count)
     if new.equals(old):

@@ -40,8 +40,8 @@ def prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
     costs = _sum_by_net(prices, steps, len(nets))
     _refuse_costs(routed & (costs != routes.costs), costs, routes)
     if not routed.all():
-        regions = _regions(grid)[_flat(nets.pins, grid.shape)]
-        _refuse(~routed & _has_common_piece(nets, regions), xp.arange(len(nets)), "is unrouted, but can be connected")
+        regions = _regions(grid)[_ravel(nets.pins, grid.shape)]
+        _refuse(~routed & _pins_connected(nets, regions), xp.arange(len(nets)), "is unrouted, but can be connected")
 
 
 @verify.register(Routes)
@@ -55,7 +55,7 @@ def prove_global_routes(design: Design, routes: Routes) -> None:
     xp, metric, count = namespace(design.capacity), design.metric, len(design.nets)
     steps = _legal_steps(routes, count, design.shape, design.directions)
     _check_connected(design.nets, steps, design.shape, xp.ones(count, np.bool_))
-    layer, x, y = _unflat(steps.low, design.shape)
+    layer, x, y = _unravel(steps.low, design.shape)
     along_x = xp.asarray([letter == "x" for letter in design.directions])[layer]
     lengths = xp.where(along_x, xp.asarray([*metric.x_lengths, 0])[x], xp.asarray([*metric.y_lengths, 0])[y])
     vias = xp.asarray(np.diff([*metric.levels, 0]))[layer]
@@ -103,7 +103,7 @@ def _refuse_costs(wrong: Array, costs: Array, routes: Routes) -> None:
         raise VerificationError(f"net {net} costs {costs[net].item()}, not {routes.costs[net].item()} as stated")
 
 
-def _unflat(cells: Array, shape: Shape) -> tuple[Array, Array, Array]:
+def _unravel(cells: Array, shape: Shape) -> tuple[Array, Array, Array]:
     return cells // (shape[1] * shape[2]), cells // shape[2] % shape[1], cells % shape[2]
 
 
@@ -112,7 +112,7 @@ def _refuse(faulty: Array, nets: Array, fault: str) -> None:
         raise VerificationError(f"net {int(nets[first_true(faulty)])} {fault}")
 
 
-def _flat(points: Array, shape: Shape) -> Array:
+def _ravel(points: Array, shape: Shape) -> Array:
     return (points[:, 0].astype(np.int64) * shape[1] + points[:, 1]) * shape[2] + points[:, 2]
 
 
@@ -133,7 +133,7 @@ def _legal_steps(routes: Routes, net_count: int, shape: Shape, directions: str) 
     index = xp.arange(int(ends[-1]))
     segment = xp.searchsorted(ends, index, side="right")
     stride = xp.asarray([shape[1] * shape[2], shape[2], 1])[axis[segment]]
-    cell = _flat(low, shape)[segment] + stride * (index - (ends - lengths)[segment])
+    cell = _ravel(low, shape)[segment] + stride * (index - (ends - lengths)[segment])
     return _Steps(net[segment], cell, cell + stride, axis[segment] == 0)
 
 
@@ -153,27 +153,31 @@ def _components(count: int, one: Array, other: Array) -> Array:
 def _check_connected(nets: Nets, steps: _Steps, shape: Shape, routed: Array) -> None:
     xp, cells, count = namespace(steps.net), shape[0] * shape[1] * shape[2], len(steps.net)
     pin_nets = to_device(nets._row_nets(), device_of(steps.net)).astype(np.int64)
-    keys = [steps.net * cells + steps.low, steps.net * cells + steps.high, pin_nets * cells + _flat(nets.pins, shape)]
+    keys = [steps.net * cells + steps.low, steps.net * cells + steps.high, pin_nets * cells + _ravel(nets.pins, shape)]
     nodes, node = xp.unique(xp.concatenate(keys), return_inverse=True)
-    pieces = _components(len(nodes), node[:count], node[count : 2 * count])
+    components = _components(len(nodes), node[:count], node[count : 2 * count])
     every = xp.arange(len(nets))
-    _refuse(routed & ~_has_common_piece(nets, pieces[node[2 * count :]]), every, "does not connect its pins")
-    step_pieces = pieces[node[:count]]
-    _refuse((step_pieces[1:] != step_pieces[:-1]) & (steps.net[1:] == steps.net[:-1]), steps.net, "has a stray piece")
+    _refuse(routed & ~_pins_connected(nets, components[node[2 * count :]]), every, "does not connect its pins")
+    step_components = components[node[:count]]
+    _refuse(
+        (step_components[1:] != step_components[:-1]) & (steps.net[1:] == steps.net[:-1]),
+        steps.net,
+        "has a stray piece",
+    )
 
 
-def _has_common_piece(nets: Nets, pieces: Array) -> Array:
+def _pins_connected(nets: Nets, components: Array) -> Array:
     """For each net, whether all its pins touch one piece, given the piece at each row of `nets.pins`."""
-    xp = namespace(pieces)
+    xp = namespace(components)
     common = xp.diff(nets.offsets) == 0
-    if not len(pieces):
+    if not len(components):
         return common
-    net = to_device(nets._row_nets(), device_of(pieces)).astype(np.int64)
+    net = to_device(nets._row_nets(), device_of(components)).astype(np.int64)
     group = xp.arange(len(net)) if nets.groups is None else xp.unique(nets.groups, return_inverse=True)[1]
     pins, pin = xp.unique(net * len(net) + group, return_inverse=True)
     degrees = histogram(pins // len(net), len(nets))
-    span = int(pieces.max()) + 1
-    touches = xp.unique(pin * span + pieces)
+    span = int(components.max()) + 1
+    touches = xp.unique(pin * span + components)
     pairs, reached = xp.unique(pins[touches // span] // len(net) * span + touches % span, return_counts=True)
     common[(pairs // span)[reached == degrees[pairs // span]]] = True
     return common

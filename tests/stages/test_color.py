@@ -255,7 +255,7 @@ def test_verify_names_the_fault(device, colors, count, fault):
 
 
 def test_verify_looks_at_every_part_of_a_large_graph(device, monkeypatch):
-    monkeypatch.setattr("gpuflow.stages.proofs.coloring._PART_ENTRIES", 7)
+    monkeypatch.setattr("gpuflow.stages.proofs.coloring._CHUNK_ENTRIES", 7)
     graph = from_pairs([(0, leaf) for leaf in range(1, 30)] + [(vertex, vertex + 1) for vertex in range(30, 60)])
     coloring = gf.verify(graph, gf.color(graph))
     for row, col in entries_of(graph):

@@ -14,7 +14,7 @@ from gpuflow.data.design import CheckedNames, first_repeat
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, reading
 from gpuflow.formats.text.blocks import shown
-from gpuflow.formats.text.scanning import first_words, gather_integers, scan, weigh_lines
+from gpuflow.formats.text.scanning import first_words, gather_integers, scan, sum_byte_weights
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array
 
@@ -41,10 +41,10 @@ class DesignText:
             raise InputError(f"{name}: expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16")
         return cls(name, text)
 
-    def split(self, boundary: re.Pattern[bytes], least_bytes: int) -> Iterator["DesignText"]:
+    def split(self, boundary: re.Pattern[bytes], min_bytes: int) -> Iterator["DesignText"]:
         """Pieces that end where `boundary` or the file does."""
         start = 0
-        while found := boundary.search(self.text, start + least_bytes):
+        while found := boundary.search(self.text, start + min_bytes):
             yield DesignText(self.path, self.text[start : found.end()], memoryview(self.text)[:start])
             start = found.end()
         yield DesignText(self.path, self.text[start:], memoryview(self.text)[:start])
@@ -75,9 +75,9 @@ class DesignText:
     def word_counts(self, lines: Array) -> Array:
         return self.lines.offsets[lines + 1] - self.lines.offsets[lines]
 
-    def weigh(self, lines: Array, weights: Array) -> Array:
+    def sum_bytes(self, lines: Array, weights: Array) -> Array:
         """For each line the sum of `weights`, which has an entry for each value of a byte."""
-        return weigh_lines(self.data, self.lines.starts, lines, weights)
+        return sum_byte_weights(self.data, self.lines.starts, lines, weights)
 
     def integers(self, lines: Array, count: int, expected: str, skip: int = 0) -> Array:
         """A row for each line, which must have `count` integers after `skip` other words."""

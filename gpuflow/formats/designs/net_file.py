@@ -22,7 +22,7 @@ _NET_END = re.compile(rb"\n\)\r?\n(?=[^\x00- ])")
 _PIN_PUNCTUATION = b"()[],"
 _PIN_FORM = "a pin as '[(layer, x, y), ...]' or ')'"
 _BYTES = np.arange(256)
-_IS_INK = (ord(" ") < _BYTES).astype(np.int64)
+_IS_NONBLANK = (ord(" ") < _BYTES).astype(np.int64)
 _PIN_END = 1 << 32
 _BRACKET_WEIGHTS = (ord("(") == _BYTES) + (ord("]") == _BYTES) * _PIN_END
 
@@ -54,19 +54,19 @@ def join(pieces: Sequence[Piece], shape: tuple[int, ...]) -> Nets:
 
 
 def _read_nets(text: DesignText) -> Piece:
-    choices = _outline_net(text)
+    choices = _classify_lines(text)
     lines = np.flatnonzero(choices)
     counts = choices[lines]
     # Else pairs could pass for triples, and two pins on one line for the alternatives of one.
-    text.require(text.weigh(lines, _BRACKET_WEIGHTS) == counts + _PIN_END, lines, _PIN_FORM)
+    text.require(text.sum_bytes(lines, _BRACKET_WEIGHTS) == counts + _PIN_END, lines, _PIN_FORM)
     point_lines = np.repeat(lines, counts)
     points = text.integer_rows(point_lines, 3, _PIN_FORM)
     names, heads = text.net_names(), text.heads[:-1]
-    text.require(text.weigh(heads, _IS_INK) == pc.binary_length(names).to_numpy(), heads, "a name of one word")
+    text.require(text.sum_bytes(heads, _IS_NONBLANK) == pc.binary_length(names).to_numpy(), heads, "a name of one word")
     return Piece(text, names, np.add.reduceat(choices, heads), points, point_lines)
 
 
-def _outline_net(text: DesignText) -> Array:
+def _classify_lines(text: DesignText) -> Array:
     """Find the heads of the nets, and return the number of points on each line."""
     text.scan(_PIN_PUNCTUATION)
     text.refuse_whole_design()

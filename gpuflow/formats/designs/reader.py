@@ -19,7 +19,7 @@ from gpuflow.formats.files import PathLike, suffix_of
 from gpuflow.formats.text.scanning import follow_counts
 from gpuflow.kernels.runtime.arrays import Array
 
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 def read(paths: Sequence[PathLike], device: Device) -> Design:
@@ -29,7 +29,7 @@ def read(paths: Sequence[PathLike], device: Device) -> Design:
         raise InputError(f"a design is one .gr or ibm file, or a .cap and a .net file, but got {list(map(str, paths))}")
     swapped = suffix_of(paths[0]) == ".net" or suffix_of(paths[1]) == ".cap"
     cap_path, net_path = paths[::-1] if swapped else paths
-    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS), "gpuflow-design") as pool:
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS), "gpuflow-design") as pool:
         grid = pool.submit(lambda: _read_cap(DesignText.read(cap_path)))
         pieces = net_file.read_pieces(net_path, pool)
         naming = pool.submit(distinct_names, [piece.text for piece in pieces], [piece.names for piece in pieces])

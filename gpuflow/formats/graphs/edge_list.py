@@ -17,7 +17,7 @@ from gpuflow.data.graph import Graph
 from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, take_ids, vertex_count
 from gpuflow.errors import InputError
 from gpuflow.formats.graphs.edges import ReadOptions, graph_of, real_weights, slices_of
-from gpuflow.formats.text.blocks import BlockFault, Line, Text, shown
+from gpuflow.formats.text.blocks import BlockError, Line, Text, shown
 from gpuflow.formats.text.delimited import Dialect, Row, is_number, parse_block, read_columns, sample_rows, write_rows
 from gpuflow.formats.text.fields import Field, Integers, Labels
 from gpuflow.kernels.runtime.arrays import Array
@@ -156,7 +156,7 @@ def _parse_labelled(
             if len(layout.dialect.split(line)) == layout.width and block.count(b'"', 0, comment.start()) % 2 == 0:
                 advice = f"comments='' takes it for an edge, comments={line[0]!r} for a comment"
                 number = len(block[: comment.start()].splitlines())
-                raise BlockFault(number, f"{shown(line)} may be a comment or an edge; {advice}")
+                raise BlockError(number, f"{shown(line)} may be a comment or an edge; {advice}")
     return parse_block(layout.dialect, layout.width, fields, block)
 
 

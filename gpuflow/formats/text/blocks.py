@@ -20,12 +20,12 @@ T = TypeVar("T")
 
 # The threads' blocks together. A block costs pyarrow a fixed time, so twice this is a tenth quicker on 8 threads, but
 # they then hold as much as a graph of 10 million entries takes.
-TEXT_IN_WORK_BYTES = 1 << 22
+IN_FLIGHT_BYTES = 1 << 22
 PEEK_BYTES = 1 << 12
 MAX_LINE_BYTES = 1 << 29
-_MOST_QUOTED_BYTES = 1 << 20
+_MAX_QUOTED_BYTES = 1 << 20
 # Each thread holds several times its block, and on 16 cores 16 threads were no quicker than 8.
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
@@ -60,7 +60,7 @@ class Line(NamedTuple):
             raise self.fault(f"the header promises {promised:,} {name}, but the file has {found:,}")
 
 
-class BlockFault(Exception):
+class BlockError(Exception):
     """A fault on a line of a block, counted from 0. Only `Text.map_blocks` knows which line of the file that is."""
 
     def __init__(self, line: int, message: str) -> None:
@@ -116,19 +116,19 @@ class Text:
         the size of the blocks.
         """
         in_place = self.size is not None and hasattr(os, "pread") and not quoted
-        threads = min(pa.cpu_count(), _MOST_THREADS)
-        size = scale * max(TEXT_IN_WORK_BYTES // threads, 1)
-        loaders = self._loaders_in_place(size) if in_place else self._loaders_in_turn(size, quoted)
+        threads = min(pa.cpu_count(), _MAX_THREADS)
+        size = scale * max(IN_FLIGHT_BYTES // threads, 1)
+        loaders = self._pread_loaders(size) if in_place else self._sequential_loaders(size, quoted)
 
         def load_and_work(load: Callable[[], bytes]) -> tuple[T, int]:
             block = load()
             return work(block if block.endswith(b"\n") else block + b"\n")
 
         try:
-            for result, lines in _map_ahead(load_and_work, loaders, threads):
+            for result, lines in _map_with_prefetch(load_and_work, loaders, threads):
                 self.lines_read += lines
                 yield result
-        except BlockFault as fault:
+        except BlockError as fault:
             raise InputError(f"line {self.lines_read + fault.line + 1}: {fault.message}") from None
 
     def _read(self, least: int) -> bytes:
@@ -136,7 +136,7 @@ class Text:
         _check_line_length(len(self._unread))
         return self._file.read(max(least, len(self._unread) // 2))
 
-    def _loaders_in_place(self, size: int) -> Iterator[Callable[[], bytes]]:
+    def _pread_loaders(self, size: int) -> Iterator[Callable[[], bytes]]:
         """Only look for the line ends, and leave reading the blocks to the threads."""
         descriptor, start = self._file.fileno(), self._file.tell() - len(self._unread)
         self._unread = b""
@@ -149,7 +149,7 @@ class Text:
             yield partial(os.pread, descriptor, end - start, start)
             start = end
 
-    def _loaders_in_turn(self, size: int, quoted: bool) -> Iterator[Callable[[], bytes]]:
+    def _sequential_loaders(self, size: int, quoted: bool) -> Iterator[Callable[[], bytes]]:
         while more := self._read(size):
             end = _last_line_end(more, len(more))
             if not end:
@@ -183,10 +183,10 @@ def _outside_quotes(text: bytes) -> int:
         earlier = _last_line_end(text, text.rfind(b'"', 0, cut))
         cut, quotes = earlier, quotes - text.count(b'"', earlier, cut)
     # An odd quote that so much text does not close is a stray one, as in 5".
-    return len(text) if cut == 0 and len(text) > _MOST_QUOTED_BYTES else cut
+    return len(text) if cut == 0 and len(text) > _MAX_QUOTED_BYTES else cut
 
 
-def _map_ahead(work: Callable[[S], T], blocks: Iterator[S], threads: int) -> Iterator[T]:
+def _map_with_prefetch(work: Callable[[S], T], blocks: Iterator[S], threads: int) -> Iterator[T]:
     """Like `Executor.map`, but it reads only as far ahead as keeps the threads busy."""
     first = list(islice(blocks, 2))
     alone = threads <= 1 or len(first) < 2

@@ -29,7 +29,7 @@ import pyarrow.csv
 from gpuflow.data.builders import GrowingArray
 from gpuflow.data.checks import first_true
 from gpuflow.errors import InputError
-from gpuflow.formats.text.blocks import BlockFault, Line, Text, shown
+from gpuflow.formats.text.blocks import BlockError, Line, Text, shown
 from gpuflow.formats.text.fields import REAL, BadCell, Field, Labels, Reals
 from gpuflow.kernels.runtime.arrays import Array
 
@@ -125,27 +125,27 @@ def parse_block(dialect: Dialect, width: int, fields: Mapping[int, Field], block
             columns = _parse_typed(block, guess, width, fields)
             return columns, len(columns[0])
 
-    from gpuflow.formats.text.normalize import OPEN_QUOTE, tidy
+    from gpuflow.formats.text.normalize import OPEN_QUOTE, normalize
 
     if "#" in dialect.comments and b"#" in block and (found_error := _SPREADSHEET_ERROR.search(block)):
         line = len(block[: found_error.start()].splitlines())
-        raise BlockFault(line, f"expected a value, but found the spreadsheet error {found_error[0].decode()}")
-    strict, counts = tidy(block, dialect.delimiter, dialect.comments, dialect.quoted, dialect.delimiter or " ")
+        raise BlockError(line, f"expected a value, but found the spreadsheet error {found_error[0].decode()}")
+    strict, counts = normalize(block, dialect.delimiter, dialect.comments, dialect.quoted, dialect.delimiter or " ")
     if counts[-1] == OPEN_QUOTE:
-        raise BlockFault(len(counts) - 1, "a quote is opened, but not closed")
+        raise BlockError(len(counts) - 1, "a quote is opened, but not closed")
     ragged = (counts != width) & (counts > 0)
     if ragged.any():
         line = first_true(ragged)
         found = shown(block.splitlines()[line].decode(errors="replace"))
-        raise BlockFault(line, f"expected {width} fields, but found {counts[line]}: {found}")
+        raise BlockError(line, f"expected {width} fields, but found {counts[line]}: {found}")
     return _parse_strict(strict, dialect, width, fields, np.minimum(counts, 1)), len(counts)
 
 
 def parse_ragged_block(dialect: Dialect, field: Field, block: bytes) -> tuple[tuple[Array, Array], int]:
     """All values in a block with how many each line has (-1 for a comment), and the block's number of lines."""
-    from gpuflow.formats.text.normalize import tidy
+    from gpuflow.formats.text.normalize import normalize
 
-    strict, counts = tidy(block, dialect.delimiter, dialect.comments, False, "\n")
+    strict, counts = normalize(block, dialect.delimiter, dialect.comments, False, "\n")
     return (_parse_strict(strict, dialect, 1, {0: field}, counts)[0], counts), len(counts)
 
 
@@ -177,7 +177,7 @@ def _parse_strict(
                 line = np.searchsorted(np.cumsum(np.maximum(rows_per_line, 0)), bad.row, "right")
                 found = shown(cells[bad.row].as_py().decode(errors="replace"))
                 advice = f"; {bad.advice}" if bad.advice else ""
-                raise BlockFault(int(line), f"expected {bad.expected}, but found {found}{advice}") from None
+                raise BlockError(int(line), f"expected {bad.expected}, but found {found}{advice}") from None
     return [column for column in columns if column is not None]
 
 

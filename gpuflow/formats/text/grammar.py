@@ -23,12 +23,12 @@ _COMPLETE = ("whole", "fraction", "exponent")
 # A state is the offset of its row in the table. Row 0 is the fault, which nothing leaves.
 _LINE_START = 256
 # Each step waits for the load of the one before, so several parts of the block go through the automaton side by side.
-_PARTS = 6
+_CHAINS = 6
 
 
 def count_plain_lines(text: bytes, integers: int, reals: int) -> int | None:
     """How many lines `text` has if each is so many integers and then so many reals, parted by blanks. Else None."""
-    starts = [0, *(text.index(b"\n", len(text) * part // _PARTS) + 1 for part in range(1, _PARTS)), len(text)]
+    starts = [0, *(text.index(b"\n", len(text) * part // _CHAINS) + 1 for part in range(1, _CHAINS)), len(text)]
     array = np.frombuffer(text, np.uint8)
     accepted = _accepts(array, np.array(starts), _automaton(integers, reals))
     return int(np.count_nonzero(array == ord("\n"))) if accepted else None
@@ -59,7 +59,7 @@ def _automaton(integers: int, reals: int) -> Array:
 
 @jit
 def _accepts(text: Array, starts: Array, table: Array) -> bool:
-    parts = [text[starts[part] : starts[part + 1]] for part in range(_PARTS)]
+    parts = [text[starts[part] : starts[part + 1]] for part in range(_CHAINS)]
     shortest = min([len(part) for part in parts])
     a, b, c, d, e, f = parts
     start = np.uint32(_LINE_START)
@@ -73,7 +73,7 @@ def _accepts(text: Array, starts: Array, table: Array) -> bool:
             table[states[4] + e[at]],
             table[states[5] + f[at]],
         )
-    for part in range(_PARTS):
+    for part in range(_CHAINS):
         state = states[part]
         for byte in parts[part][shortest:]:
             state = table[state + byte]

@@ -14,7 +14,7 @@ _ORDINARY, _BLANK, _DELIMITER, _LINE_END = range(4)
 _LF, _CR, _QUOTE = b'\n\r"'
 
 
-def tidy(text: bytes, delimiter: str | None, comments: str, quoted: bool, joiner: str) -> tuple[Array, Array]:
+def normalize(text: bytes, delimiter: str | None, comments: str, quoted: bool, joiner: str) -> tuple[Array, Array]:
     """The rows of `text`, which ends with a line feed, in strict form; and the number of fields on each of its lines.
 
     Fields are parted by `delimiter`, or by runs of blanks if it is None. In the result they are parted by `joiner` and
@@ -28,14 +28,14 @@ def tidy(text: bytes, delimiter: str | None, comments: str, quoted: bool, joiner
     starts_comment = np.zeros(256, np.bool_)
     starts_comment[list(comments.encode())] = True
     strict, counts = np.empty(len(text), np.uint8), np.empty(len(text), np.int32)
-    size, lines = _tidy(
+    size, lines = _normalize(
         np.frombuffer(text, np.uint8), kinds, starts_comment, bool(delimiter), quoted, ord(joiner), strict, counts
     )
     return strict[:size], counts[:lines].copy()
 
 
 @jit
-def _tidy(
+def _normalize(
     text: Array,
     kinds: Array,
     starts_comment: Array,

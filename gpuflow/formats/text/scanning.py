@@ -123,7 +123,7 @@ def gather_integers(scanned: Lines, lines: Array, skip: int, rows: Array) -> int
 
 
 @jit
-def weigh_lines(data: Array, starts: Array, lines: Array, weights: Array) -> Array:
+def sum_byte_weights(data: Array, starts: Array, lines: Array, weights: Array) -> Array:
     """For each of `lines`, the sum of the `weights` of its bytes."""
     sums = np.empty(len(lines), np.int64)
     for place, line in enumerate(lines):
