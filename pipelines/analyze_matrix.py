@@ -7,7 +7,18 @@ from gpuflow.pipelines.file_names import output_for
 
 @pipeline
 def analyze_matrix(path: PathLike, *, out: PathLike | None = None, device: str | None = None) -> pa.Table:
-    """A row with a matrix's structural rank, Dulmage-Mendelsohn blocks and Jacobian colors. `out` gets the details."""
+    """A row with a matrix's structural rank, Dulmage-Mendelsohn blocks and Jacobian colors. `out` gets the details.
+
+    Complexity: that of `read_graph`, `dulmage_mendelsohn` and `color_columns`.
+
+    >>> import tempfile
+    >>> import gpuflow as gf
+    >>> from gpuflow.pipelines import analyze_matrix
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     row = analyze_matrix(gf.write_graph(gf.Graph.from_edges([0, 0, 1], [0, 1, 1]), f"{folder}/upper.mtx"))
+    >>> row.select(["rank", "blocks", "column_colors"]).to_pylist()
+    [{'rank': 2, 'blocks': 2, 'column_colors': 2}]
+    """
     matrix = read_graph(path, device=device)
     blocks = verify(matrix, dulmage_mendelsohn(matrix))
     coloring = verify(matrix, color_columns(matrix))

@@ -1,4 +1,4 @@
-"""Naming the files that belong with an input file, and keeping outputs off it."""
+"""Naming the files that belong with an input file, and keeping outputs from overwriting inputs."""
 
 import os
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ def plain_name(path: PathLike) -> str:
 
 
 def output_for(path: PathLike, folder: PathLike, ending: str) -> str:
-    """Where in `folder` a result for `path` goes. The input's suffix stays, as it may be all that tells two apart."""
+    """Where in `folder` a result for `path` goes. The input's suffix is kept: inputs may differ only in that."""
     return os.path.join(folder, plain_name(path) + ending)
 
 
@@ -56,7 +56,7 @@ def is_same_file(one: PathLike, other: PathLike) -> bool:
 
 
 def _identity(path: PathLike) -> object:
-    """What all names of one file have in common, whether it exists or not."""
+    """A key that is equal for all names of one file: its inode if it exists, else its resolved path."""
     text = os.fspath(path).removeprefix("file://")
     if "://" in text:
         return text

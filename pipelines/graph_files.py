@@ -1,4 +1,4 @@
-"""The work of the commands that take graph files. `reading` is passed to `read_graph`."""
+"""The pipelines of the commands that take graph files. `reading` is passed to `read_graph`."""
 
 from typing import Any
 

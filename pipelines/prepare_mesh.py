@@ -11,9 +11,20 @@ from gpuflow.stages.point_files import write_points
 def prepare_mesh(
     path: PathLike, points_path: PathLike | None = None, *, out: PathLike | None = None, device: str | None = None
 ) -> pa.Table:
-    """Put a mesh in the Hilbert order of its coordinates and color it. `out` gets its graph, points and colors.
+    r"""Put a mesh in the Hilbert order of its coordinates and color it. `out` gets its graph, points and colors.
 
     The coordinates are by default the `.xyz`, `.xy` or `.co` file beside the graph.
+
+    Complexity: that of the two readers, `hilbert_order`, `reorder` and `color`.
+
+    >>> import pathlib, tempfile
+    >>> import gpuflow as gf
+    >>> from gpuflow.pipelines import prepare_mesh
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "mesh.xy").write_text("0 0\n1 0\n0 1\n")
+    ...     row = prepare_mesh(gf.write_graph(gf.Graph.from_edges([0, 1, 2], [1, 2, 0]), f"{folder}/mesh.mtx"))
+    >>> row.select(["rows", "colors"]).to_pylist()
+    [{'rows': 3, 'colors': 3}]
     """
     graph = read_graph(path, device=device)
     points = read_points(points_path or companion_of(path, (".xyz", ".xy", ".co")), device=device)

@@ -1,3 +1,5 @@
+"""The pipelines of the command `reorder`."""
+
 import pyarrow as pa
 
 from gpuflow import (

@@ -1,4 +1,4 @@
-"""The steps that the reordering of files needs beside `hilbert_order` and `reorder`."""
+"""The stages that reordering a file needs in addition to `hilbert_order` and `reorder`."""
 
 import importlib.util
 import os
@@ -82,7 +82,7 @@ def sort_table_file(
 def sort_data_set(
     path: PathLike, output: PathLike, *, columns: list[str] | None, bits: int | None, device: str | None
 ) -> dict[str, Any]:
-    """Like `sort_table_file`, for folders. `output` is positional so that `resume` looks into it, as into a source."""
+    """Like `sort_table_file`, for folders. `output` is positional so that `resume` checks its files too."""
     from gpuflow.formats.points.reader import choose_columns
 
     if importlib.util.find_spec("pandas") is None:

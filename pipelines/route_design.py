@@ -9,9 +9,20 @@ from gpuflow.pipelines.file_names import files_of_design, output_for
 def route_design(
     path: PathLike, *, effort: int = 1, out: PathLike | None = None, device: str | None = None
 ) -> pa.Table:
-    """Route a design and verify it. `out` gets the solution and a picture of congestion, which needs matplotlib.
+    r"""Route a design and verify it. `out` gets the solution and a picture of congestion, which needs matplotlib.
 
     A `.cap` file is read with the `.net` file beside it.
+
+    Complexity: that of `route`.
+
+    >>> import pathlib, tempfile
+    >>> from gpuflow.pipelines import route_design
+    >>> text = "grid 4 3\nvertical capacity 2\nhorizontal capacity 2\nnum net 1\nclk 0 2\n0 1\n3 1\n"
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "case.txt").write_text(text)
+    ...     row = route_design(f"{folder}/case.txt")
+    >>> row.select(["wirelength", "total_overflow"]).to_pylist()
+    [{'wirelength': 3, 'total_overflow': 0.0}]
     """
     design = read_design(*files_of_design(path), device=device)
     routes = verify(design, route(design, effort=effort))

@@ -15,10 +15,20 @@ def serialize_points(
     out: PathLike | None = None,
     device: str | None = None,
 ) -> pa.Table:
-    """A point cloud's codes, order and inverse for each of Point Transformer V3's four curves.
+    r"""A point cloud's codes, order and inverse for each of Point Transformer V3's four curves.
 
     `grid_size` is the side of a cell; by default the longest side of the cloud just fills `2**bits` cells.
     With `out` the table is written there, and a row of figures is returned.
+
+    Complexity: four encodings, linear in the points times `bits`, and four sorts.
+
+    >>> import pathlib, tempfile
+    >>> from gpuflow.pipelines import serialize_points
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "cloud.xyz").write_text("1 1 1\n0 0 0\n0 0 1\n")
+    ...     table = serialize_points(f"{folder}/cloud.xyz", bits=1)
+    >>> table["z_order"].to_pylist()
+    [1, 2, 0]
     """
     cells = voxelize(read_points(path, device=device), bits=bits, grid_size=grid_size)
     orders = orders_table(

@@ -21,11 +21,20 @@ def read_points(
     delimiter: str | None = None,
     decimal: str = ".",
 ) -> Any:
-    """Read a file or URL of points as an `(n, 2)` or `(n, 3)` array, NumPy or CuPy as `device` says.
+    r"""Read a file or URL of points as an `(n, 2)` or `(n, 3)` array, NumPy or CuPy as `device` says.
 
     The content decides the format, else the suffix, unless `format` names it: xyz, xy, csv, co, mtx, npy, parquet or
     ply. `columns` has the names or positions of the coordinates; by default they are those called x, y and z, or
     longitude and latitude, or else all but an id. `header`, `delimiter` and `decimal` are as for `read_graph`.
+
+    Complexity: linear in the size of the file, on the host.
+
+    >>> import pathlib, tempfile
+    >>> import gpuflow as gf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "cities.csv").write_text("name,lat,lon\nOslo,59.9,10.7\nLima,-12.0,-77.0\n")
+    ...     gf.read_points(f"{folder}/cities.csv").tolist()
+    [[10.7, 59.9], [-77.0, -12.0]]
     """
     from gpuflow.formats.points import reader as points
     from gpuflow.formats.text.delimited import check_dialect_options

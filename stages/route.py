@@ -75,7 +75,7 @@ def route(
         segments, demand = solve(problem, int(effort), scratch_bytes, progress)
         costs = design.metric.net_costs(segments, len(design.nets))
     except MemoryError as error:
-        # Still a MemoryError, so that a batch can run the design again with the GPU to itself.
+        # Keep it a MemoryError, so that a batch retries the design with no other item on the GPU.
         size = f"{design.capacity.size:,} cells and {len(design.nets):,} nets"
         raise _OutOfMemory(f"there is too little memory on device {design.device!r} to route {size}: {error}") from None
     return Routes._assemble(segments=segments, costs=costs, design=design, demand=demand)

@@ -39,7 +39,7 @@ def demo(
 
 
 def _reserve_folder(folder: Path) -> None:
-    """Mark the folder as the demo's, unless that would cost somebody's files."""
+    """Mark the folder as the demo's. Raises if it is not marked yet and has files that the demo would overwrite."""
     names = {name for show, (file, _) in _EXAMPLES.items() for name in (file, f"{show}.png")} | {"timeline.png"}
     mark, taken = folder / ".gpuflow-demo", sorted(name for name in names if (folder / name).exists())
     if taken and not mark.exists():

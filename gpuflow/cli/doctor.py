@@ -59,6 +59,6 @@ def _kernel_error() -> str | None:
     try:
         triangle = Graph.from_edges([0, 1, 2], [1, 2, 0], device="cuda")
         verify(triangle, color(triangle))
-    except Exception as error:  # Whatever goes wrong is the check.
+    except Exception as error:  # Any error is reported as the result of the check.
         return " ".join(f"{type(error).__name__}: {error}".split())
     return None

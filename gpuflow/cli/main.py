@@ -1,4 +1,4 @@
-"""The entry point, which gathers the commands."""
+"""The entry point, which registers the commands."""
 
 import sys
 from typing import Any
@@ -15,7 +15,7 @@ from gpuflow.cli.route import route
 from gpuflow.cli.run import run
 from gpuflow.errors import GpuflowError
 
-# Typer exports only this one of click's usage errors, and newer releases bring a click of their own.
+# Typer exports only this one of click's usage errors, and newer releases vendor their own click.
 _UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(help="GPU graph algorithms on batches of files.", add_completion=False)

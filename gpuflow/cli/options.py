@@ -46,7 +46,7 @@ class ReadOptions:
     relabel: Annotated[bool | None, _read_option("Number an edge list's vertices densely.")] = None
     columns: Annotated[str | None, _read_option("SOURCE,TARGET or SOURCE,TARGET,WEIGHT: names or positions.")] = None
     header: Annotated[bool | None, _read_option("The first row holds column names.")] = None
-    delimiter: Annotated[str | None, _read_option("What parts the fields.")] = None
+    delimiter: Annotated[str | None, _read_option("What separates the fields.")] = None
     comments: Annotated[str | None, _read_option("The characters that start a comment.")] = None
     decimal: Annotated[str, _read_option("The decimal sign of weights.")] = "."
 
@@ -61,7 +61,7 @@ def listed(names: str | None) -> list[str] | None:
 
 
 def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` as typer takes it, with an option for each field of its `RunOptions` and `ReadOptions` parameters."""
+    """Wrap `command` for typer, with an option for each field of its `RunOptions` and `ReadOptions` parameters."""
     parameters = inspect.signature(command).parameters
     groups = {
         name: each.annotation for name, each in parameters.items() if each.annotation in (RunOptions, ReadOptions)

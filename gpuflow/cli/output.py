@@ -32,7 +32,7 @@ def print_table(table: pa.Table, *, as_json: bool = False) -> None:
 
 
 def _finite(cell: object) -> object:
-    """With None for NaN and the infinities, which JSON lacks."""
+    """Replace NaN and the infinities, which JSON lacks, with None."""
     if isinstance(cell, dict):
         return {name: _finite(part) for name, part in cell.items()}
     if isinstance(cell, list | tuple):
@@ -51,7 +51,7 @@ def report_error(error: object) -> None:
 
 
 def report_failure(item: Any, failure: Failure) -> None:
-    """One line that names the item once. An error that is not gpuflow's own also gets its stage and its type."""
+    """Print one line that names the item once. An error that is not gpuflow's own also gets its stage and its type."""
     parts = item if isinstance(item, tuple) else (item,)
     message = str(failure.error)
     if not isinstance(failure.error, GpuflowError):

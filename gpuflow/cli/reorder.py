@@ -48,7 +48,7 @@ def reorder(
 def _check_graph_outputs(
     graph: str, points: str, output: str, points_output: str | None, order_output: str | None
 ) -> None:
-    """The graph and its coordinates may each replace their own file, so long as they can still be paired."""
+    """The graph and its coordinates may each replace their own file, if they can still be matched afterwards."""
     check_outputs([output, points_output, order_output])
     check_outputs([output, order_output], [points])
     check_outputs([points_output, order_output], [graph])

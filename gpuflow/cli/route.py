@@ -29,7 +29,7 @@ def route(
 ) -> None:
     """Route a design, showing each round, and print its figures. For many designs, see run route_design."""
     files = files_of_design(case[0]) if len(case) == 1 else case
-    for name in (out, plot):  # The other commands' --out is a folder, and this is better said before the work.
+    for name in (out, plot):  # Other commands take a folder as --out. Catch that mistake before routing.
         if name is not None and (name.endswith(("/", os.sep)) or os.path.isdir(name)):
             raise InputError(f"cannot write {name}: route needs the name of a file, not of a folder")
     solution, picture = as_target(out), as_target(plot)

@@ -28,7 +28,7 @@ def run_files(
 ) -> Results[Any]:
     """Print the row that `runnable` returns for each item. `out` gets the rows, and the runnable's own files.
 
-    A failure gets one line and status 1, and stops no other item.
+    A failed item prints one line and makes the exit status 1. The other items still run.
     """
     parameters = inspect.signature(runnable).parameters
     summary = out / "summary.parquet" if out else None
@@ -69,7 +69,7 @@ def _refuse_equal_names(files: Sequence[str], out: Path) -> None:
 def running_on(scheduler: str | None, device: str | None) -> Iterator[None]:
     """Make batches run where the option `--scheduler` says."""
     if scheduler in (None, "threads"):
-        resolve_device(device)  # A missing GPU is one error, not one for each file.
+        resolve_device(device)  # Report a missing GPU once, and not for each file.
         yield
     elif scheduler == "cluster":
         with cluster(device=device, silence_logs=logging.CRITICAL):

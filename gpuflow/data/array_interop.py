@@ -1,4 +1,4 @@
-"""Taking arrays from NumPy, Arrow, CuPy and torch without a copy, and answering in the same kind."""
+"""Taking arrays from NumPy, Arrow, CuPy and torch without a copy, and returning results in the caller's library."""
 
 import sys
 from collections.abc import Iterator
@@ -42,12 +42,12 @@ def is_dask_frame(value: object) -> bool:
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
-    """Imports nothing: where the module is not loaded, no instance can exist."""
+    """`isinstance` without importing `module`: if it is not loaded, no instance can exist."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def borrow(value: Any, name: str) -> Array:
-    """`value` as a NumPy or CuPy array that kernels can read: shared, but for floats of other than 32 or 64 bits."""
+    """`value` as a NumPy or CuPy array that kernels can read: a view, unless it has floats of an unusual width."""
     if is_torch(value):
         value = value.detach()
         if value.is_floating_point() and value.element_size() < 4:
@@ -71,7 +71,7 @@ def convert_like(model: object, array: Array) -> Any:
 
 
 def integer_type(bits: int, model: object) -> np.dtype[Any]:
-    """The narrower of the 32-bit and 64-bit types that holds `bits` bits. Signed for torch, which does little else."""
+    """The narrower of the 32-bit and 64-bit types that holds `bits` bits. Signed for a torch `model`."""
     if not is_torch(model):
         return np.dtype(np.uint32 if bits <= 32 else np.uint64)
     if bits > 63:
@@ -105,10 +105,10 @@ class _ForeignStream(NamedTuple):
 
 
 def on_stream_of(value: Any) -> AbstractContextManager[None]:
-    """For a CUDA tensor, make its GPU and torch's current stream current in CuPy, in order with CuPy's own stream.
+    """For a CUDA tensor, run CuPy on its GPU and torch's current stream, synchronized with CuPy's own.
 
-    DLPack orders only the hand-over. CuPy's pool reuses freed memory on the stream that allocated it, so a result made
-    on another stream than torch's could be overwritten while torch still reads it.
+    DLPack synchronizes only the exchange. CuPy's pool reuses freed memory on the stream that allocated it, so a result
+    made on another stream than torch's could be overwritten while torch still reads it.
     """
     return _on_torch_stream(value.device) if is_torch(value) and value.is_cuda else nullcontext()
 

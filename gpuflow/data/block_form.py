@@ -90,7 +90,7 @@ class BlockForm(Value):
     def to_arrow(self) -> pa.Table:
         """One row for each place on the blocks' diagonals, in order: `block`, and the ids `row` and `col`.
 
-        A column that the wide block has to spare has a null for its row, and a spare row of the tall block likewise.
+        The unmatched columns of the wide block have a null `row`, and the unmatched rows of the tall one a null `col`.
         """
         spare_rows, spare_cols = (length - self.rank for length in self.shape)
         places = np.maximum(np.diff(to_host(self.row_offsets)), np.diff(to_host(self.col_offsets)))

@@ -1,4 +1,4 @@
-"""Collecting columns whose length is not known beforehand, in little more memory than they end up taking."""
+"""Building columns of unknown length, with little memory beyond their final size."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _MIN_BATCH = 1 << 20
 
 
 class GrowingArray:
-    """A host vector whose type widens to hold what it is given. Its spare capacity is never touched, so costs no memory."""
+    """A host vector that grows, and widens its dtype as needed. Unused capacity is never touched, so never mapped."""
 
     def __init__(self, dtype: Any) -> None:
         self._buffer = np.empty(0, dtype)
@@ -20,7 +20,7 @@ class GrowingArray:
     def extend(self, values: Array) -> None:
         dtype, end = np.result_type(self._buffer, values), self._length + len(values)
         if end > len(self._buffer) or dtype != self._buffer.dtype:
-            # Long strides while it is small, for the allocator holds on to small blocks that are outgrown.
+            # Grow 32-fold while small, because the allocator does not return small freed blocks to the system.
             capacity = max(2 * end, min(32 * end, 1 << 24))
             filled, self._buffer = self._buffer[: self._length], np.empty(capacity, dtype)
             self._buffer[: self._length] = filled
@@ -28,7 +28,7 @@ class GrowingArray:
         self._length = end
 
     def finish(self) -> Array:
-        """The vector, which this object then lets go of."""
+        """Return the vector, and leave this object empty."""
         array, self._buffer = self._buffer, np.empty(0, self._buffer.dtype)
         array.resize(self._length, refcheck=False)
         self._length = 0
@@ -48,7 +48,7 @@ class LabelNumbering:
         for pending, labels in zip(self._pending, (sources, targets), strict=True):
             pending.append(labels.cast(self._labels.type, memory_pool=pa.system_memory_pool()))
             self._pending_count += len(labels)
-        # Each batch hashes the known labels again, so it must outgrow them for the time to stay linear.
+        # Each batch hashes the known labels again, so it must be larger than they are to keep the time linear.
         if self._pending_count > max(_MIN_BATCH, 2 * len(self._labels)):
             self._encode_pending()
 
@@ -57,9 +57,9 @@ class LabelNumbering:
 
         known, batch = len(self._labels), self._pending_count // 2
         if batch:
-            # Codes follow first appearance, so the known labels keep theirs.
+            # Codes are assigned in order of first appearance, so the known labels keep theirs.
             labels = pa.chunked_array([self._labels, *self._pending[0], *self._pending[1]])
-            encoded = pc.dictionary_encode(labels, memory_pool=pa.system_memory_pool())  # It gives the table back.
+            encoded = pc.dictionary_encode(labels, memory_pool=pa.system_memory_pool())  # This pool releases memory.
             codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
             self._labels = encoded.chunks[-1].dictionary
             for numbers, part in zip(
@@ -71,7 +71,7 @@ class LabelNumbering:
     def finish(self, *, spelled_integers: bool = False) -> tuple[Array, Array, pa.Array]:
         """The numbers of the sources and of the targets, and the label of each number.
 
-        With `spelled_integers`, text labels become integers if that loses nothing, as it would for `007`.
+        With `spelled_integers`, text labels become integers unless that loses information, as for `007`.
         """
         import pyarrow.compute as pc
 

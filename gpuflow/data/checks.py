@@ -1,4 +1,4 @@
-"""Turning what users pass into arrays and options that kernels can trust."""
+"""Validating users' arrays and options, and converting them to what kernels expect."""
 
 import numbers
 from collections.abc import Collection

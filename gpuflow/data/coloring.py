@@ -73,7 +73,7 @@ class Coloring(Value):
         kind = "columns" if _ID_COLUMN["columns"] in table.column_names else "vertices"
         vertices = required_column(table, _ID_COLUMN[kind])
         colors = index_vector(from_column(required_column(table, "color"), "color"), "color", INT32_MAX, "cpu")
-        # The rows may have been sorted since. If some were dropped too, the numbers of the rest become their ids.
+        # The user may have sorted the rows. If rows were dropped too, the remaining vertex numbers become the ids.
         order = None if metadata.get("has_ids") else _order_of_numbers(from_column(vertices, _ID_COLUMN[kind]))
         if order is not None:
             colors = colors[order]
@@ -85,7 +85,7 @@ class Coloring(Value):
 
 
 def _order_of_numbers(labels: Array) -> Array | None:
-    """The order that sorts `labels`, if they are the numbers from 0 on, each once."""
+    """The order that sorts `labels`, if they are a permutation of 0 to n - 1; else None."""
     if labels.dtype.kind not in "iu":
         return None
     order = np.argsort(labels, kind="stable")

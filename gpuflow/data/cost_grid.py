@@ -58,7 +58,7 @@ class CostGrid(Value):
 
 
 def check_layers(name: str, shape: tuple[int, ...], directions: object) -> None:
-    """Refuse an array of this shape as a grid, unless it is within the limits and has a direction for each layer."""
+    """Raise unless a grid of this shape is within the limits, and `directions` has a letter for each layer."""
     if len(shape) != 3 or 0 in shape:
         raise InputError(f"{name} must be indexed [layer, x, y] and not be empty, but has shape {shape}")
     if shape[0] > MAX_LAYERS:

@@ -44,7 +44,7 @@ def _automatic_device() -> Device:
 
 
 def resolve_device(device: str | None = None) -> Device:
-    """The device that `"auto"`, `"cpu"` or `"cuda"` stands for here. None takes `GPUFLOW_DEVICE`, else `"auto"`."""
+    """The device that `"auto"`, `"cpu"` or `"cuda"` resolves to. None takes `GPUFLOW_DEVICE`, else `"auto"`."""
     match device or os.environ.get("GPUFLOW_DEVICE") or "auto":
         case "auto":
             return _automatic_device()

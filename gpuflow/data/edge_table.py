@@ -57,7 +57,7 @@ def read_batches(
     columns: Columns | None,
     relabel: bool | None,
 ) -> dict[str, Any]:
-    """Like `read`, for a table of which `batches(names, rows)` yields the named columns, so many rows at a time."""
+    """Like `read`, for a streamed table: `batches(names, rows)` yields the named columns, `rows` rows at a time."""
     metadata = read_metadata(pa.Table.from_batches([], schema), "Graph", _VERSION)
     arguments = _per_vertex_arrays(metadata)
     chosen = [schema.field(at) for at in choose_columns(schema.names, columns, lambda at: _is_number(schema.types[at]))]
@@ -93,7 +93,7 @@ def read_batches(
         sources, targets = (end.finish() for end in ends)
         arguments["shape"] = metadata.get("shape") or (vertex_count(sources, targets, relabel),) * 2
     if len(names) > 2:
-        weights.extend(_weights_of(pa.chunked_array([], chosen[2].type)))  # Gives the type where there are no rows.
+        weights.extend(_weights_of(pa.chunked_array([], chosen[2].type)))  # Sets the dtype if there are no rows.
     return {
         "sources": sources,
         "targets": targets,
@@ -122,7 +122,7 @@ def _weights_of(column: pa.ChunkedArray) -> Array:
 
 
 def _numbering_for(source: pa.Field, target: pa.Field, relabel: bool | None) -> LabelNumbering | None:
-    """None if the ends are vertex numbers as they are."""
+    """The numbering for these two columns of labels, or None if they already hold vertex numbers."""
     types = [end.type.value_type if pa.types.is_dictionary(end.type) else end.type for end in (source, target)]
     if all(pa.types.is_integer(each) or pa.types.is_null(each) for each in types):
         return LabelNumbering(pa.uint64() if pa.uint64() in types else pa.int64()) if relabel else None
@@ -154,7 +154,7 @@ def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
 def choose_columns(names: Sequence[str], wanted: Columns | None, holds_numbers: Callable[[int], bool]) -> list[int]:
     """The positions of the source, the target and perhaps the weight.
 
-    Unless `wanted` says, the ends go by their names or come first, and the weight goes by its name or comes third.
+    Without `wanted`, columns are recognized by name. Failing that, the first two are the ends and the third the weight.
     """
     if wanted is not None:
         return _positions(names, wanted)

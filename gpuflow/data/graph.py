@@ -19,7 +19,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, namespace, offset_dty
 
 
 class Structure(NamedTuple):
-    """What one pass over a graph's entries tells."""
+    """Properties of a graph's pattern, which one pass over its entries finds."""
 
     canonical: bool
     """Every row strictly ascends, so there are no duplicates either."""
@@ -146,7 +146,7 @@ class Graph(Value):
             edges = matrix.tocoo()
             return cls.from_edges(edges.row, edges.col, edges.data, shape=matrix.shape, device=device)
         graph = cls.from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape, device=device)
-        # The library may sort and merge its arrays in place at any time. It is asked only now that they are checked.
+        # The library may sort and merge its arrays in place at any time. Query its format only after validation.
         if graph.device == device_of(matrix.data) and not matrix.has_canonical_format:
             return graph._with(**{name: getattr(graph, name).copy() for name in ("indptr", "indices", "weights")})
         return graph
@@ -200,7 +200,7 @@ class Graph(Value):
         relabel: bool | None = None,
         device: str | None = None,
     ) -> Self:
-        """The inverse of `to_arrow`. Any other table of edges serves too, with the options of `read_graph`."""
+        """The inverse of `to_arrow`. It also takes any other table of edges, with the options of `read_graph`."""
         return cls.from_edges(**edge_table.read(table, columns, relabel), device=device)
 
     def to_arrow(self) -> pa.Table:
@@ -219,7 +219,7 @@ class Graph(Value):
         return backend("graph", self.indptr).entry_rows(self.indptr, self.nnz)
 
     def _structure(self) -> Structure:
-        """Found on first use, and remembered."""
+        """Computed on first use, and cached."""
         if "_known_structure" not in self.__dict__:
             found = backend("graph", self.indptr).inspect(self.indptr, self.indices, self.shape[0] == self.shape[1])
             self.__dict__["_known_structure"] = Structure(*map(bool, found))
@@ -227,7 +227,7 @@ class Graph(Value):
         return structure
 
     def _columns(self) -> tuple[Array, Array]:
-        """The offsets and indices of the transposed pattern. Made on first use, and remembered."""
+        """The offsets and indices of the transposed pattern. Computed on first use, and cached."""
         if "_known_columns" not in self.__dict__:
             if self._structure().self_transpose:
                 return self.indptr, self.indices
@@ -237,7 +237,7 @@ class Graph(Value):
         return columns
 
     def _with(self, **changes: Any) -> Self:
-        """A graph of trusted parts that takes the other fields from this one, but nothing that is known of it."""
+        """Copy this graph with some fields replaced. Skips validation, and drops the cached structure and transpose."""
         return self._assemble(**{name: getattr(self, name) for name in self.__dataclass_fields__} | changes)
 
 
@@ -252,7 +252,7 @@ GraphLike = Graph | SparseMatrix
 
 
 def as_graph(graph: GraphLike) -> Graph:
-    """What a graph stage was given, as a `Graph` on the device where it lives."""
+    """A graph stage's argument as a `Graph`, on the device that it is on."""
     if isinstance(graph, Graph):
         return graph
     return Graph.from_scipy(graph, device=device_of(getattr(graph, "data", None)))

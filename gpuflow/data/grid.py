@@ -1,4 +1,4 @@
-"""Laying a grid of cells over points."""
+"""Choosing the grid that quantizes points for a space-filling curve."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def checked_bits(bits: object, dims: int) -> int:
 
 
 def given_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 0) -> Grid | None:
-    """The grid that the options settle, or None if it depends on the points' extents."""
+    """The grid that the options determine, or None if it depends on the points' extents."""
     bits = None if bits is None else checked_bits(bits, points.dims)
     if bounds is not None:
         return _spanning(bits or _max_bits(points.dims, spare_bits), _checked_bounds(bounds, points))
@@ -32,8 +32,8 @@ def given_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int = 
 def fitted_grid(extents: Extents, integers: bool, bits: int | None, spare_bits: int = 0) -> tuple[list[int], Grid]:
     """The axes that the curve runs through, and a grid that holds the points.
 
-    Unless `bits` is given, it is as fine as a code allows that leaves `spare_bits` free, but no finer than integers
-    need; and points in a plane of two axes get the plane's curve, since the curve of space jumps on a plane.
+    Without `bits`, the grid is as fine as a 64-bit code with `spare_bits` unused allows, but no finer than integer
+    coordinates need. 3D points that vary along only two axes then get the 2D curve: the 3D one jumps within a plane.
     """
     extents = [(low, high) if low <= high else (0.0, 0.0) for low, high in extents]
     axes = list(range(len(extents)))
@@ -47,7 +47,7 @@ def fitted_grid(extents: Extents, integers: bool, bits: int | None, spare_bits: 
         if min(lows) >= 0 and max(highs) < 2**max_bits:
             return axes, Grid(max(int(max(highs)).bit_length(), 1))
         needed = max(int(max(high - low for low, high in extents)).bit_length(), 1)
-        if needed <= max_bits and max(map(abs, (*lows, *highs))) < 2**52:  # Then moving them rounds nothing.
+        if needed <= max_bits and max(map(abs, (*lows, *highs))) < 2**52:  # Then shifting them is exact.
             return axes, _spanning(needed, [(low, low + 2**needed - 1) for low in lows])
     return axes, _spanning(max_bits, extents)
 

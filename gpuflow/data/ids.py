@@ -1,4 +1,4 @@
-"""The names that users have for their vertices."""
+"""Users' ids for vertices, rows and columns."""
 
 from typing import Any, TypeAlias
 
@@ -43,15 +43,15 @@ def as_ids(values: Any, name: str, count: int, device: Device) -> Ids:
 def _distinct(labels: pa.Array) -> bool:
     import pyarrow.compute as pc
 
-    # Readers give ascending ids, for which there is no need of a hash table.
+    # Readers give ascending ids, which need no hash table.
     ordered = pa.types.is_integer(labels.type) or pa.types.is_large_string(labels.type)
     return (ordered and pc.all(pc.less(labels[:-1], labels[1:])).as_py()) or len(labels.unique()) == len(labels)
 
 
 def vertex_count(sources: Array, targets: Array, relabel: bool | None, declared: int = 0) -> int:
-    """How many vertices a list of edges has whose ids are taken as they are.
+    """The number of vertices of an edge list whose ids are used as vertex numbers.
 
-    Unless `relabel` is False, ids are refused that would spend over 1 GiB on a graph of hardly any edges.
+    Unless `relabel` is False, raises for ids so sparse that a graph of few edges would take over 1 GiB.
     """
     needed = int(max(sources.max(initial=-1), targets.max(initial=-1))) + 1
     if relabel is None and needed > max(declared, 1 << 28, 100 * len(sources)):

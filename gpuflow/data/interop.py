@@ -1,4 +1,4 @@
-"""A graph as the sparse matrices of SciPy, CuPy and torch, and as a NetworkX graph.
+"""Converting graphs to and from the sparse matrices of SciPy, CuPy and torch, and NetworkX graphs.
 
 Each library is imported by the function that needs it. A `from_` function gives arguments for a constructor of `Graph`.
 """
@@ -34,7 +34,7 @@ def to_scipy(graph: Csr, copy: bool) -> Any:
     from scipy.sparse import csr_array
 
     parts = tuple(map(to_host, (_values(graph, np.int32), graph.indices, graph.indptr)))
-    # SciPy sorts and merges in place whenever it sees fit, which must not happen to the graph's arrays.
+    # SciPy may sort and merge in place at any time, which must not happen to the graph's arrays.
     copy = graph.device == "cpu" and (copy or not graph._structure().canonical)
     return csr_array(parts, shape=graph.shape, copy=copy)
 
@@ -127,7 +127,7 @@ def from_networkx(source: Any, weight: str | None) -> dict[str, Any]:
 
 
 def _filled(weights: Any) -> list[Any] | None:
-    """NetworkX takes a missing weight for 1."""
+    """Fill missing weights with 1, as NetworkX does. None if all are missing."""
     return None if all(each is None for each in weights) else [1 if each is None else each for each in weights]
 
 

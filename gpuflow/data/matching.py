@@ -81,7 +81,7 @@ class Matching(Value):
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        """The inverse of `to_arrow`. Any other table of `row` and `col` gets the least shape that fits."""
+        """The inverse of `to_arrow`. Any other table of `row` and `col` gets the smallest shape that fits."""
         metadata = read_metadata(table, "Matching", _VERSION)
         ids = unpack_ids(metadata)
         row_limit, col_limit = metadata.get("shape", (MAX_VERTICES, MAX_VERTICES))

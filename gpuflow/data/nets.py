@@ -95,7 +95,7 @@ class Nets(Value):
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(to_host(self.offsets)))
 
     def _netlist(self) -> Netlist:
-        """The points of each pin side by side, on the host."""
+        """The nets on the host, with each pin's access points adjacent."""
         points, offsets = to_host(self.pins), to_host(self.offsets)
         starts = np.arange(len(points))
         if self.groups is not None and len(points):

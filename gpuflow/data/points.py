@@ -15,7 +15,7 @@ Axes = list[Any] | tuple[Any, ...] | range | np.ndarray | None
 """Columns by number, or those of a table by name."""
 
 MAX_BITS = {2: 32, 3: 21}
-"""For an axis, by the number of axes: what a code of 64 bits holds."""
+"""The bits for each axis that fit a 64-bit code, by the number of axes."""
 
 
 class Points(NamedTuple):
@@ -24,10 +24,10 @@ class Points(NamedTuple):
     labels: list[Any]
     """What the user calls each of them: a column's number or name."""
     sources: list[int]
-    """The place of each among the `width` columns that the user's bounds may speak of."""
+    """The position of each among the input's `width` columns, to which the user's bounds may refer."""
     width: int
     rows: Array | None = None
-    """The user's number for each row, where some were left out."""
+    """The user's number for each row, if rows were dropped."""
 
     @property
     def dims(self) -> int:
@@ -104,7 +104,7 @@ def column_names(table: Any) -> list[Any]:
 
 
 def numeric_columns(table: Any, names: Sequence[Any]) -> list[pa.ChunkedArray]:
-    """Columns of an Arrow table or a pandas DataFrame as integers or floats. Dates and times count their own units."""
+    """Columns of an Arrow table or a pandas DataFrame as integers or floats. Dates and times become integer ticks."""
     present = column_names(table)
     for name in names:
         if name not in present:

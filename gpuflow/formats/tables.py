@@ -1,4 +1,4 @@
-"""Whole tables as Parquet or CSV, for commands that only move rows. The cells of a CSV file stay text."""
+"""Whole tables as Parquet or CSV, for commands that only reorder rows. The cells of a CSV file stay text."""
 
 import csv
 import io
@@ -30,7 +30,7 @@ class TableFile(NamedTuple):
     """None for Parquet."""
 
     def numbers(self, positions: Sequence[int], decimal: str) -> pa.Table:
-        """Some columns, those of a CSV file as numbers. An empty cell is null, and so is NA or its like."""
+        """Select columns, and parse those of a CSV file as numbers. Empty cells, NA and the like become null."""
         chosen = self.table.select(positions)
         if self.delimiter is None:
             return chosen

@@ -1,7 +1,7 @@
-"""Taking routes apart into branches, and putting them together again, on either back end.
+"""Splitting routed trees into branches for rip-up and reroute, and cleaning up afterwards, on either back end.
 
-A branch is a path whose ends are pins or junctions and whose inner nodes are neither. Without it a tree falls into two
-components, and any path between them mends it.
+A branch is a path whose ends are pins or junctions and whose inner nodes are neither. Removing it leaves two
+components, and any path between them reconnects the net.
 """
 
 from typing import NamedTuple
@@ -27,17 +27,19 @@ from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, histogram,
 class Branches(NamedTuple):
     steps: Array
     nodes: Array
-    """Ascending. Elsewhere a node is its position here."""
+    """The distinct nodes, ascending. `low`, `high` and `ends` are indices into this array."""
     is_pin: Array
     low: Array
     high: Array
+    """The lower and the upper node of each step."""
     of_step: Array
+    """The branch of each step."""
     ends: Array
     """Two nodes for each branch."""
 
 
 def split_branches(steps: Array, pins: Array, shape: Shape) -> Branches:
-    """The branches of whole nets, of which there is at least one. `pins` are ascending nodes."""
+    """Split the steps of one or more whole nets into branches. `pins` are ascending nodes."""
     xp, count = namespace(steps), len(steps)
     endpoints = xp.concatenate(step_ends(steps, shape))
     order = xp.argsort(endpoints, kind="stable")
@@ -59,7 +61,7 @@ def split_branches(steps: Array, pins: Array, shape: Shape) -> Branches:
 def independent_branches(branches: Branches, wanted: Array, seed: int) -> Array:
     """A random choice of the `wanted` branches in which no two meet, except at pins.
 
-    A junction so keeps two of its branches, and no wire is left dangling.
+    So each junction keeps at least two of its branches, and no wire is left dangling.
     """
     xp = namespace(wanted)
     ends, ranks = branches.ends[wanted], hash31(wanted, seed)
@@ -91,13 +93,13 @@ def reroute_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -
         windows[:, axis - 1] = xp.maximum(lowest - margin, 0)
         windows[:, axis + 1] = xp.minimum(highest + margin + 1, shape[axis])
 
-    # With each piece's points in the order of x, a job need not look at all of a large piece.
+    # Sort each component's points by x, so that a job scans only those within its window's range of x.
     components = backend("route", chosen).components(len(points), branches.low[staying], branches.high[staying])
     places = components.astype(np.int64) * shape[X]
     order = xp.argsort(places + points[:, X], kind="stable")
     bounds = places[ends][:, :, None] + windows[:, None, 0::2]
     spans = xp.searchsorted((places + points[:, X])[order], bounds.reshape(-1)).astype(np.int32).reshape(count, 2, 2)
-    # The smaller piece is the target, because its box guides the search better.
+    # The smaller component is the target, because its bounding box guides the search better.
     sizes = spans[:, :, 1] - spans[:, :, 0]
     spans = xp.where((sizes[:, 0] < sizes[:, 1])[:, None, None], spans[:, ::-1], spans).reshape(-1, 2)
     offsets, seeds = xp.arange(0, 2 * count + 1, 2, dtype=np.int32), xp.full(count, FIRST_TERMINAL, np.int32)
@@ -110,7 +112,7 @@ def reroute_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -
 
 
 def canonical_steps(steps: Array, shape: Shape, mark_stacked: bool) -> Array:
-    """The distinct steps of whole nets, in order. Feet are told from other vias only `mark_stacked`."""
+    """Sort and deduplicate the steps of whole nets. With `mark_stacked`, stacked vias get their own kind."""
     xp = namespace(steps)
     steps = distinct(xp.where(steps & 3 == STACKED_VIA, steps - STACKED_VIA, steps))
     if mark_stacked:
@@ -123,7 +125,7 @@ def canonical_steps(steps: Array, shape: Shape, mark_stacked: bool) -> Array:
 
 
 def prune(steps: Array, pins: Array, shape: Shape, net_count: int) -> Array:
-    """Whole nets without their cycles and dead ends, which arise where paths of one net were laid across each other."""
+    """Remove cycles and dead ends from whole nets. They arise where two paths of one net cross."""
     xp = namespace(steps)
     whole = split_branches(steps, pins, shape)
     nets, node_nets = steps >> NET_SHIFT, whole.nodes >> NET_SHIFT - 2
@@ -169,7 +171,7 @@ def to_segments(steps: Array, shape: Shape) -> Array:
     if not len(steps):
         return xp.empty((0, 7), np.int32)
     axes = xp.where(steps & 3 == STACKED_VIA, VIA, steps & 3)
-    # Number the cells so that those along the step's axis are consecutive. The last of a line has no step.
+    # Number the cells so that those along the step's axis are consecutive. No step starts at the end of a line.
     layer, x, y = points_of(steps >> 2, shape).T
     stack, across = (x * shape[Y] + y) * shape[0] + layer, (layer * shape[Y] + y) * shape[X] + x
     places = xp.where(axes == VIA, stack, xp.where(axes == X, across, (layer * shape[X] + x) * shape[Y] + y))

@@ -1,4 +1,4 @@
-"""Launchers for the global router's kernels. The functions are documented in the modules that cpu.py gathers."""
+"""Launchers for the global router's kernels. The `*_cpu.py` modules document the functions."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) ->
         -(-len(subnets) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(subnets.device.id)
     )
     tables = allocate(per_block, blocks * per_block, Entry)
-    # Room for the most that trees can have spares asking how many there are. The rows left over have no length.
+    # Allocate the upper bound, to avoid reading the count back. Unused rows stay segments of length 0.
     rows, counter = cp.zeros((SEGMENTS_PER_PIN * pins, 7), cp.int32), cp.zeros(1, cp.uint64)
     arguments = *_parameters(state), *trees, subnets, len(subnets), tables, rows, len(rows), counter
     _PATTERNS.launch("route_patterns", len(tables) // per_block * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)

@@ -1,4 +1,4 @@
-// Keeping demand and prices in step with the routes. demand_cpu.py documents the kernels.
+// Updating demand and prices as routes are added and removed. demand_cpu.py documents the kernels.
 #include "route/grid_state.cuh"
 #include "primitives/load_balance.cuh"
 
@@ -19,7 +19,7 @@ struct Track {
         stride = along_x ? state.height : 1;
     }
 
-    // A stack takes half tracks from the edges at these offsets from the cell, the end excluded.
+    // A stacked via adds stack_share() half tracks to the edges at offsets [begin, end) from the cell.
     __device__ int stack_begin() const { return at > 0 ? -1 : 0; }
     __device__ int stack_end() const { return at < length - 1 ? 1 : 0; }
     __device__ int stack_share() const { return at > 0 && at < length - 1 ? 1 : 2; }
@@ -72,7 +72,8 @@ extern "C" __global__ void reprice(STATE_PARAMETERS) {
         reprice_cell(state, cell);
 }
 
-// Changes the demand or, with a `sign` of 0, reprices what that has touched. Threads that meet write equal prices.
+// Adds `sign` times the step to the demand. With a `sign` of 0, reprices the affected cells instead. Demand does not
+// change during that launch, so threads that race on a cell write the same price.
 __device__ inline void occupy_step(const GridState& state, i64 step, int sign) {
     const bool congestion = state.params[CONGESTION];
     const int here = cell_of(step), kind = kind_of(step);
@@ -119,7 +120,7 @@ __device__ inline int length_of(const Segment& segment) {
     return segment.high.layer - segment.low.layer + segment.high.x - segment.low.x + segment.high.y - segment.low.y;
 }
 
-// places[count] ends as the number of steps.
+// Reserves output for each segment's steps: places[i] is the start of segment i, and places[count] the total.
 extern "C" __global__ void place_steps(const int* rows, i64 count, u64* places) {
     const i64 i = thread_rank();
     const u64 length = i < count ? length_of(reinterpret_cast<const Segment*>(rows)[i]) : 0;

@@ -1,4 +1,4 @@
-"""Keeping demand and prices in step with the routes."""
+"""Updating demand and prices as routes are added and removed."""
 
 import math
 
@@ -28,7 +28,7 @@ from gpuflow.kernels.runtime.jit import as_int, inner, jit
 def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
     """The steps of segments, in any order, and the job of each. Job `j` belongs to net `nets[j]`.
 
-    The vias within a stack are taken for feet.
+    Every via of a stack but the lowest is marked `STACKED_VIA`.
     """
     total = int(segments[:, 4:].sum() - segments[:, 1:4].sum())
     steps, owners = np.empty(total, np.int64), np.empty(total, np.int32)
@@ -53,13 +53,13 @@ def _expand(segments: Array, nets: Array, width: int, height: int, steps: Array,
 
 @inner
 def _capped_exp(exponent: float) -> float:
-    """The exponential, continued as a straight line, so that hopeless edges still differ in price."""
+    """exp, extended linearly above 9, so that heavily congested edges stay below `MAX_PRICE` and still differ."""
     return math.exp(exponent) if exponent < 9 else math.exp(9) * (exponent - 8)
 
 
 @inner
 def _congestion_increase(demand: int, capacity: float, added: int) -> float:
-    """What `CongestionCost` adds, for a weight of 1, when `added` half tracks join `demand`."""
+    """The increase in an edge's `CongestionCost`, at weight 1, if `demand` grows by `added` (1 or 2) half tracks."""
     if capacity > 0.002:
         return _capped_exp(0.25 * (demand - capacity)) * (0.2840254 if added == 1 else 0.6487213)
     if capacity < 0:
@@ -69,7 +69,7 @@ def _congestion_increase(demand: int, capacity: float, added: int) -> float:
 
 @inner
 def _surcharge(over: float, penalty: float, last_track: float, history: float) -> float:
-    """What a wire pays, where capacity is a limit, if it leaves its edge `over` tracks too full."""
+    """The extra price of a wire under `OverflowLimit`, if its edge ends up `over` tracks beyond capacity."""
     return (
         history + penalty * (0.75 + 0.25 * over) if over > 0 else last_track / (1 - over) + history / (1 - 0.5 * over)
     )
@@ -102,7 +102,7 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
 
 @jit
 def reprice(state: GridState) -> None:
-    """Compute all prices anew."""
+    """Recompute all prices."""
     layers, width, height = state.wire.shape
     for layer in range(layers):
         if state.layers[layer, AXIS] == X:
@@ -151,7 +151,7 @@ def occupy_segments(state: GridState, segments: Array, nets: Array, sign: int) -
 
 @jit
 def add_prices(state: GridState, steps: Array, owners: Array, totals: Array) -> None:
-    """Add to each owner's total what it pays for the steps that it holds."""
+    """Add to each owner's total the current price of its steps, which are already on the grid."""
     wire, via, layers = state.held_wire.reshape(-1), state.via.reshape(-1), state.layers
     plane = state.wire.shape[1] * state.wire.shape[2]
     for index, step in enumerate(steps):
@@ -162,7 +162,7 @@ def add_prices(state: GridState, steps: Array, owners: Array, totals: Array) -> 
 
 @jit
 def find_overflow(state: GridState, steps: Array, owners: Array, cells: Array) -> None:
-    """Raise `cells[owner]` to the highest cell where one of its wires crosses an edge that overflows."""
+    """Set `cells[owner]` to the maximum of itself and the cells where the owner's wires use an overflowing edge."""
     demand, capacity = state.demand.reshape(-1), state.capacity.reshape(-1)
     for index, step in enumerate(steps):
         cell, kind = step >> 2 & CELL_MASK, step & 3

@@ -1,4 +1,4 @@
-// The state of the grid, and the form of steps. grid_state.py describes both.
+// The state of the grid, and the encoding of steps. grid_state.py describes both.
 #include "maze/grid.cuh"
 
 struct Layer {
@@ -24,7 +24,7 @@ struct GridState {
     __device__ int stack_price(Cell cell) const { return via[index(cell)] - layers[cell.layer].via_price; }
 };
 
-// Kernels take a state as their first parameters.
+// Kernels take the state's members as their first parameters, and rebuild it with STATE.
 #define STATE_PARAMETERS                                                                                           \
     int *wire, int *held_wire, int *via, int *demand, const float *capacity, const float *history,                 \
         const int *layers, const float *weights, const int *step_prices, const int *net_widths, const float *params, \

@@ -1,4 +1,4 @@
-"""What the global router's kernels share: the state of the grid, and the form of routes.
+"""What the global router's kernels share: the state of the grid, and the encoding of routes.
 
 A route is a set of steps, each an int64 `net << NET_SHIFT | cell << 2 | kind`. The cell is the step's lower end as a
 position in the flattened grid, and the kind is its axis, or `STACKED_VIA`. Without the kind, the same number
@@ -23,9 +23,9 @@ MAX_PRICE = 1 << 22
 SUBNET_PINS = 128
 """Larger nets are cut into subnets, because a Steiner tree takes quadratic time."""
 SEGMENTS_PER_PIN = 10
-"""In a pattern route at most. A pin brings two nodes, each with two legs, a bend, and two via stacks."""
+"""The upper bound for a pattern route: two tree nodes a pin, each with two legs, a bend and two via stacks."""
 STEINER = -1
-"""The layer of a tree's node that is no pin."""
+"""The layer value that marks a Steiner point, as opposed to a pin."""
 
 # The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
@@ -35,13 +35,14 @@ Shape = tuple[int, int, int]
 
 
 class GridState(NamedTuple):
-    """The first six arrays are indexed `[layer, x, y]`. Prices always follow from the rest."""
+    """The first six arrays are indexed `[layer, x, y]`. The three prices are derived from the other fields."""
 
     wire: Array
+    """The price of adding a wire."""
     held_wire: Array
-    """What a wire that is there already pays."""
+    """The price of a wire that is already counted in `demand`."""
     via: Array
-    """The layer's `VIA_PRICE`, and that of a stack here."""
+    """The layer's `VIA_PRICE`, plus the congestion price of a stacked via here."""
     demand: Array
     capacity: Array
     """float32, in the units of `demand`."""
@@ -49,16 +50,16 @@ class GridState(NamedTuple):
     """float32, added to the price of a wire."""
     layers: Array
     weights: Array
-    """For each layer, what `CongestionCost` charges for an edge that is just full."""
+    """For each layer, what `CongestionCost` charges for an edge that is exactly full."""
     step_prices: Array
     """For each x, then for each y, the price of a step from there on an empty grid."""
     net_widths: Array
     params: Array
-    """Whether the metric is `CONGESTION`; if not, the `PENALTY` for overflow and the price of the `LAST_TRACK`."""
+    """1 under `CongestionCost`, else 0; the penalty for overflow; the price of taking an edge's last track."""
 
 
 class Trees(NamedTuple):
-    """Steiner trees in the plane. Part `p` has `counts[p]` nodes from row `2 * offsets[p]` on."""
+    """Steiner trees in the plane. Subnet `p` has `counts[p]` nodes from row `2 * offsets[p]` on."""
 
     nodes: Array
     """Rows of `layer, x, y, parent`. Parents come before their children, and are counted within the subnet."""

@@ -16,7 +16,7 @@ from gpuflow.kernels.runtime.arrays import Array
 
 @dataclass(frozen=True)
 class Round:
-    """Where routing stands after one of its steps."""
+    """The overflow and the score after one round of routing."""
 
     name: str
     total_overflow: float
@@ -31,14 +31,14 @@ class _Schedule:
     pattern_passes: int
     batches: int
     refinements: int = 0
-    """Passes of the maze over every branch that might gain."""
+    """The number of passes that reroute every branch that might get cheaper."""
     min_gain: float = 1
-    """The gain, in steps, that justifies searching a thousand cells."""
+    """The possible gain, in wire steps, that justifies searching a thousand cells."""
     rounds: int = 0
     growth: float = 1
-    """Of the weight, in a round. The slower it rises, the more nets find the cheapest way out."""
+    """The factor by which the weight of overflow grows in a round. Slower growth gives shorter detours."""
     patience: int = 0
-    """Rounds without a new best, at full weight, before overflow is accepted."""
+    """How many rounds at the maximum weight may pass without improvement before negotiation stops."""
 
 
 # By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
@@ -48,7 +48,7 @@ _SCHEDULES = {
     CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 1, 2), _Schedule(5, 32, 6, 0.2)),
 }
 
-# In steps. The first two are multiplied by the weight.
+# Prices, in wire steps. The first two are multiplied by the weight of overflow.
 _PENALTY, _HISTORY, _LAST_TRACK = 0.4, 0.3, 0.2
 _PATTERN_PENALTY, _PATTERN_LAST_TRACK = 1.0, 0.3
 _MARGIN = 4
@@ -58,7 +58,7 @@ _FINAL_ROUNDS = 4
 
 
 class _BestSolution:
-    """Reports each solution, and keeps the best."""
+    """Measures each round's solution, reports it to `progress`, and keeps the best."""
 
     def __init__(self, router: Router, progress: Callable[[Round], object] | None) -> None:
         self._router, self._progress, self._began = router, progress, time.perf_counter()
@@ -103,16 +103,16 @@ def solve(
 
 
 def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, result: Round) -> None:
-    """Reroute what crosses overflow, under rising weight, until there is none or it has stopped falling."""
+    """Reroute branches on overflowing edges, at a rising penalty, until overflow is gone or stops falling."""
     max_weight = min(2 * (router.shape[X] + router.shape[Y]), _MAX_WEIGHT)
     weight, batches, least, stalled, patience = 1.0, schedule.batches, result.total_overflow, 0, schedule.patience
     for number in range(1, schedule.rounds + 1):
         router.add_history(_HISTORY * weight)
         router.set_prices(_PENALTY * weight, _LAST_TRACK)
-        reach = min(2**stalled, _extra_margin(router, result))  # When stuck, look much further afield.
+        reach = min(2**stalled, _extra_margin(router, result))  # Widen the windows quickly when stalled.
         router.reroute_overflow(_MARGIN + max(number // 2, reach), batches)
         result = solutions.record(f"negotiation {number}")
-        if result.total_overflow > 0.97 * least:  # Too many paths go for the same tracks at once.
+        if result.total_overflow > 0.97 * least:  # Paths in one batch compete for the same tracks.
             batches = min(2 * batches, _MAX_BATCHES)
         if result.total_overflow < least:
             least, stalled, patience = result.total_overflow, 0, schedule.patience
@@ -124,7 +124,7 @@ def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, re
 
 
 def _minimize_overflow(router: Router, solutions: _BestSolution) -> None:
-    """History has paths trade one overflow for several. Without it they take the way with the least."""
+    """Reroute without history costs, which can make a path trade one overflowing edge for several."""
     for number in range(1, _FINAL_ROUNDS + 1):
         if not solutions.best.total_overflow:
             return
@@ -134,7 +134,7 @@ def _minimize_overflow(router: Router, solutions: _BestSolution) -> None:
 
 
 def _extra_margin(router: Router, result: Round) -> int:
-    """The margin that keeps the work of a round in proportion to the grid."""
+    """The window margin at which a round's total search area is proportional to the grid."""
     return int(8 * (router.shape[X] * router.shape[Y] / max(result.total_overflow, 1)) ** 0.5)
 
 

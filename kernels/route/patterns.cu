@@ -20,7 +20,7 @@ struct TreeSolver {
     const Node* nodes;
     int count;
     Entry* table;
-    int layer;  // lanes beyond the top repeat it, and write nothing
+    int layer;  // this lane's; lanes beyond the top layer repeat it, and write nothing
     Layer spec;
     i64 vias_below;
 
@@ -28,7 +28,8 @@ struct TreeSolver {
     __device__ Entry& entry(int node, int at) const { return table[node * state.layer_count + at]; }
     __device__ int stack_at(Cell cell) const { return state.stack_price({layer, cell.x, cell.y}); }
 
-    // The best of each layer's `start` and the vias from there to this lane's layer, which pay for the feet between.
+    // The minimum over all layers of that layer's `start` plus the price of the vias from there to this lane's layer.
+    // Each layer in between adds its `stack` price.
     __device__ Candidate relax_vias(i64 start, int stack) const {
         const i64 through = vias_below + warp_prefix_sum(stack), before = through - stack;
         const i64 upward = start - through, downward = start + before;
@@ -42,7 +43,7 @@ struct TreeSolver {
         return best;
     }
 
-    // Along this lane's layer from `from` until level with `to`.
+    // The price of a straight wire on this lane's layer, from `from` to the row or column of `to`.
     __device__ i64 run(Cell from, Cell to) const {
         const bool along_x = spec.axis == X;
         const int length = along_x ? abs(to.x - from.x) : abs(to.y - from.y), stride = along_x ? state.height : 1;
@@ -66,8 +67,10 @@ struct TreeSolver {
         Candidate landing = {is_leg ? leaving.price + run(from, to) : needs_x || needs_y ? INFINITE : leaving.price,
                              layer};
         if (needs_x && needs_y) {
-            const Candidate after_x = relax_vias(spec.axis == X ? landing.price : INFINITE, stack_at({0, to.x, from.y}));
-            const Candidate after_y = relax_vias(spec.axis == Y ? landing.price : INFINITE, stack_at({0, from.x, to.y}));
+            const Candidate after_x =
+                relax_vias(spec.axis == X ? landing.price : INFINITE, stack_at({0, to.x, from.y}));
+            const Candidate after_y =
+                relax_vias(spec.axis == Y ? landing.price : INFINITE, stack_at({0, from.x, to.y}));
             if (is_leg) {
                 landing = spec.axis == X ? after_y : after_x;
                 landing.price += run(to, from);
@@ -96,7 +99,7 @@ struct TreeSolver {
         return warp_min(price * WARP + lane()) % WARP;
     }
 
-    // The choices follow one another from the root, so one lane makes them. Then all write.
+    // Backtracking from the root is sequential, so lane 0 does it. Then all lanes write segments.
     __device__ void write_choices(int root_anchor, Choice* choices, int subnet, const SegmentList& segments) const {
         const auto landing_layer = [&](int node) -> int {
             const Choice& above = choices[nodes[node].parent];

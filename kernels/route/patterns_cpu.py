@@ -1,8 +1,8 @@
 """Pattern routing: an L shape and layers for every edge of a Steiner tree, chosen together by dynamic programming.
 
 A node's wires and pin are each joined by vias to one anchor layer. For up to three of them the best anchor, the middle
-one, gives exactly the price of the whole stack; beyond that, some vias may be counted twice. A via pays for a stack on
-each layer that it passes. The anchor's layer does so too, unless a wire is made to land there.
+one, gives exactly the price of the whole stack; beyond that, some vias may be counted twice. A via pays the price of a
+stacked via on each layer that it passes through, and on the anchor's layer too, unless a wire ends there.
 """
 
 import numpy as np
@@ -14,15 +14,17 @@ from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
 _INFINITE = 1 << 52
 _PARENT = 3
-# For each node and layer. The price of its subtree with that anchor, and the extra for a stacked via at the anchor:
-_SUBTREE, _STACK = range(2)
-# The child that lands on that anchor to spare the stack; the anchor if the node's own edge leaves on that layer; where
-# that edge leaves if it lands on that layer; where it lands if that is the parent's anchor:
-_LANDER, _ANCHOR, _LEAVES, _LANDS = range(2, 6)
+# The table's entries for a node and a layer:
+_SUBTREE = 0  # The price of the node's subtree, with this layer as its anchor.
+_STACK = 1  # The extra price of a stacked via at that anchor, or of making a child's wire end there.
+_LANDER = 2  # The child whose wire then ends there.
+_ANCHOR = 3  # The node's anchor, if its edge to the parent starts on this layer.
+_LEAVES = 4  # The layer on which that edge starts, if it ends on this layer.
+_LANDS = 5  # The layer on which that edge ends, if this layer is the parent's anchor.
 
 
 def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) -> Array:
-    """Segments, with the subnet as their job, for the trees of `subnets`, which have so many `pins` in all."""
+    """Segments, with the subnet as their job, for the trees of `subnets`, which have `pins` pins in all."""
     layers = len(state.layers)
     segments = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32)
     table, rows = np.empty((2 * SUBNET_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
@@ -65,7 +67,7 @@ def _relax_vias(via: Array, layers: Array, x: int, y: int, start: Array, best: A
 
 @inner
 def _run(wire: Array, layer: int, axis: int, x0: int, y0: int, x1: int, y1: int) -> int:
-    """The price of the straight run from `x0, y0` along `axis` until it is level with `x1, y1`."""
+    """The price of the straight run from `x0, y0` along `axis` to the row or column of `x1, y1`."""
     total = 0
     if axis == X:
         for x in range(min(x0, x1), max(x0, x1)):

@@ -1,8 +1,8 @@
-"""The routes of a design while they are being improved, and the two moves that change them, on either back end.
+"""The router's state, and the two ways to change routes: patterns and maze search. It runs on either back end.
 
-Both moves work in batches, whose members are routed at the same prices, so the result does not depend on the order in
-which they run. For patterns a batch is lifted from the grid first. For the maze it stays, and each search has a
-discount on its own wires: lifting would show tracks as free that others in the batch are about to take again.
+Both work in batches, whose members are routed at the same prices, so the result does not depend on their order. A
+pattern batch is ripped up first. A maze batch stays on the grid, and each search gets a discount on its own wires:
+ripping it up would show tracks as free that other members are about to take again.
 """
 
 from itertools import pairwise, product
@@ -56,22 +56,22 @@ class Router:
         self._no_owners = xp.empty(0, np.int32), xp.empty(0, np.bool_)
 
     def set_prices(self, penalty: float, last_track: float) -> None:
-        """Reprice the grid, with the params in steps."""
+        """Reprice the grid. Both arguments are in wire steps."""
         self.state.params[PENALTY : LAST_TRACK + 1] = self.xp.asarray([penalty * UNIT, last_track * UNIT], np.float32)
         self.kernels.reprice(self.state)
 
     def set_routes(self, steps: Array) -> None:
-        """Make `steps` the routes. The prices are stale until `set_prices`."""
+        """Replace all routes and recompute the demand. The prices are stale until `set_prices`."""
         self.steps = steps
         self.state.demand.fill(0)
         self.kernels.occupy(self.state, steps, 1, *self._no_owners, False)
 
     def route_patterns(self, passes: int, batch_count: int) -> None:
-        """Route every net along its Steiner tree, and in each further pass again, with all the others in place."""
+        """Route every net along its Steiner tree. Each further pass rips up and reroutes one batch at a time."""
         xp, subnets = self.xp, self.problem.subnets
         trees = self.kernels.steiner_trees(subnets.pins, subnets.offsets)
         sizes = np.diff(to_host(subnets.offsets))
-        ranked = np.argsort(-sizes.astype(np.int16), kind="stable").astype(np.int32)  # 16 bits get a radix sort.
+        ranked = np.argsort(-sizes.astype(np.int16), kind="stable").astype(np.int32)  # NumPy radix-sorts int16.
         batches = [ranked[first::batch_count] for first in range(min(batch_count, len(ranked)))]
         queues = [(xp.asarray(np.ascontiguousarray(batch)), int(sizes[batch].sum())) for batch in batches]
         laid = [xp.empty((0, 7), np.int32)] * len(queues)
@@ -84,12 +84,12 @@ class Router:
         self.set_routes(self._canonical(xp.concatenate(steps)))
 
     def add_history(self, amount: float) -> None:
-        """Raise the lasting price of every edge that overflows, by `amount` steps."""
+        """Add `amount` wire steps to the history cost of every edge that overflows."""
         history = self.state.history
         history += (self.state.demand > self.state.capacity) * np.float32(amount * UNIT)
 
     def reroute_overflow(self, margin: int, batch_count: int) -> None:
-        """Search anew for the branches that cross overflow, unless it has gone by the time their turn comes."""
+        """Reroute the branches on overflowing edges, except those that an earlier batch has relieved."""
         nets = (self.steps >> NET_SHIFT).astype(np.int32)
         involved = (self._overflow_cells(self.steps, nets, len(self.problem.net_widths)) >= 0)[nets]
         steps = self.steps[involved]
@@ -129,7 +129,7 @@ class Router:
     def _reroute(
         self, branches: Branches, wanted: Array, places: Array, margin: int, batch_count: int, only_overflow: bool
     ) -> Array:
-        """The steps of the nets of `branches` afterwards. Branches with equal `places` go into different batches."""
+        """Reroute `wanted` branches, and return their nets' steps. Equal `places` are spread over the batches."""
         xp = self.xp
         if not len(wanted):
             return branches.steps
@@ -150,7 +150,7 @@ class Router:
         return self._canonical(xp.concatenate([steps[~work.replaced[owners]], new_steps[work.replaced[new_owners]]]))
 
     def _run_batch(self, work: "_Round", batch: slice, steps: Array, owners: Array) -> tuple[Array, Array]:
-        """Search for a batch of jobs that hold these steps. Returns the new steps, taken or not, and their jobs."""
+        """Reroute a batch of jobs, whose old paths are `steps`. Returns the new steps, kept or not, and their jobs."""
         kernels, state, outcomes = self.kernels, self.state, work.outcomes[batch]
         if work.only_overflow:
             kernels.find_overflow(state, steps, owners, work.overflow)
@@ -164,10 +164,11 @@ class Router:
         new: tuple[Array, Array] = kernels.expand(segments, work.nets, self.shape)
         replaced, old_costs = work.replaced[batch], work.old_costs[batch]
         replaced[...] = outcomes == JOINED
-        if not self._has_congestion_cost:  # There the search overprices bends, for it takes every via for a stack.
+        # Skip this test under `CongestionCost`: the search charges every via as stacked, so it overestimates bends.
+        if not self._has_congestion_cost:
             replaced &= work.costs[batch] < old_costs
         self._exchange((steps, owners), new, work.replaced)
-        # Paths that chose the same free track now pay for it. Those that no longer gain are taken back.
+        # Reprice the new paths, since several may have chosen the same free track. Undo those that are no cheaper.
         kernels.add_prices(state, *new, work.new_costs)
         work.undone[batch] = replaced & (work.new_costs[batch] >= old_costs)
         self._exchange(new, (steps, owners), work.undone)
@@ -180,7 +181,7 @@ class Router:
 
 
 class _Round:
-    """Maze jobs, and what becomes of each."""
+    """The maze jobs of one round, with their outcomes and costs."""
 
     def __init__(self, jobs: Jobs, nets: Array, only_overflow: bool) -> None:
         xp, count, tiles = namespace(nets), len(nets), to_host(tiles_in(jobs.windows))
@@ -192,7 +193,7 @@ class _Round:
         )
         self.overflow, self.outcomes = xp.full(count, -1, np.int32), xp.full(count, PENDING, np.int32)
         self.costs, self.old_costs, self.new_costs = xp.zeros((3, count), np.int64)
-        # The last entry stands for the steps of no job.
+        # The extra last entry is read for owner -1: the steps that belong to no job.
         self.replaced, self.undone = xp.zeros((2, count + 1), np.bool_)
 
 
@@ -203,7 +204,7 @@ def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
     scale = UNIT / (max(typical, metric.via_cost / UNIT) or 1)
 
     def priced(costs: Array) -> Array:
-        # Nothing is free, so that no search wanders.
+        # Every price is at least 1, so that no search explores a plateau of free steps.
         return np.clip(np.rint(costs * scale), 1, MAX_PRICE).astype(np.int32)
 
     step_prices = priced(np.array([*metric.x_lengths, 0, *metric.y_lengths, 0]) * metric.wire_cost)

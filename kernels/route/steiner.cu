@@ -4,7 +4,7 @@
 
 constexpr int ROOT = -1, UNUSED = -2;
 
-// Where `value` orders candidates, the lowest index wins a tie.
+// A sort key that orders by `value`, and breaks ties by the lower index.
 __device__ inline i64 ranked(int value, int index) { return i64(value) * SUBNET_NODES + index; }
 
 struct Tree {

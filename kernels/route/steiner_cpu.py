@@ -1,7 +1,7 @@
 """Rectilinear Steiner trees: a minimum spanning tree, improved by edge substitution.
 
 A node is joined to the nearest point of some edge's bounding box, and the longest edge of the cycle that this closes
-is dropped (Borah, Owens and Irwin, IEEE TCAD 1994). Steiner nodes take subnet too, and go when they stop branching.
+is dropped (Borah, Owens and Irwin, IEEE TCAD 1994). Steiner nodes take subnet too, and are removed at degree 2.
 """
 
 import numpy as np
@@ -43,7 +43,7 @@ def _distance(tree: Array, a: int, b: int) -> int:
 
 @inner
 def _spanning_tree(pins: Array, tree: Array) -> None:
-    """Prim's algorithm. The spare column holds the distance to the tree, or -1 within it."""
+    """Prim's algorithm. The scratch column holds the distance to the tree, or -1 within it."""
     for node in range(len(pins)):
         for axis in range(3):
             tree[node, axis] = pins[node, axis]
@@ -63,7 +63,7 @@ def _spanning_tree(pins: Array, tree: Array) -> None:
 
 @inner
 def _reroot(tree: Array, node: int, parent: int, last: int) -> None:
-    """Hang `node` from `parent`, turning round the path above it as far as `last` or the root."""
+    """Make `node` a child of `parent`, and reverse the edges from `node` up to `last` or the root."""
     while node != _ROOT and parent != last:
         above, tree[node, _PARENT] = tree[node, _PARENT], parent
         node, parent = above, node
@@ -78,7 +78,7 @@ def _nearest_in_box(tree: Array, node: int, child: int, axis: int) -> int:
 
 @inner
 def _substitute(tree: Array, used: int, node: int) -> int:
-    """Make the best substitution for `node`. Returns 0 if none gains, else the number of rows in use."""
+    """Make the best substitution for `node`. Returns 0 if none shortens the tree, else the number of rows in use."""
     root, unused, x_axis, y_axis = as_int(_ROOT), as_int(_UNUSED), as_int(X), as_int(Y)
     _reroot(tree, node, root, unused)
     longest = 0

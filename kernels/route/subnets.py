@@ -10,7 +10,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 
 
 class Subnets(NamedTuple):
-    """Runs of 2 to `SUBNET_PINS` pins. Those of one net form a chain, in which each shares a pin with the next."""
+    """Groups of 2 to `SUBNET_PINS` pins. Those of one net form a chain, in which each shares a pin with the next."""
 
     pins: Array
     offsets: Array
@@ -20,7 +20,7 @@ class Subnets(NamedTuple):
 
 
 def choose_points(nets: Netlist) -> Array:
-    """For each pin the point nearest to the middle of its net, and of those the highest, on the host."""
+    """For each pin, its access point nearest to the net's centroid; on a tie, the highest. Runs on the host."""
     points, spans, offsets = nets
     pin = np.repeat(np.arange(len(spans)), spans[:, 1] - spans[:, 0])
     net = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))[pin]
@@ -54,7 +54,7 @@ def _offsets_of(counts: Array) -> Array:
 
 
 def _serpentine_order(pins: Array) -> Array:
-    """Up and down through strips that are about as wide as a subnet is long."""
+    """An order that snakes up and down vertical strips, sized so that each subnet is roughly square."""
     width, height = np.ptp(pins[:, 1:], axis=0) + 1.0
     strips = int(np.clip(np.sqrt(len(pins) / SUBNET_PINS * width / height), 1, len(pins) // SUBNET_PINS))
     strip = np.empty(len(pins), np.int64)

@@ -54,7 +54,7 @@ def _sides(ordering: Ordering, shape: tuple[int, int]) -> tuple[Permutation | No
 
 
 def _draw_entries(rows: Array, cols: Array, shape: tuple[int, int], panel: Any) -> None:
-    """Entries are counted in bins, which are darker the more they hold."""
+    """Draw a 2D histogram of the entries, darker where there are more."""
     from matplotlib.colors import LinearSegmentedColormap
 
     height, width = (max(side, 1) for side in shape)

@@ -13,10 +13,10 @@ from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array, to_host
 from gpuflow.stages.plot import plot
 
-# More would only be drawn over each other, so an even sample stands for them.
+# Beyond these counts the marks only overlap: points are sampled evenly, and edges are omitted.
 _MAX_POINTS = 200_000
 _MAX_EDGES = 100_000
-# In square points: the part of a panel that the dots share.
+# The total area of all dots in a panel, in square points.
 _DOTTED_AREA = 70_000
 
 
@@ -64,7 +64,7 @@ def _palette(count: int) -> Array:
 
     if count <= 10:
         return colormaps["tab10"](np.arange(count))
-    return colormaps["hsv"](np.arange(count) * (5**0.5 - 1) / 2 % 1)  # Steps of the golden ratio never come round.
+    return colormaps["hsv"](np.arange(count) * (5**0.5 - 1) / 2 % 1)  # Golden-ratio steps never repeat a hue.
 
 
 def _sample(count: int) -> Array:
@@ -72,7 +72,7 @@ def _sample(count: int) -> Array:
 
 
 def _projected(points: Any, count: int, panel: Any) -> Array:
-    """The two coordinates that spread widest, which label the panel's axes."""
+    """Project the points onto their two widest axes, and label the panel with those."""
     given = as_points(points)
     if given.size != count:
         raise InputError(f"plot needs {count:,} points, but there are {given.size:,}")

@@ -12,13 +12,13 @@ from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.stages.plot import plot
 
 _MAX_LABELS = 10
-# They stand out from the greys and the red of the map.
+# Colors that stand out from the greys and reds of the congestion map.
 _NET_COLORS = ("tab:blue", "tab:green", "tab:orange", "tab:purple", "tab:cyan", "tab:olive", "tab:pink", "tab:brown")
 
 
 @plot.register(Routes)
 def draw_routes(routes: Routes, figure: Any, *, nets: Iterable[int | str] | None = None) -> None:
-    """A congestion map for each direction, with `nets` on top. The routes of a maze have only nets: all by default."""
+    """A congestion map for each direction, with `nets` on top. Maze routes get only nets: by default all."""
     chosen = None if nets is None else [_number_of(net, routes) for net in ([nets] if isinstance(nets, str) else nets)]
     if routes.design is None:
         panels = [figure.subplots()]

@@ -1,4 +1,4 @@
-"""The proofs of colorings. They share no code with the coloring kernels."""
+"""Verifying colorings. This shares no code with the coloring kernels."""
 
 from collections.abc import Iterator
 
@@ -66,7 +66,7 @@ def _checked_colors(coloring: Coloring, graph: Graph, *, fits: bool) -> Array:
 
 
 def _entry_chunks(graph: Graph) -> Iterator[tuple[Array, Array]]:
-    """The row and the column of each entry, for a bounded run of whole rows at a time."""
+    """The row and the column of each entry, in chunks of whole rows."""
     xp = namespace(graph.indptr)
     marks = xp.arange(0, graph.nnz, _CHUNK_ENTRIES, dtype=graph.indptr.dtype)
     firsts = sorted({*(xp.searchsorted(graph.indptr, marks, side="right") - 1).tolist()})

@@ -1,7 +1,7 @@
-"""The proofs of a matching, a vertex cover and a block form.
+"""Verifying matchings, vertex covers and block forms.
 
-Each pair of a matching needs its own member of any cover. So a matching and a cover of one size prove each other
-optimal, whatever made them: `match` and `vertex_cover` only supply the witness, and nothing here trusts it.
+No matching is larger than any vertex cover, so a matching and a cover of equal size are both optimal (Konig's theorem).
+`match` and `vertex_cover` only supply that certificate, which is itself checked here.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from gpuflow.stages.verify import verify
 
 @contextmanager
 def _as_verification_errors() -> Iterator[None]:
-    """What would be bad input to a constructor or a stage is a fault of the result here."""
+    """Turn the `InputError` of a constructor or a stage into a `VerificationError`: here it means a wrong result."""
     try:
         yield
     except InputError as error:
@@ -101,8 +101,8 @@ def prove_block_form(graph: GraphLike, form: BlockForm) -> None:
 def _check_irreducible(form: BlockForm, rows: Array, cols: Array, col_blocks: Array) -> None:
     """Each block must be strongly connected, once every row is merged with its diagonal column.
 
-    The spare columns count as one vertex that leads to all of the wide block, and the spare rows as one that all of
-    the tall block leads to. Those blocks then pass only if nothing square could be split off.
+    The unmatched columns become one vertex with edges to all of the wide block, and the unmatched rows one with edges
+    from all of the tall block. Those two blocks then pass only if no square block could be split off.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -1,4 +1,4 @@
-"""The proofs of a Hilbert order and of a reordered graph."""
+"""Verifying Hilbert orders and reordered graphs."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ _SCOPE = (
 
 @verify.register(Permutation)
 def prove_hilbert_order(points: Any, permutation: Permutation) -> None:
-    """That `permutation` is `hilbert_order(points)` without options, by the curve's definition and not its tables."""
+    """Check that `permutation` is the default `hilbert_order(points)`. Uses the curve's definition, not its tables."""
     with on_stream_of(points):
         try:
             checked = as_points(points)
@@ -79,7 +79,7 @@ def _codes_by_definition(cells: list[Array], bits: int) -> Array:
 
 @verify.register(Graph)
 def prove_reordering(graph: GraphLike, permutation: Permutation, reordered: Graph) -> None:
-    """That `reordered` is `graph` with its rows, its columns or both permuted. Its ids tell which."""
+    """Check that `reordered` is `graph` with its rows, its columns or both permuted. Its ids tell which."""
     graph = as_graph(graph)
     if (graph.shape, graph.nnz) != (reordered.shape, reordered.nnz):
         raise VerificationError(f"{reordered} has not the shape and the entries of {graph}")
@@ -108,7 +108,7 @@ def _is_identity(permutation: Permutation) -> bool:
 
 
 def _applied_order(old_ids: Any, new_ids: Any, count: int, permutation: Permutation, what: str) -> Array | None:
-    """The permutation's order if the ids have moved by it, and None if they have stayed."""
+    """The permutation's order if it was applied to the ids, or None if they are unchanged."""
     old, new = id_column(old_ids, count), id_column(new_ids, count)
     if new.equals(old):
         return None

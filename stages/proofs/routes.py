@@ -1,4 +1,4 @@
-"""The proof of routes."""
+"""Verifying routes."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ Shape = tuple[int, int, int]
 
 
 class _Steps(NamedTuple):
-    """Routes cut into moves between neighbors. Cells are positions in the flattened grid."""
+    """Routes as unit steps between neighboring cells. Cells are positions in the flattened grid."""
 
     net: Array
     low: Array
@@ -138,7 +138,7 @@ def _legal_steps(routes: Routes, net_count: int, shape: Shape, directions: str) 
 
 
 def _components(count: int, one: Array, other: Array) -> Array:
-    """A label for each connected piece of a graph, by hooking roots onto smaller ones and jumping pointers."""
+    """A label for each vertex's connected component, by hooking and pointer jumping. Independent of the kernels."""
     labels = namespace(one).arange(count)
     while len(one):
         falls = one > other
@@ -158,16 +158,16 @@ def _check_connected(nets: Nets, steps: _Steps, shape: Shape, routed: Array) -> 
     components = _components(len(nodes), node[:count], node[count : 2 * count])
     every = xp.arange(len(nets))
     _refuse(routed & ~_pins_connected(nets, components[node[2 * count :]]), every, "does not connect its pins")
-    step_components = components[node[:count]]
+    labels = components[node[:count]]
     _refuse(
-        (step_components[1:] != step_components[:-1]) & (steps.net[1:] == steps.net[:-1]),
+        (labels[1:] != labels[:-1]) & (steps.net[1:] == steps.net[:-1]),
         steps.net,
         "has a stray piece",
     )
 
 
 def _pins_connected(nets: Nets, components: Array) -> Array:
-    """For each net, whether all its pins touch one piece, given the piece at each row of `nets.pins`."""
+    """For each net, whether all its pins touch one component, given that of each row of `nets.pins`."""
     xp = namespace(components)
     common = xp.diff(nets.offsets) == 0
     if not len(components):
@@ -184,7 +184,7 @@ def _pins_connected(nets: Nets, components: Array) -> Array:
 
 
 def _regions(grid: CostGrid) -> Array:
-    """For each cell a label that it shares with those that it can reach."""
+    """The connected component of each cell, through steps that are not blocked."""
     xp = namespace(grid.wire)
     runs, count = xp.empty(grid.shape, np.int64), 0
     for layer, letter in enumerate(grid.directions):

@@ -1,4 +1,7 @@
-"""Every algorithm beside every other, on the streams or threads of one batch."""
+"""Every algorithm beside every other, on the streams or threads of one batch.
+
+Under compute-sanitizer, each of the 20 repeats takes minutes.
+"""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,8 @@
-"""Two `dask cuda worker` processes on one card, with little room on it."""
+"""Two `dask cuda worker` processes on one card, with little room on it.
+
+compute-sanitizer prints reports here that are not faults of gpuflow: dask-cuda asks for a context before there is one,
+one test runs out of memory on purpose, and another traps in a kernel.
+"""
 
 import os
 import signal

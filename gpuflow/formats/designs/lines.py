@@ -23,7 +23,7 @@ _BLANK = re.compile(r"[\x00- ]")
 
 
 class DesignText:
-    """Lines are counted here without the blank ones."""
+    """A routing file, or a piece of one. Line indices skip blank lines; only error messages use true line numbers."""
 
     def __init__(self, path: str, text: bytes, before: bytes | memoryview = b"") -> None:
         """`text` is whole lines of the file at `path`, and `before` is all that precedes them."""
@@ -42,7 +42,7 @@ class DesignText:
         return cls(name, text)
 
     def split(self, boundary: re.Pattern[bytes], min_bytes: int) -> Iterator["DesignText"]:
-        """Pieces that end where `boundary` or the file does."""
+        """Split into pieces of at least `min_bytes`, each ending at a match of `boundary` or at the end of the file."""
         start = 0
         while found := boundary.search(self.text, start + min_bytes):
             yield DesignText(self.path, self.text[start : found.end()], memoryview(self.text)[:start])
@@ -54,7 +54,7 @@ class DesignText:
         self.count = len(self.lines.numbers)
 
     def line(self, line: int) -> str:
-        """The start of a line."""
+        """The first 200 bytes of a line, stripped."""
         found = _LINE.match(self.text, self.lines.starts[line]) if line < self.count else None
         return found[0].strip().decode(errors="replace") if found else ""
 
@@ -76,7 +76,7 @@ class DesignText:
         return self.lines.offsets[lines + 1] - self.lines.offsets[lines]
 
     def sum_bytes(self, lines: Array, weights: Array) -> Array:
-        """For each line the sum of `weights`, which has an entry for each value of a byte."""
+        """For each line, the sum of `weights[byte]` over its bytes."""
         return sum_byte_weights(self.data, self.lines.starts, lines, weights)
 
     def integers(self, lines: Array, count: int, expected: str, skip: int = 0) -> Array:
@@ -85,7 +85,7 @@ class DesignText:
         return self.integer_rows(lines, count, expected, skip)
 
     def integer_rows(self, lines: Array, count: int, expected: str, skip: int = 0) -> Array:
-        """The same for lines that are known to be long enough. One that is repeated gives its next integers."""
+        """Like `integers`, without checking the length of the lines. A repeated line gives its next integers."""
         rows = np.empty((len(lines), count), np.int64)
         if (good := gather_integers(self.lines, lines, skip, rows)) < len(lines):
             raise self.unexpected(lines[good], expected)
@@ -111,7 +111,7 @@ class DesignText:
             raise self.fault(0, f"{layers:,} layers of {width:,} by {height:,} cells are beyond the limits of {limits}")
 
     def check_inside(self, points: Array, shape: tuple[int, ...], lines: Array, what: str) -> None:
-        unsigned = points.view(np.uint64)  # Which makes negative values the largest.
+        unsigned = points.view(np.uint64)  # Negative values become the largest.
         if any(column.max(initial=0) >= side for column, side in zip(unsigned.T, shape, strict=True)):
             line = lines[first_true((unsigned >= shape).any(axis=1))]
             raise self.fault(line, f"the {what} {shown(self.line(line))} is outside the grid")

@@ -1,4 +1,4 @@
-"""Reading the `.net` file of an ISPD 2024 case, in pieces that are parsed side by side."""
+"""Reading the `.net` file of an ISPD 2024 case, in pieces that are parsed in parallel."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from gpuflow.formats.files import PathLike
 from gpuflow.kernels.runtime.arrays import Array
 
 _PIECE_BYTES = 1 << 19
-# The end of a net that is not the last. A file that is laid out otherwise is one piece.
+# The boundary between two nets. A file with other whitespace there is parsed as one piece.
 _NET_END = re.compile(rb"\n\)\r?\n(?=[^\x00- ])")
 _PIN_PUNCTUATION = b"()[],"
 _PIN_FORM = "a pin as '[(layer, x, y), ...]' or ')'"
@@ -57,7 +57,7 @@ def _read_nets(text: DesignText) -> Piece:
     choices = _classify_lines(text)
     lines = np.flatnonzero(choices)
     counts = choices[lines]
-    # Else pairs could pass for triples, and two pins on one line for the alternatives of one.
+    # Count the brackets. Otherwise three pairs could be read as two triples, or two pins as one pin's access points.
     text.require(text.sum_bytes(lines, _BRACKET_WEIGHTS) == counts + _PIN_END, lines, _PIN_FORM)
     point_lines = np.repeat(lines, counts)
     points = text.integer_rows(point_lines, 3, _PIN_FORM)
@@ -67,7 +67,7 @@ def _read_nets(text: DesignText) -> Piece:
 
 
 def _classify_lines(text: DesignText) -> Array:
-    """Find the heads of the nets, and return the number of points on each line."""
+    """Find each net's first line, and return the number of points on each line."""
     text.scan(_PIN_PUNCTUATION)
     text.refuse_whole_design()
     firsts, counts = text.data[text.lines.starts], np.diff(text.lines.offsets)

@@ -59,7 +59,7 @@ def _read_2008(text: DesignText, device: Device) -> Design:
     text.check_inside(pins, (layers, width, height), pin_lines, "pin")
     edges, changed = _read_adjustments(text, end, (layers, width, height))
 
-    # A layer is held once for each direction in which it has tracks.
+    # A metal layer becomes one grid layer for each direction in which it has tracks.
     has_tracks = np.column_stack([horizontal, vertical]) > 0
     has_tracks[edges[changed > 0, 0], edges[changed > 0, 1]] = True
     has_tracks[-1] |= ~has_tracks.any(axis=0)
@@ -92,7 +92,7 @@ def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array,
     is_pin = np.ones(heads[-1] - heads[0], np.bool_)
     is_pin[heads[:-1] - heads[0]] = False
     pin_lines = heads[0] + np.flatnonzero(is_pin)
-    # A wrong count of pins derails all that follows, so the earliest line of the wrong length is the one to name.
+    # A wrong pin count misaligns all later nets, so report the first line that has the wrong number of words.
     lines = np.arange(heads[0], heads[-1])
     if (wrong := text.word_counts(lines) != 4 - planar - is_pin).any():
         first = first_true(wrong)
@@ -160,7 +160,7 @@ def _read_cap(text: DesignText) -> tuple[Array, str, dict[str, Any]]:
 
 
 def _check_cap_lines(text: DesignText, layers: int, width: int, height: int) -> None:
-    """Counting all words together would pass a table that is transposed, or whose rows have slipped."""
+    """Check the length of each line. The total count of words would not reveal a transposed or misaligned table."""
     # How many lines come next, the words on each, and what they are. A side of one cell has no line of lengths.
     runs = [(1, 3, "the grid"), (1, 2 + layers, f"the wire cost, the via cost and {layers} overflow weights")]
     for letter, side in zip("xy", (width, height), strict=True):

@@ -107,7 +107,7 @@ class _Coordinates(Numbers):
     def parse(self, cells: pa.Array) -> Array:
         try:
             return super().parse(cells)
-        except BadCell as bad:  # Its advice is about weights.
+        except BadCell as bad:  # Replace the base class's advice, which is about weights.
             raise BadCell(bad.row, bad.expected, self.advice) from None
 
 
@@ -176,7 +176,7 @@ def _read_ply(file: IO[bytes]) -> Array:
     from trimesh.exchange.ply import load_ply
 
     try:
-        loaded = load_ply(file, fix_texture=False, skip_materials=True)  # Mending textures would split vertices.
+        loaded = load_ply(file, fix_texture=False, skip_materials=True)  # fix_texture would split vertices.
         promised = loaded["metadata"]["_ply_raw"]["vertex"]["length"]
     except (ValueError, LookupError, TypeError) as error:  # trimesh has no error type of its own.
         raise InputError(f"the PLY file is damaged, or of a kind that trimesh does not read: {error!r}") from None
@@ -201,7 +201,9 @@ def write(points: Array, path: PathLike) -> None:
     delimiter = " " if format != "csv" else "\t" if suffix_of(path) == ".tsv" else ","
     with writing(path) as file:
         if format == "npy":
-            buffer = io.BytesIO()  # NumPy would write to the descriptor beneath a compressed file.
+            buffer = (
+                io.BytesIO()
+            )  # NumPy would write to the descriptor of a compressed file, bypassing the compression.
             np.save(buffer, points)
             file.write(buffer.getbuffer())
         elif format == "parquet":
@@ -210,6 +212,6 @@ def write(points: Array, path: PathLike) -> None:
             if format == "csv":
                 file.write(f"{delimiter.join(names)}\n".encode())
             for part in slices_of(len(points)):
-                # Text is read back as float64, so narrower floats are spelled with its digits.
+                # Text is read back as float64, so print narrower floats with enough digits to round-trip.
                 rows: Any = points[part].astype(np.float64) if points.dtype.kind == "f" else points[part]
                 write_rows(file, list(rows.T), delimiter)

@@ -1,4 +1,4 @@
-"""Text files: their first lines one at a time, and the rest in blocks that threads work on."""
+"""Reading text files: the header line by line, and the rest in blocks that are parsed in parallel."""
 
 import codecs
 import os
@@ -18,26 +18,26 @@ from gpuflow.formats.files import local_size
 S = TypeVar("S")
 T = TypeVar("T")
 
-# The threads' blocks together. A block costs pyarrow a fixed time, so twice this is a tenth quicker on 8 threads, but
-# they then hold as much as a graph of 10 million entries takes.
+# The total size of the blocks being parsed. pyarrow has a fixed cost for each block, so twice this is 10% faster on 8
+# threads, but the blocks then take as much memory as a graph of 10 million entries.
 IN_FLIGHT_BYTES = 1 << 22
 PEEK_BYTES = 1 << 12
 MAX_LINE_BYTES = 1 << 29
 _MAX_QUOTED_BYTES = 1 << 20
-# Each thread holds several times its block, and on 16 cores 16 threads were no quicker than 8.
+# Each thread needs several times its block in memory, and on 16 cores 16 threads were no faster than 8.
 _MAX_THREADS = 8
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
 def shown(text: str) -> str:
-    """A piece of a file, short enough for a message."""
+    """Quote text from a file, truncated for an error message."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...") if text else "nothing"
 
 
 class Line(NamedTuple):
     number: int
     text: str
-    """Without the blanks around it."""
+    """Stripped of surrounding whitespace."""
     end: int
     """Where the next line starts in the unread part of the file."""
 
@@ -48,7 +48,7 @@ class Line(NamedTuple):
         return self.fault(f"expected {expected}, but found {shown(self.text)}")
 
     def read_count(self, token: str, name: str, limit: int = 2**63 - 1) -> int:
-        """`token` as the count that this line of a header gives for `name`."""
+        """Parse `token`, from this header line, as the number of `name`."""
         if not re.fullmatch(r"\+?[0-9]{1,100}", token):
             raise self.fault(f"expected the number of {name}, but found {shown(token)}")
         if int(token) > limit:
@@ -61,7 +61,7 @@ class Line(NamedTuple):
 
 
 class BlockError(Exception):
-    """A fault on a line of a block, counted from 0. Only `Text.map_blocks` knows which line of the file that is."""
+    """An error on a line of a block, counted from 0. `Text.map_blocks` converts that to the file's line number."""
 
     def __init__(self, line: int, message: str) -> None:
         self.line, self.message = line, message
@@ -79,7 +79,7 @@ class Text:
             raise InputError("expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16")
 
     def peek(self, comments: str = "") -> Iterator[Line]:
-        """The coming lines that are not blank and start with none of the characters `comments`. They stay unread."""
+        """Yield the next lines without consuming them. Skips blank ones, and those starting with any of `comments`."""
         start, number = 0, self.lines_read
         while True:
             end = _LINE_END.search(self._unread, start)
@@ -96,7 +96,7 @@ class Text:
             start = stop
 
     def skip_through(self, line: Line) -> None:
-        """Go on after `line`, which the latest `peek` gave."""
+        """Consume everything up to the end of `line`, which came from the latest `peek`."""
         self._unread, self.lines_read = self._unread[line.end :], line.number
 
     def take(self, expected: str, comments: str = "") -> Line:
@@ -110,7 +110,7 @@ class Text:
     def map_blocks(
         self, work: Callable[[bytes], tuple[T, int]], *, quoted: bool = False, scale: int = 1
     ) -> Iterator[T]:
-        """Read the rest in blocks of whole lines, and yield in order what `work` makes of each.
+        """Read the rest in blocks of whole lines, and yield in order the result of `work` for each.
 
         `work` also returns the block's number of lines. If `quoted`, no block ends within quotes. `scale` multiplies
         the size of the blocks.
@@ -132,12 +132,12 @@ class Text:
             raise InputError(f"line {self.lines_read + fault.line + 1}: {fault.message}") from None
 
     def _read(self, least: int) -> bytes:
-        """More of the file. The steps grow with what is pending, so that a long line takes linear time."""
+        """Read more of the file. The size grows with the unread text, so that a long line takes linear time."""
         _check_line_length(len(self._unread))
         return self._file.read(max(least, len(self._unread) // 2))
 
     def _pread_loaders(self, size: int) -> Iterator[Callable[[], bytes]]:
-        """Only look for the line ends, and leave reading the blocks to the threads."""
+        """Find only the block boundaries here. Each thread reads its own block, with `pread`."""
         descriptor, start = self._file.fileno(), self._file.tell() - len(self._unread)
         self._unread = b""
         while self.size and start < self.size:
@@ -177,17 +177,17 @@ def _last_line_end(text: bytes, stop: int) -> int:
 
 
 def _outside_quotes(text: bytes) -> int:
-    """The last line end that an even number of quotes precede."""
+    """The last line end that is outside quotes: an even number of them come before it."""
     cut, quotes = len(text), text.count(b'"')
     while quotes % 2:
         earlier = _last_line_end(text, text.rfind(b'"', 0, cut))
         cut, quotes = earlier, quotes - text.count(b'"', earlier, cut)
-    # An odd quote that so much text does not close is a stray one, as in 5".
+    # A quote that stays open for this long is taken as a literal one, as in 5".
     return len(text) if cut == 0 and len(text) > _MAX_QUOTED_BYTES else cut
 
 
 def _map_with_prefetch(work: Callable[[S], T], blocks: Iterator[S], threads: int) -> Iterator[T]:
-    """Like `Executor.map`, but it reads only as far ahead as keeps the threads busy."""
+    """Like `Executor.map`, but it prefetches only enough blocks to keep the threads busy."""
     first = list(islice(blocks, 2))
     alone = threads <= 1 or len(first) < 2
     blocks = chain(iter(first), blocks)

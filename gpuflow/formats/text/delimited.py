@@ -1,6 +1,6 @@
 """Tables of delimited text, for every format that has one.
 
-pyarrow parses each block of lines, after a pass that brings it into strict form if it needs that.
+pyarrow parses each block of lines, after a pass that normalizes its whitespace and comments if needed.
 A reader typically goes::
 
     with reading(path) as file:
@@ -35,7 +35,7 @@ from gpuflow.kernels.runtime.arrays import Array
 
 _SAMPLE_LINES = 100
 _DELIMITERS = ("\t", ";", ",", "|", None)
-# In the first column, these would pass for comments.
+# Spreadsheet error values. In the first column they would be mistaken for comments.
 _SPREADSHEET_ERROR = re.compile(rb"#(?<![^\r\n]#)(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)(?=[\t,;|])")
 
 
@@ -73,10 +73,10 @@ def is_number(cell: str) -> bool:
 def sample_rows(
     text: Text, *, delimiter: str | None = None, comments: str = "#%", decimal: str = "."
 ) -> tuple[Dialect, list[Row]]:
-    """The dialect of the coming table and its first rows, which stay unread. A `delimiter` of `" "` means blanks."""
+    """Detect the table's dialect, and return its first rows unconsumed. A `delimiter` of `" "` means blanks."""
     lines = list(islice((line for line in _records(text, comments) if line.text.strip(' \t,;|"')), _SAMPLE_LINES))
     dialect = Dialect(None if delimiter == " " else delimiter, comments, True, decimal)
-    # Where blanks part nothing but numbers, tabs and spaces may be mixed at will.
+    # If splitting at whitespace gives only numbers, accept any mix of tabs and spaces.
     if delimiter is None and not all(re.fullmatch(REAL, cell) for line in lines for cell in line.text.split()):
         dialect = max((replace(dialect, delimiter=each) for each in _DELIMITERS), key=lambda d: _fit(d, lines))
     rows = (Row(line, dialect.split(line.text)) for line in lines)
@@ -84,7 +84,7 @@ def sample_rows(
 
 
 def _records(text: Text, comments: str) -> Iterator[Line]:
-    """The coming lines that are no comments. Those that a quoted cell spans are joined, under the last one's number."""
+    """The next lines, without comments. Lines that a quoted cell spans are joined, and get the last one's number."""
     lines = text.peek()
     for line in lines:
         if line.text.lstrip()[0] in comments:
@@ -100,7 +100,7 @@ def _ends_within_quotes(line: str) -> bool:
 
 
 def _fit(dialect: Dialect, lines: list[Line]) -> tuple[int, int]:
-    """The most lines that `dialect` splits into equally many cells; and how few cells it leaves a delimiter on."""
+    """Score `dialect`: how many lines get the same number of cells, then how few cells keep a stray delimiter."""
     rows = [dialect.split(line.text) for line in lines]
     agreeing = max((count for width, count in Counter(map(len, rows)).items() if width > 1), default=0)
     unquoted = (row for row, line in zip(rows, lines, strict=True) if '"' not in line.text)
@@ -118,7 +118,7 @@ def read_columns(text: Text, dialect: Dialect, width: int, fields: Mapping[int, 
 
 def parse_block(dialect: Dialect, width: int, fields: Mapping[int, Field], block: bytes) -> tuple[list[Any], int]:
     """The values of `fields` in a block of rows of `width` cells, and the block's number of lines."""
-    # Where every cell must be a number, whatever is not strict makes pyarrow fail.
+    # Fast path: if every cell must be a number, pyarrow fails on any block that needs normalizing.
     if len(fields) == width and not any(isinstance(field, Labels) for field in fields.values()):
         guess = replace(dialect, delimiter=dialect.delimiter or ("\t" if b"\t" in block[:80] else " "), quoted=False)
         with suppress(pa.ArrowInvalid, BadCell):
@@ -182,7 +182,7 @@ def _parse_strict(
 
 
 def with_decimal_points(cells: pa.Array, dialect: Dialect) -> pa.Array:
-    """Numbers with decimal points. Where the decimal sign is another, a point makes a cell invalid."""
+    """Replace the decimal sign with a point. If that sign is a comma, a cell that has a point becomes invalid."""
     if dialect.decimal == ".":
         return cells
     return pc.replace_substring(pc.replace_substring(cells, ".", "?"), dialect.decimal, ".")
@@ -210,7 +210,7 @@ def _read_csv(strict: Array | bytes, dialect: Dialect, width: int, types: Mappin
 
 
 def check_dialect_options(delimiter: str | None, comments: str | None, decimal: str) -> None:
-    """Refuse what a user cannot have meant."""
+    """Validate the options that describe a text table."""
     if delimiter is not None and not re.fullmatch(r'(?!["\w.+-])[\t -~]', delimiter):
         raise InputError(f"delimiter is {delimiter!r}; it must be a blank, a tab or one ASCII punctuation mark")
     if comments is not None and not re.fullmatch(r"[!-~]*", comments):
@@ -220,7 +220,7 @@ def check_dialect_options(delimiter: str | None, comments: str | None, decimal: 
 
 
 def write_rows(file: IO[bytes], columns: list[Any], delimiter: str = " ", *, quoted: bool = False) -> None:
-    """Write host arrays side by side. If `quoted`, all text is."""
+    """Write host arrays as the columns of a table. With `quoted`, every text cell is quoted."""
     style = "needed" if quoted else "none"
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=style)
     sink = pa.BufferOutputStream()

@@ -1,7 +1,7 @@
 """What a column of delimited text may hold.
 
 pyarrow reads a column as its field's `arrow_type`, and `accept` checks the values. Where either fails, `parse` gets the
-column as text: it takes the rarer spellings, or finds the cell that is at fault.
+column as text: it handles rarer number formats, or finds the invalid cell.
 """
 
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from gpuflow.data.checks import first_true
 from gpuflow.kernels.runtime.arrays import Array
 
-# Spreadsheets and pandas may write 12 as 12.0. No more zeros are taken, because 1.000 is a thousand in some places.
+# Spreadsheets and pandas may write 12 as 12.0. More zeros are refused, because 1.000 is a thousand in some locales.
 _INTEGER = r"[+-]?[0-9]+(\.0)?"
 _SCIENTIFIC = r"[+-]?[0-9](\.[0-9]*)?[eE]\+?[0-9]+"
 REAL = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity|nan))"
@@ -47,7 +47,7 @@ class Field(ABC):
 
 
 class Integers(Field):
-    """Integers from `low` to `high`, less `base`, as the first of int32, int64 and uint64 that holds that range."""
+    """Integers from `low` to `high`, minus `base`, as the first of int32, int64 and uint64 that holds that range."""
 
     def __init__(self, name: str, low: int, high: int, *, base: int = 0, advice: str = "") -> None:
         arrow_type = pa.int32() if low >= -(2**31) and high < 2**31 else pa.int64() if high < 2**63 else pa.uint64()
@@ -85,7 +85,7 @@ class Reals(Field):
 
 
 class Numbers(Reals):
-    """Numbers as int64 until one is not spelled as an integer, and as float64 from then on."""
+    """Numbers as int64, or as float64 from the first one that is not written as an integer."""
 
     def __init__(self, expected: str, *, advice: str = "") -> None:
         super().__init__(expected, advice=advice)
@@ -149,7 +149,7 @@ def _matches(cells: pa.Array, pattern: str) -> Array:
 
 
 def _first_failing(cells: pa.Array, arrow_type: pa.DataType) -> int:
-    """The row of the first cell that cannot be cast, which pyarrow does not tell."""
+    """The row of the first cell that cannot be cast, by bisection: pyarrow's error does not give it."""
     low, high = 0, len(cells)
     while high - low > 1:
         middle = (low + high) // 2

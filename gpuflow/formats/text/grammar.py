@@ -1,4 +1,4 @@
-"""Proving that a block of text is nothing but lines of well-formed numbers, at over 2 GB/s."""
+"""A finite automaton that checks that a block of text has only lines of well-formed numbers, at over 2 GB/s."""
 
 import functools
 
@@ -20,14 +20,14 @@ _REAL = {
     "exponent": {_DIGITS: "exponent"},
 }
 _COMPLETE = ("whole", "fraction", "exponent")
-# A state is the offset of its row in the table. Row 0 is the fault, which nothing leaves.
+# A state is the offset of its row in the table. Row 0 is the error state, which is never left.
 _LINE_START = 256
-# Each step waits for the load of the one before, so several parts of the block go through the automaton side by side.
+# Each transition depends on the previous load. To hide that latency, several parts of the block are interleaved.
 _CHAINS = 6
 
 
 def count_plain_lines(text: bytes, integers: int, reals: int) -> int | None:
-    """How many lines `text` has if each is so many integers and then so many reals, parted by blanks. Else None."""
+    """The number of lines, if each has `integers` integers and then `reals` reals, separated by blanks. Else None."""
     starts = [0, *(text.index(b"\n", len(text) * part // _CHAINS) + 1 for part in range(1, _CHAINS)), len(text)]
     array = np.frombuffer(text, np.uint8)
     accepted = _accepts(array, np.array(starts), _automaton(integers, reals))

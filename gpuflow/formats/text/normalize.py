@@ -17,8 +17,8 @@ _LF, _CR, _QUOTE = b'\n\r"'
 def normalize(text: bytes, delimiter: str | None, comments: str, quoted: bool, joiner: str) -> tuple[Array, Array]:
     """The rows of `text`, which ends with a line feed, in strict form; and the number of fields on each of its lines.
 
-    Fields are parted by `delimiter`, or by runs of blanks if it is None. In the result they are parted by `joiner` and
-    have no blanks around them. Comments are left out, and so are rows without content, which count as 0 fields.
+    Fields are separated by `delimiter`, or by runs of blanks if it is None. In strict form they are stripped, and
+    separated by `joiner`. Comments are dropped, and so are empty rows, which count as 0 fields.
     """
     kinds = np.full(256, _ORDINARY, np.uint8)
     kinds[list(b" \t\f\v")] = _BLANK
@@ -46,7 +46,7 @@ def _normalize(
     counts: Array,
 ) -> tuple[int, int]:
     # The final line feed stops every scan but that of a quoted field, and no step writes more than it reads.
-    # Unsigned positions spare numba's test for negative ones.
+    # Unsigned indices avoid numba's check for negative ones.
     one = np.uint64(1)
     at = size = np.uint64(0)
     inside_field = _BLANK if delimited else _ORDINARY

@@ -15,7 +15,7 @@ class Syntax(NamedTuple):
     """Text is held as rows of bytes, padded with zeros."""
 
     words: Array
-    """`[field, value]`: each of a line's six numbers, spelled, with the text that follows it."""
+    """`[field, value]`: the text of each value of each of a line's six numbers, with its trailing separator."""
     opener: Array
     closer: Array
     levels: Array
@@ -42,7 +42,8 @@ def print_nets(syntax: Syntax, head_offsets: Array, heads: Array, nets: range, s
 
 @jit
 def _print_nets(*arguments: Any) -> int:
-    # Here each row of `words` would count a reference, atomically, on one address for all threads.
+    # The loop is in an `@inner` function, which has no reference counting. Here, each row view of `words` would
+    # atomically update one count that all threads share.
     return _print_each(*arguments)
 
 
@@ -58,7 +59,7 @@ def _print_each(
             size += as_unsigned(1)
         while row < len(segments) and segments[row, 0] == net:
             low, high = segments[row, 1], segments[row, 4]
-            if low == high or levels[low] != levels[high]:  # The two halves of one of the file's layers need no via.
+            if low == high or levels[low] != levels[high]:  # Skip vias within one metal layer.
                 size = _append(text, size, opener)
                 for field, column in enumerate(_COLUMNS):
                     size = _append(text, size, words[field, segments[row, column]])

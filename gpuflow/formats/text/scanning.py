@@ -16,11 +16,11 @@ class Lines(NamedTuple):
     numbers: Array
     """Counted from 1, blank lines included."""
     starts: Array
-    """Where each line's first byte that is not blank is."""
+    """The position of each line's first non-blank byte."""
     offsets: Array
     """Where each line's words begin among `values`."""
     values: Array
-    """Each word as a float64, or NaN if it is no finite decimal number."""
+    """Each word as a float64, or NaN if it is not a finite decimal number."""
 
 
 def scan(text: bytes, punctuation: bytes = b"") -> Lines:
@@ -28,7 +28,7 @@ def scan(text: bytes, punctuation: bytes = b"") -> Lines:
     separates = np.zeros(256, np.bool_)
     separates[: _SPACE + 1] = separates[list(punctuation)] = True
     data = np.frombuffer(text + b"\n\n", np.uint8)
-    # The bounds cost nothing, because pages that are never written are never mapped.
+    # Allocating the upper bounds is free, because pages that are never written are never mapped.
     numbers, starts, offsets = (np.empty(len(data) // 2 + 1, np.int64) for _ in range(3))
     values = np.empty(len(data) // 2)
     count = _scan(data, separates, numbers, starts, offsets, values)
@@ -37,7 +37,7 @@ def scan(text: bytes, punctuation: bytes = b"") -> Lines:
 
 @jit
 def _scan(data: Array, separates: Array, numbers: Array, starts: Array, offsets: Array, values: Array) -> int:
-    one = np.uint64(1)  # Unsigned positions spare numba's test for negative ones.
+    one = np.uint64(1)  # Unsigned indices avoid numba's check for negative ones.
     at, number, lines, words, fresh = np.uint64(0), 1, 0, 0, True
     while at < len(data) - 1:
         byte = data[at]
@@ -88,9 +88,9 @@ def _decimal(word: Array) -> float:
 
 @jit
 def follow_counts(lines: Lines, first: int, nets: int) -> Array:
-    """The head line of each net, where its third word counts the lines that follow, and then the line after the last.
+    """The header line of each net, then the line after the last net. A header's third word counts its pin lines.
 
-    The list stops early at a head without such a count, or at the end of the text.
+    The list stops early at a header without such a count, or at the end of the text.
     """
     heads, line = np.empty(min(nets, len(lines.numbers)) + 1, np.int64), first
     for net in range(len(heads)):
@@ -108,7 +108,7 @@ def follow_counts(lines: Lines, first: int, nets: int) -> Array:
 def gather_integers(scanned: Lines, lines: Array, skip: int, rows: Array) -> int:
     """Fill each of `rows` from its line, after `skip` words, or after the row before if that has the same line.
 
-    Returns how many rows come before the first word that is no 32-bit integer.
+    Returns how many rows come before the first word that is not a 32-bit integer.
     """
     values, offsets, word = scanned.values, scanned.offsets, 0
     for row, line in enumerate(lines):
