@@ -101,8 +101,9 @@ def order_of(points: Points, bits: int | None, bounds: Any, out_of_range: OutOfR
     batch_bits = 0 if batch is None or points.size == 0 else max(int(batch.max()), 0).bit_length()
     points, grid = _choose_grid(points, bits, bounds, batch_bits)
     key_bits = min(points.dims * grid.bits + batch_bits, 64)
-    keys = codes_of("hilbert", points, grid, out_of_range, batch, integer_type(key_bits, None))
-    return backend("sort", keys).stable_order(keys, key_bits)
+    sort_pairs, dtype = backend("primitives", points.columns[0]).sort_pairs, integer_type(key_bits, None)
+    # No variable holds the codes, so the sort can free them after its first pass.
+    return sort_pairs(codes_of("hilbert", points, grid, out_of_range, batch, dtype), None, key_bits, False)[1]
 
 
 def _encode(curve: Curve, points: Any, bits: int, bounds: Any, axes: Axes, batch: Any, out_of_range: OutOfRange) -> Any:

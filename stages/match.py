@@ -97,14 +97,15 @@ def check_pairs(graph: Graph, matching: Matching) -> None:
 
 def _reach(by_row: tuple[Array, Array], row_to_col: Array, col_to_row: Array) -> tuple[Array, Array]:
     """Masks of the rows and of the columns on alternating paths from unmatched rows."""
-    cols = backend("match", row_to_col).reach(by_row, row_to_col, col_to_row)
     rows = row_to_col < 0
+    cols = backend("graph", rows).bfs_levels(*by_row, rows, col_to_row) >= 0
     rows[col_to_row[cols & (col_to_row >= 0)]] = True
     return rows, cols
 
 
 def _square_blocks(graph: Graph, col_to_row: Array, wanted: Array) -> tuple[Array, int]:
-    from gpuflow.kernels.match.blocks import triangular_blocks
+    from gpuflow.kernels.graph.strong_components import strong_components
 
-    blocks, count = triangular_blocks(*map(to_host, (graph.indptr, graph.indices, col_to_row, wanted)))
+    # A row depends on the mates of its columns. Only rows that are not `wanted` have unmatched columns.
+    blocks, count = strong_components(*map(to_host, (graph.indptr, col_to_row[graph.indices], wanted)))
     return to_device(blocks, graph.device), count

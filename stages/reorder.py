@@ -24,7 +24,8 @@ from gpuflow.data.permutation import Permutation
 from gpuflow.data.value import Value
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError, WiringError
-from gpuflow.kernels.runtime.arrays import backend, to_host
+from gpuflow.kernels.graph.sort_rows import sort_rows
+from gpuflow.kernels.runtime.arrays import to_host
 
 Axis = Literal["rows", "cols", "both"]
 
@@ -108,11 +109,8 @@ def _reordered_graph(value: GraphLike, permutation: Permutation, axis: Axis) -> 
     if axis == "both" and known and known.canonical:
         changes["_known_structure"] = known
 
-    csr = backend("graph", graph.indptr)
-    weights = [] if graph.weights is None else [graph.weights]
-    offsets, entry_rows, *weights = csr.group_by_row(entry_cols, cols, entry_rows, *weights)
-    indptr, indices, *weights = csr.group_by_row(entry_rows, rows, csr.entry_rows(offsets, graph.nnz), *weights)
-    return graph._with(indptr=indptr, indices=indices, weights=weights[0] if weights else None, **changes)
+    indptr, indices, weights = sort_rows(graph.shape, entry_rows, entry_cols, graph.weights)
+    return graph._with(indptr=indptr, indices=indices, weights=weights, **changes)
 
 
 @stage

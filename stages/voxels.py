@@ -42,6 +42,6 @@ def orders_table(**codes: Array) -> pa.Table:
     columns: dict[str, Any] = {}
     for name, keys in codes.items():
         bits = int(keys.max()).bit_length() if len(keys) else 0
-        order = Permutation._assemble(order=backend("sort", keys).stable_order(keys.copy(), max(bits, 1)))
+        order = Permutation._assemble(order=backend("primitives", keys).sort_pairs(keys.copy(), None, bits, False)[1])
         columns |= {f"{name}_code": keys, f"{name}_order": order.order, f"{name}_inverse": order.inverse}
     return pa.table({name: to_column(array) for name, array in columns.items()})

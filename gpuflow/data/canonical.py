@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from gpuflow.data.csr import CsrT
 from gpuflow.errors import InputError
+from gpuflow.kernels.graph.sort_rows import sort_rows
+from gpuflow.kernels.primitives.runs import reduce_by_key, run_starts
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 
@@ -49,7 +49,8 @@ def simplified(graph: CsrT, *, symmetric: bool = False, drop_loops: bool = False
         entries = entries.take(entries.weights != 0)
     if symmetric and (drop_zeros or not known.self_transpose):
         entries = entries.with_transpose().sorted(graph.shape)
-        entries = entries.take(entries.run_starts())  # The sort is stable, so an entry comes before any image.
+        # The sort is stable, so this keeps a stored entry rather than the mirror image of another.
+        entries = entries.take(namespace(entries.rows).flatnonzero(run_starts(entries.rows, entries.cols)))
 
     indptr = backend("graph", graph.indptr).offsets_of_sorted(entries.rows, graph.shape[0])
     cached: dict[str, Any] = {}
@@ -68,42 +69,18 @@ class _Entries(NamedTuple):
 
     def sorted(self, shape: tuple[int, int]) -> _Entries:
         """In a stable order by row and then column."""
-        csr = backend("graph", self.rows)
-        weights = [] if self.weights is None else [self.weights]
-        offsets, rows, *weights = csr.group_by_row(self.cols, shape[1], self.rows, *weights)
-        offsets, cols, *weights = csr.group_by_row(rows, shape[0], csr.entry_rows(offsets, len(rows)), *weights)
-        return _Entries(csr.entry_rows(offsets, len(cols)), cols, weights[0] if weights else None)
-
-    def run_starts(self) -> Array:
-        """Where each run of equal positions begins."""
-        xp = namespace(self.rows)
-        differs = xp.ones(len(self.rows), bool)
-        differs[1:] = (self.rows[1:] != self.rows[:-1]) | (self.cols[1:] != self.cols[:-1])
-        return xp.flatnonzero(differs)
+        indptr, cols, weights = sort_rows(shape, *self)
+        return _Entries(backend("graph", cols).entry_rows(indptr, len(cols)), cols, weights)
 
     def merged(self) -> _Entries:
-        starts = self.run_starts()
-        if len(starts) == len(self.rows):
-            return self
-        weights = None if self.weights is None else _sum_runs(self.weights, starts)
-        return _Entries(self.rows[starts], self.cols[starts], weights)
+        try:
+            return _Entries(*reduce_by_key(self[:2], self.weights))
+        except OverflowError:
+            raise InputError(
+                "the weights of duplicate entries add up to more than 64 bits hold; use float weights"
+            ) from None
 
     def with_transpose(self) -> _Entries:
         join = namespace(self.rows).concatenate
         weights = None if self.weights is None else join([self.weights, self.weights])
         return _Entries(join([self.rows, self.cols]), join([self.cols, self.rows]), weights)
-
-
-def _sum_runs(weights: Array, starts: Array) -> Array:
-    xp, add_up = namespace(weights), backend("graph", weights).sum_runs
-    if weights.dtype.kind == "f":
-        return add_up(weights, starts)
-    if weights.dtype.kind == "c":
-        parts = [add_up(xp.ascontiguousarray(part), starts) for part in (weights.real, weights.imag)]
-        return xp.stack(parts, axis=1).view(weights.dtype).reshape(-1)
-    sums = add_up(weights.astype(np.uint64 if weights.dtype.kind == "u" else np.int64), starts)
-    # A sum that wrapped is off by a multiple of 2**64, far more than the same sum in floats is.
-    if weights.itemsize == 8 and (abs(add_up(weights.astype(np.float64), starts) - sums) > 2.0**63).any():
-        raise InputError("the weights of duplicate entries add up to more than 64 bits hold; use float weights")
-    narrow = sums.astype(weights.dtype)
-    return narrow if weights.dtype.kind == "b" or (narrow == sums).all() else sums

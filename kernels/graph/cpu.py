@@ -1,7 +1,8 @@
-"""Building and inspecting compressed sparse rows on the CPU."""
+"""Building, inspecting and traversing graphs on the CPU."""
 
 import numpy as np
 
+from gpuflow.kernels.primitives.union_find import unite
 from gpuflow.kernels.runtime.arrays import Array, offset_dtype
 from gpuflow.kernels.runtime.jit import jit
 
@@ -95,11 +96,44 @@ def _is_own_transpose(indptr: Array, indices: Array) -> bool:
     return True
 
 
+def bfs_levels(indptr: Array, indices: Array, sources: Array, row_of: Array | None = None) -> Array:
+    """The number of edges on a shortest path to each vertex from the mask `sources`, or -1 if there is no path.
+
+    With `row_of` the search alternates: it starts from rows, gives levels to columns, and continues from column `j` at
+    row `row_of[j]`, unless that is -1. No row may be named twice by `row_of` and `sources` together.
+    """
+    levels = sources.astype(np.int32) - 1 if row_of is None else np.full(len(row_of), -1, np.int32)
+    _bfs(indptr, indices, sources, row_of, np.empty(len(sources), np.int32), levels)
+    return levels
+
+
 @jit
-def sum_runs(values: Array, starts: Array) -> Array:
-    """The sum of each run of real `values`, from left to right. A run ends where the next one starts."""
-    sums: Array = values[starts]
-    for run in range(len(starts)):
-        for i in range(starts[run] + 1, starts[run + 1] if run + 1 < len(starts) else len(values)):
-            sums[run] += values[i]
-    return sums
+def _bfs(indptr: Array, indices: Array, sources: Array, row_of: Array | None, queue: Array, levels: Array) -> None:
+    head = tail = level = 0
+    for row in range(len(sources)):
+        if sources[row]:
+            queue[tail] = row
+            tail += 1
+    while head < tail:
+        frontier, head, level = queue[head:tail], tail, level + 1
+        for row in frontier:
+            for col in indices[indptr[row] : indptr[row + 1]]:
+                if levels[col] < 0:
+                    levels[col] = level
+                    following = col if row_of is None else row_of[col]
+                    if following >= 0:
+                        queue[tail] = following
+                        tail += 1
+
+
+@jit
+def connected_components(vertices: int, sources: Array, targets: Array) -> Array:
+    """For each vertex, the least one that the undirected edges between `sources` and `targets` connect it to."""
+    parent = np.empty(vertices, np.int32)
+    for vertex in range(vertices):
+        parent[vertex] = vertex
+    for edge in range(len(sources)):
+        unite(parent, sources[edge], targets[edge])
+    for vertex in range(vertices):  # A parent is never above its child, so it points to its root by now.
+        parent[vertex] = parent[parent[vertex]]
+    return parent

@@ -2,10 +2,6 @@
 #include "graph/entries.cuh"
 #include "graph/structs.py"
 
-#ifndef WEIGHT
-#define WEIGHT double
-#endif
-
 extern "C" __global__ void entry_rows(const Offset* __restrict__ indptr, i64 rows, i64 entries, int* __restrict__ out) {
     for_each_entry(indptr, rows, entries, [&](int row, i64 entry) { out[entry] = row; });
 }
@@ -53,15 +49,4 @@ extern "C" __global__ void inspect(const Offset* __restrict__ indptr, const int*
     if (loop) structure->loop = 1;
     if (asymmetric) structure->asymmetric = 1;
     if (surplus != 0) atomicAdd(&structure->surplus, u64(surplus));
-}
-
-// One thread adds up a whole run from left to right, so that floats round exactly as they do on the CPU.
-extern "C" __global__ void sum_runs(const WEIGHT* __restrict__ values, i64 count, const i64* __restrict__ starts,
-                                    i64 runs, WEIGHT* __restrict__ sums) {
-    for (i64 run = thread_rank(); run < runs; run += thread_count()) {
-        const i64 end = run + 1 < runs ? starts[run + 1] : count;
-        WEIGHT sum = values[starts[run]];
-        for (i64 i = starts[run] + 1; i < end; i++) sum += values[i];
-        sums[run] = sum;
-    }
 }

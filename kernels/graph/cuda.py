@@ -1,17 +1,27 @@
-"""Launchers for csr.cu. The functions are documented in cpu.py."""
+"""Launchers for csr.cu, bfs.cu and components.cu. The functions are documented in cpu.py."""
 
 import cupy as cp
 
 from gpuflow.kernels.graph.structs import Structure
+from gpuflow.kernels.primitives.cuda import sort_pairs
 from gpuflow.kernels.runtime.arrays import Array, offset_dtype
 from gpuflow.kernels.runtime.program import Program
 
 _CSR = Program("graph/csr.cu")
+_BFS = Program("graph/bfs.cu", cooperative=True)
+_COMPONENTS = Program("graph/components.cu")
+
+ROUNDS_BLOCK = 512  # BLOCK in rounds.cuh
 
 
 def threads_for_entries(entries: int) -> int:
     """How many threads a kernel built on `for_each_entry` wants."""
     return -(-entries // 16)
+
+
+def threads_for_rounds(vertices: int, entries: int) -> int:
+    """How many threads a cooperative traversal gets. A small graph leaves most of the GPU to other streams."""
+    return (2 * vertices + entries) // 8 + 1
 
 
 def entry_rows(indptr: Array, entries: int) -> Array:
@@ -27,8 +37,12 @@ def offsets_of_sorted(sorted_rows: Array, row_count: int) -> Array:
 
 
 def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, ...]:
-    order = cp.argsort(rows)
-    return offsets_of_sorted(rows[order], row_count), *(column[order] for column in columns)
+    bits = (row_count - 1).bit_length()
+    if len(columns) == 1 and columns[0].dtype == cp.int32:  # The sort carries this column itself, which saves a gather.
+        rows, column = sort_pairs(rows, columns[0], bits)
+        return offsets_of_sorted(rows, row_count), column
+    rows, order = sort_pairs(rows, None, bits)
+    return offsets_of_sorted(rows, row_count), *(column[order] for column in columns)
 
 
 def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
@@ -40,7 +54,18 @@ def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bo
     return ascending, not found["loop"], square and ascending and not (found["asymmetric"] or found["surplus"])
 
 
-def sum_runs(values: Array, starts: Array) -> Array:
-    sums = cp.empty(len(starts), values.dtype)
-    _CSR.launch("sum_runs", len(starts), values, len(values), starts, len(starts), sums, WEIGHT=values.dtype)
-    return sums
+def bfs_levels(indptr: Array, indices: Array, sources: Array, row_of: Array | None = None) -> Array:
+    rows = len(sources)
+    levels = sources.astype(cp.int32) - 1 if row_of is None else cp.full(len(row_of), -1, cp.int32)
+    arguments = indptr, indices, sources, row_of, rows, cp.empty(rows, cp.int32), cp.zeros(3, cp.uint32), levels
+    _BFS.launch(
+        "bfs_levels", threads_for_rounds(rows, len(indices)), *arguments, block=ROUNDS_BLOCK, OFFSET=indptr.dtype
+    )
+    return levels
+
+
+def connected_components(vertices: int, sources: Array, targets: Array) -> Array:
+    parent, labels = cp.arange(vertices, dtype=cp.uint32), cp.empty(vertices, cp.int32)
+    _COMPONENTS.launch("link_edges", len(sources), sources, targets, len(sources), parent)
+    _COMPONENTS.launch("find_roots", vertices, parent, vertices, labels)
+    return labels

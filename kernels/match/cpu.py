@@ -151,27 +151,3 @@ def _global_relabel(
                 queue[tail] = mate
                 tail += 1
     return work // 2
-
-
-def reach(by_row: Pattern, row_to_col: Array, col_to_row: Array) -> Array:
-    """A mask of the columns on alternating paths from unmatched rows."""
-    reached = np.zeros(len(col_to_row), np.bool_)
-    _reach(*by_row, row_to_col, col_to_row, reached, np.empty(len(row_to_col), np.int32))
-    return reached
-
-
-@jit
-def _reach(row_ptr: Array, row_cols: Array, row_to_col: Array, col_to_row: Array, reached: Array, stack: Array) -> None:
-    top = 0
-    for row in range(len(row_to_col)):
-        if row_to_col[row] < 0:
-            stack[top] = row
-            top += 1
-    while top:
-        top -= 1
-        row = stack[top]
-        for col in row_cols[row_ptr[row] : row_ptr[row + 1]]:
-            if not reached[col] and col_to_row[col] >= 0:
-                stack[top] = col_to_row[col]
-                top += 1
-            reached[col] = True

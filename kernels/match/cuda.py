@@ -1,18 +1,16 @@
-"""Launchers for first_matching.cu, search.cu and reach.cu. The functions are documented in cpu.py."""
+"""Launchers for first_matching.cu and search.cu. The functions are documented in cpu.py."""
 
 import cupy as cp
 
+from gpuflow.kernels.graph.cuda import ROUNDS_BLOCK, threads_for_rounds
 from gpuflow.kernels.match.structs import FrontierEntry, Meeting, Node, RowChunk, Totals
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
 _FIRST_MATCHING = Program("match/first_matching.cu", cooperative=True)
 _SEARCH = Program("match/search.cu", cooperative=True)
-_REACH = Program("match/reach.cu", cooperative=True)
 
-_BLOCK = 512  # BLOCK in rounds.cuh
 _MIN_CHUNK = 128
-_WORK_PER_THREAD = 8
 
 Pattern = tuple[Array, Array]
 
@@ -36,22 +34,8 @@ def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, in
     chunks = cp.empty(2 * max_chunks, RowChunk), max_chunks, chunk_size
     meetings, totals = cp.empty(min(rows, cols), Meeting), cp.zeros(1, Totals)
 
-    threads, options = _threads_for(vertices, entries), {"block": _BLOCK, "OFFSET": row_ptr.dtype}
+    threads, options = threads_for_rounds(vertices, entries), {"block": ROUNDS_BLOCK, "OFFSET": row_ptr.dtype}
     _FIRST_MATCHING.launch("first_matching", threads, *graph, int(symmetric), status, frontier, totals, **options)
     _SEARCH.launch("search", threads, *graph, status, *forest, frontier, *chunks, meetings, totals, **options)
     found = totals.get()[0]
     return row_to_col, col_to_row, int(found["first_pairs"] + found["added_pairs"])
-
-
-def reach(by_row: Pattern, row_to_col: Array, col_to_row: Array) -> Array:
-    indptr, indices = by_row
-    rows = len(row_to_col)
-    reached = cp.zeros(len(col_to_row), cp.int32)
-    arguments = indptr, indices, row_to_col, col_to_row, rows, cp.empty(rows, cp.int32), reached, cp.zeros(3, cp.uint32)
-    _REACH.launch("reach", _threads_for(rows, len(indices)), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
-    return reached.astype(bool)
-
-
-def _threads_for(vertices: int, entries: int) -> int:
-    """A small graph leaves most of the GPU to other streams."""
-    return (2 * vertices + entries) // _WORK_PER_THREAD + 1

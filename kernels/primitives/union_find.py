@@ -1,7 +1,7 @@
 """Disjoint sets for CPU kernels. `parent[x] <= x` always, so a set's root is its least member."""
 
 from gpuflow.kernels.runtime.arrays import Array
-from gpuflow.kernels.runtime.jit import inner, jit
+from gpuflow.kernels.runtime.jit import inner
 
 
 @inner
@@ -12,7 +12,11 @@ def find_root(parent: Array, member: int) -> int:
     return member
 
 
-@jit
+@inner
 def unite(parent: Array, a: int, b: int) -> None:
-    a, b = find_root(parent, a), find_root(parent, b)
-    parent[max(a, b)] = min(a, b)
+    """Rem's algorithm, which splices the two paths as it climbs them."""
+    while parent[a] != parent[b]:
+        if parent[a] < parent[b]:
+            a, b = b, a
+        above, parent[a] = parent[a], parent[b]
+        a = above

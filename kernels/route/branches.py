@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import FIRST_TERMINAL, Jobs, X, Y
+from gpuflow.kernels.primitives.runs import run_starts
 from gpuflow.kernels.route.grid_state import (
     NET_SHIFT,
     STACKED_VIA,
@@ -18,7 +19,6 @@ from gpuflow.kernels.route.grid_state import (
     distinct,
     hash31,
     points_of,
-    run_starts,
     step_ends,
 )
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, histogram, namespace
@@ -51,7 +51,7 @@ def split_branches(steps: Array, pins: Array, shape: Shape) -> Branches:
     is_pin = contains(pins, nodes)
     is_inner = (histogram(end_nodes, len(nodes)) == 2) & ~is_pin
     end_steps, inner = (order % count).astype(np.int32), firsts[is_inner]
-    roots = backend("route", steps).components(count, end_steps[inner], end_steps[inner + 1])
+    roots = backend("graph", steps).connected_components(count, end_steps[inner], end_steps[inner + 1])
     of_step = ((roots == xp.arange(count, dtype=np.int32)).cumsum(dtype=np.int32) - 1)[roots]
     outer = xp.flatnonzero(~is_inner[end_nodes])
     ends = end_nodes[outer[xp.argsort(of_step[end_steps[outer]], kind="stable")]].reshape(-1, 2)
@@ -94,7 +94,9 @@ def reroute_jobs(branches: Branches, chosen: Array, margin: int, shape: Shape) -
         windows[:, axis + 1] = xp.minimum(highest + margin + 1, shape[axis])
 
     # Sort each component's points by x, so that a job scans only those within its window's range of x.
-    components = backend("route", chosen).components(len(points), branches.low[staying], branches.high[staying])
+    components = backend("graph", chosen).connected_components(
+        len(points), branches.low[staying], branches.high[staying]
+    )
     places = components.astype(np.int64) * shape[X]
     order = xp.argsort(places + points[:, X], kind="stable")
     bounds = places[ends][:, :, None] + windows[:, None, 0::2]
@@ -154,7 +156,7 @@ def _shortest_forest(branches: Branches) -> Array:
     ranks[xp.argsort(histogram(branches.of_step, len(one)), kind="stable")] = xp.arange(len(one), dtype=np.int32)
     kept = xp.zeros(len(one), np.bool_)
     while True:
-        components = backend("route", one).components(len(branches.nodes), one[kept], other[kept])
+        components = backend("graph", one).connected_components(len(branches.nodes), one[kept], other[kept])
         crossing = xp.flatnonzero(components[one] != components[other])
         if not len(crossing):
             return kept

@@ -2,7 +2,6 @@
 
 from gpuflow.kernels.route.demand_cpu import (
     add_prices,
-    components,
     expand,
     find_overflow,
     occupy,
@@ -14,7 +13,6 @@ from gpuflow.kernels.route.steiner_cpu import steiner_trees
 
 __all__ = [
     "add_prices",
-    "components",
     "expand",
     "find_overflow",
     "occupy",

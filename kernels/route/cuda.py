@@ -75,10 +75,3 @@ def add_prices(state: GridState, steps: Array, owners: Array, totals: Array) -> 
 
 def find_overflow(state: GridState, steps: Array, owners: Array, cells: Array) -> None:
     _DEMAND.launch("find_overflow", len(steps), state.demand, state.capacity, steps, len(steps), owners, cells)
-
-
-def components(count: int, one: Array, other: Array) -> Array:
-    labels = cp.arange(count, dtype=cp.int32)
-    _DEMAND.launch("unite", len(one), one, other, len(one), labels)
-    _DEMAND.launch("flatten", count, labels, count)
-    return labels

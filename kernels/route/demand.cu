@@ -159,29 +159,3 @@ extern "C" __global__ void occupy_segments(STATE_PARAMETERS, const int* rows, i6
     const GridState state = STATE;
     for_each_step(rows, count, nets, width, height, [&](i64, int, i64 step) { occupy_step(state, step, sign); });
 }
-
-// Labels only ever point to lower vertices of the same component, so shortening a path is harmless at any time, and
-// the root that remains is the lowest vertex, whatever the order.
-template <bool SHORTEN>
-__device__ inline int find_root(int* labels, int vertex) {
-    for (int above = load_fresh(&labels[vertex]); above != vertex;) {
-        const int next = load_fresh(&labels[above]);
-        if (SHORTEN && next != above) publish(&labels[vertex], next);
-        vertex = above, above = next;
-    }
-    return vertex;
-}
-
-extern "C" __global__ void unite(const int* one, const int* other, i64 count, int* labels) {
-    for (i64 edge = thread_rank(); edge < count; edge += thread_count()) {
-        for (int a = one[edge], b = other[edge];;) {
-            a = find_root<true>(labels, a), b = find_root<true>(labels, b);
-            if (a == b || atomicCAS(&labels[max(a, b)], max(a, b), min(a, b)) == max(a, b)) break;
-        }
-    }
-}
-
-extern "C" __global__ void flatten(int* labels, i64 count) {
-    for (i64 vertex = thread_rank(); vertex < count; vertex += thread_count())
-        publish(&labels[vertex], find_root<false>(labels, vertex));
-}

@@ -168,21 +168,3 @@ def find_overflow(state: GridState, steps: Array, owners: Array, cells: Array) -
         cell, kind = step >> 2 & CELL_MASK, step & 3
         if VIA < kind < STACKED_VIA and demand[cell] > capacity[cell]:
             cells[owners[index]] = max(cells[owners[index]], cell)
-
-
-@jit
-def components(count: int, one: Array, other: Array) -> Array:
-    """For each of `count` vertices, the lowest one that the edges from `one` to `other` connect it to."""
-    labels = np.empty(count, np.int32)
-    for vertex in range(count):
-        labels[vertex] = vertex
-    for edge in range(len(one)):
-        a, b = one[edge], other[edge]
-        while labels[a] != labels[b]:  # Rem's union, which splices the two paths as it climbs them.
-            if labels[a] < labels[b]:
-                a, b = b, a
-            above, labels[a] = labels[a], labels[b]
-            a = above
-    for vertex in range(count):
-        labels[vertex] = labels[labels[vertex]]
-    return labels

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import LAYER
+from gpuflow.kernels.primitives.runs import run_starts
 from gpuflow.kernels.runtime.arrays import Array, namespace
 
 NET_SHIFT = 33
@@ -84,13 +85,6 @@ def step_ends(steps: Array, shape: Shape) -> tuple[Array, Array]:
     strides = namespace(steps).asarray([shape[1] * shape[2], shape[2], 1, shape[1] * shape[2]], np.int64)
     low = steps >> 2
     return low, low + strides[steps & 3]
-
-
-def run_starts(values: Array) -> Array:
-    """A mask of the values that differ from the one before."""
-    starts = namespace(values).ones(len(values), np.bool_)
-    starts[1:] = values[1:] != values[:-1]
-    return starts
 
 
 def distinct(values: Array) -> Array:

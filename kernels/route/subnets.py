@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import Netlist, X, Y
-from gpuflow.kernels.route.grid_state import NET_SHIFT, SUBNET_PINS, Shape, cells_of, distinct, points_of, run_starts
+from gpuflow.kernels.primitives.runs import run_starts
+from gpuflow.kernels.route.grid_state import NET_SHIFT, SUBNET_PINS, Shape, cells_of, distinct, points_of
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 
 

@@ -129,12 +129,16 @@ def test_the_launchers_of_packed_graphs_pass(launched):
     assert launched >= {"sweep", "top_classes"}
 
 
-def test_the_launchers_for_hubs_pass(cupy):
+def test_the_launchers_for_large_inputs_pass(cupy, monkeypatch):
     from gpuflow.kernels.color import cuda
+    from gpuflow.kernels.primitives import cuda as primitives
 
     indptr, indices = cupy.arange(0, 1201, 600, np.int64), cupy.zeros(1200, np.int32)
     cuda.first_fit(indptr, indices, cuda._hub_order(indptr, cupy.zeros(4, np.int64), 2, 0, None))
-    assert stand_in.STATE.launched >= {"encode_hubs", "by_block"}
+    monkeypatch.setattr(primitives, "MIN_RADIX_KEYS", 1)
+    primitives.sort_pairs(indices, indices, 20)
+    primitives.sort_pairs(indptr, None, 40, False)
+    assert stand_in.STATE.launched >= {"encode_hubs", "by_block", "count_digits", "scatter"}
 
 
 @pytest.mark.large

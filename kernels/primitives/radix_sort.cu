@@ -1,4 +1,4 @@
-// One pass of a stable least-significant-digit radix sort of keys with their int32 positions.
+// One pass of a stable least-significant-digit radix sort of keys with int32 values.
 //
 // `count_digits` counts each digit in each tile. The running sum of those counts, digit by digit, is where each tile's
 // keys with that digit end. `scatter` sorts a tile in shared memory, so that it writes runs.
@@ -64,15 +64,15 @@ __device__ inline int sum_below(int value) {
     return sum - value;
 }
 
-// In the first pass positions count up from zero, and after the last nothing reads the keys.
+// Without `values`, each key's position is its value. Without `next_keys`, only the values are written.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
-scatter(const KEY* __restrict__ keys, const int* __restrict__ positions, i64 count, i64 shift, i64 is_last,
-        const int* __restrict__ running_counts, KEY* __restrict__ next_keys, int* __restrict__ next_positions) {
+scatter(const KEY* __restrict__ keys, const int* __restrict__ values, i64 count, i64 shift,
+        const int* __restrict__ running_counts, KEY* __restrict__ next_keys, int* __restrict__ next_values) {
     __shared__ u16 cursors[WARPS][DIGITS];
     __shared__ int to_output[DIGITS];  // from a place in the sorted tile
     __shared__ union {
         KEY keys[TILE];
-        int positions[TILE];
+        int values[TILE];
     } sorted;
     const int size = tile_size(count), warp = threadIdx.x / WARP;
     const int first = warp * WARP * ITEMS + lane();
@@ -119,11 +119,11 @@ scatter(const KEY* __restrict__ keys, const int* __restrict__ positions, i64 cou
         places[item] += cursors[warp][digit_of(mine[item], int(shift))];
         sorted.keys[places[item]] = mine[item];
     }
-    int origins[ITEMS];
+    int my_values[ITEMS];
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         const i64 row = tile_start() + first + item * WARP;
-        origins[item] = shift > 0 && first + item * WARP < size ? positions[row] : int(row);
+        my_values[item] = values && first + item * WARP < size ? values[row] : int(row);
     }
     __syncthreads();
 
@@ -133,15 +133,15 @@ scatter(const KEY* __restrict__ keys, const int* __restrict__ positions, i64 cou
         const int place = item * THREADS + threadIdx.x;
         const KEY key = sorted.keys[place];
         digits[item] = digit_of(key, int(shift));
-        if (place < size && !is_last) next_keys[to_output[digits[item]] + place] = key;
+        if (place < size && next_keys) next_keys[to_output[digits[item]] + place] = key;
     }
     __syncthreads();
 #pragma unroll
-    for (int item = 0; item < ITEMS; item++) sorted.positions[places[item]] = origins[item];
+    for (int item = 0; item < ITEMS; item++) sorted.values[places[item]] = my_values[item];
     __syncthreads();
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         const int place = item * THREADS + threadIdx.x;
-        if (place < size) next_positions[to_output[digits[item]] + place] = sorted.positions[place];
+        if (place < size) next_values[to_output[digits[item]] + place] = sorted.values[place];
     }
 }

@@ -1,1 +1,0 @@
-"""The stable order of unsigned keys whose width in bits is known."""
