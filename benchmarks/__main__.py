@@ -20,13 +20,14 @@ def main(
     device: DeviceOption = None,
     shrink: Annotated[int | None, typer.Option(help="Divide sizes by 4**SHRINK. 0 on a GPU, else 2.")] = None,
     rivals: Annotated[bool, typer.Option(help="Time the rivals too.")] = True,
+    baseline: Annotated[Path | None, typer.Option(help="For batch: a checkout to time beside this one.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Time public calls, verify their results, and print them beside the rival and the hardware's limit."""
     if name not in NAMES:
         raise typer.BadParameter(f"use one of {', '.join(NAMES)}")
     where = resolve_device(device)
-    settings = Settings(where, (0 if where == "cuda" else 2) if shrink is None else shrink, rivals)
+    settings = Settings(where, (0 if where == "cuda" else 2) if shrink is None else shrink, rivals, baseline)
     typer.echo(describe_hardware(where), err=True)
     for rows in importlib.import_module(f"benchmarks.bench_{name}").run(settings):
         columns = dict.fromkeys(column for row in rows for column in row)

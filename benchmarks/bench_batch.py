@@ -1,9 +1,16 @@
-"""Batches by `.map` and by `pack`, beside a plain loop over the same calls."""
+"""Batches by `.map` from cached files, beside a plain loop over the same calls, in this version and in a baseline."""
 
+import json
+import lzma
+import os
 import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,150 +18,179 @@ from typing import Any
 import numpy as np
 
 import gpuflow as gf
+from benchmarks import batch_workloads
 from benchmarks.baselines import generated_graph
-from benchmarks.harness import Rows, Settings, time_warm
+from benchmarks.batch_workloads import Workload, time_ways, workload
+from benchmarks.harness import Rows, Settings, peak_megabytes, time_warm
 from gpuflow.errors import VerificationError
 
-
-@gf.pipeline
-def color_file(path: Path, device: str) -> gf.Coloring:
-    return gf.color(gf.read_graph(path, device=device), effort=0)
-
-
-@gf.pipeline
-def count_colors(path: Path, device: str) -> int:
-    return color_file(path, device).count
-
-
-@gf.pipeline
-def color_and_match(graph: gf.Graph) -> tuple[gf.Coloring, gf.Matching]:
-    return gf.color(graph), gf.match(graph)
-
-
-@gf.pipeline
-def increment_twice(number: int) -> int:
-    return increment(increment(number))
-
-
-@gf.stage
-def increment(number: int) -> int:
-    return number + 1
+_SMALL = "survey:small egr"
+# These gain by packing, so their rival is the baseline's loop.
+_PACKED = (
+    _SMALL,
+    "survey, unproved:small egr",
+    "survey:small mtx",
+    "survey:medium egr",
+    "survey:mixed egr",
+    "own stage:small egr",
+)
+# The rival of these is the baseline's `.map`.
+_UNCHANGED = ("in memory:medium egr", "kept on the device:medium egr", "count colors:large egr")
+_OTHERS = ("order:points", "maze:nets", "route:designs")
 
 
 def run(settings: Settings) -> Iterator[Rows]:
-    yield large_files(settings)
-    yield medium_graphs(settings) + small_graphs(settings)
-    yield overhead("threads")
-    with gf.cluster(device=settings.device):
-        yield overhead("cluster")
+    os.environ["GPUFLOW_DEVICE"] = settings.device
+    with tempfile.TemporaryDirectory() as name:
+        folder = write_inputs(Path(name), settings)
+        yield beside_loops(folder, settings)
+        yield growth(folder, settings)
+        yield on_a_cluster(folder, settings)
+        yield on_cpu_workers(folder)
+        yield by_pack(folder)
 
 
-def large_files(settings: Settings, count: int = 32) -> Rows:
-    """Files of 300 MB, read, checked for symmetry and colored."""
-    graph = generated_graph(8_340_000 >> 2 * settings.shrink, settings)
-    colors = gf.verify(graph, gf.color(graph, effort=0)).to("cpu")
+def write_inputs(folder: Path, settings: Settings) -> Path:
+    """Graphs are random, simple and symmetric, of average degree 8."""
+    random, shrink = np.random.default_rng(0), 2 * settings.shrink
+    sizes = {
+        "small": [500] * (1000 >> settings.shrink),
+        "medium": [50_000 >> shrink] * 200,
+        "mixed": random.permutation(np.geomspace(100, 200_000 >> shrink, 200).astype(int)).tolist(),
+        "large": [8_340_000 >> shrink],
+    }
+
+    def write(name: str, number: int) -> None:
+        graph = generated_graph(
+            sizes[name][number], settings if name == "large" else replace(settings, device="cpu"), seed=number
+        )
+        for suffix in ("egr", "mtx") if name == "small" else ("egr",):
+            gf.write_graph(graph, folder / f"{name} {suffix}/{number}.{suffix}")
+
+    with ThreadPoolExecutor(8) as pool:
+        for name in sizes:
+            list(pool.map(partial(write, name), range(len(sizes[name]))))
+        copy = partial(shutil.copyfile, folder / "large egr/0.egr")
+        list(pool.map(copy, (folder / f"large egr/{number}.egr" for number in range(1, 32))))
+    for name in ("points", "nets"):
+        (folder / name).mkdir()
+    for number in range(200):
+        np.save(folder / f"points/{number}.npy", random.random((50_000 >> shrink, 3), np.float32))
+    side = 512 >> settings.shrink
+    corners = random.integers(0, side - 40, (4000 >> shrink, 1, 2))
+    pins = np.pad((corners + random.integers(0, 40, (len(corners), 3, 2))).reshape(-1, 2), ((0, 0), (1, 0)))
+    np.save(folder / "nets/pins.npy", pins)
+    np.save(folder / "nets/wire.npy", random.integers(1, 20, (2, side, side)))
+    if shared := os.environ.get("GPUFLOW_SHARED"):
+        (folder / "designs").mkdir()
+        for file in sorted(Path(shared, "data/routing").glob("ibm0?.txt.xz"))[: 8 >> settings.shrink]:
+            (folder / "designs" / file.stem).write_bytes(lzma.decompress(file.read_bytes()))
+    return folder
+
+
+def beside_loops(folder: Path, settings: Settings, names: tuple[str, ...] = (*_PACKED, *_UNCHANGED, *_OTHERS)) -> Rows:
+    present = [name for name in names if (folder / name.split(":")[1]).exists()]
+    wanted = {name: {"map": 5} if name in _UNCHANGED else {"loop": 1} for name in present if name not in _OTHERS}
+    baseline = _in_baseline(settings.baseline, folder, wanted) if settings.baseline else {}
     rows = []
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(8) as pool:
-        first, *others = paths = [Path(folder, f"{number}.egr") for number in range(count)]
-        gf.write_graph(graph, first)
-        list(pool.map(partial(shutil.copyfile, first), others))
-        megabytes = count * first.stat().st_size / 1e6
-        for returned, pipeline in (("count", count_colors), ("colors", color_file)):
-            milliseconds, results = time_warm(partial(_mapped, pipeline, paths, settings.device), repeats=3)
-            same = (
-                each == colors.count if returned == "count" else np.array_equal(each.colors, colors.colors)
-                for each in results
-            )
-            _require(all(same), "the colors of a file differ")
-            row = {
-                "files": count,
-                "MB each": megabytes / count,
-                "returns": returned,
-                "map GB/s": megabytes / milliseconds,
-            }
-            del results
-            if settings.rivals:
-                row["loop GB/s"] = megabytes / time_warm(partial(_looped, pipeline, paths, settings.device), 1)[0]
-            rows.append(row)
+    for name in present:
+        repeats = {"loop": 2, "map": 2} if name in _OTHERS else {"loop": 1, "map": 5}
+        timed = time_ways(workload(name, folder), repeats)
+        (loop, expected), (seconds, results) = timed["loop"], timed["map"]
+        _check_equal(results, expected)
+        row = {"batch": name, "items": len(results), "map s": seconds, "loop s": loop, "times the loop": loop / seconds}
+        for way, rival in baseline.get(name, {}).items():
+            row |= {f"baseline {way} s": rival, "times the baseline": rival / seconds}
+        rows.append(row)
     return rows
 
 
-def medium_graphs(settings: Settings) -> Rows:
-    graphs = [generated_graph(50_000 >> 2 * settings.shrink, settings, seed=seed) for seed in range(200)]
-
-    def loop(fetch: Callable[[Any], Any]) -> list[Any]:
-        return [(fetch(gf.color(graph)), fetch(gf.match(graph))) for graph in _unknown(graphs)]
-
-    def mapped(keep_on_device: bool) -> list[Any]:
-        return color_and_match.map(_unknown(graphs)).compute(keep_on_device=keep_on_device, progress=False)
-
-    return [
-        _compare("map, to the host", graphs, partial(mapped, False), partial(loop, lambda value: value.to("cpu"))),
-        _compare("map, left on the device", graphs, partial(mapped, True), partial(loop, lambda value: value)),
-    ]
-
-
-def small_graphs(settings: Settings) -> Rows:
-    on_host = Settings("cpu", settings.shrink, settings.rivals)
-    graphs = [generated_graph(500, on_host, seed=seed).to(settings.device) for seed in range(5000 >> settings.shrink)]
-
-    def packed(*stages: Any) -> list[Any]:
-        whole = gf.pack(graphs)
-        return list(zip(*(gf.unpack(whole, stage(whole)) for stage in stages), strict=True))
-
-    def loop(*stages: Any) -> list[Any]:
-        return [[stage(graph) for stage in stages] for graph in _unknown(graphs)]
-
-    kinds: dict[str, list[Any]] = {"color": [gf.color], "match": [gf.match]}
-    return [
-        _compare(f"pack, {name}", graphs, partial(packed, *stages), partial(loop, *stages), loop_repeats=1)
-        for name, stages in kinds.items()
-    ]
-
-
-def overhead(where: str) -> Rows:
-    """Two stages that do next to nothing, with planning."""
+def growth(folder: Path, settings: Settings) -> Rows:
     rows: Rows = []
-    for count in (1000, 10_000):
-        milliseconds, results = time_warm(partial(_mapped, increment_twice, range(count)), repeats=3)
-        _require(results == list(range(2, count + 2)), "the results are out of order")
-        rows.append({"on": where, "items": count, "ms": milliseconds, "µs per item": 1000 * milliseconds / count})
-    rows[1]["times the cost"] = rows[1]["ms"] / rows[0]["ms"]
+    batch = workload(_SMALL, folder)
+    for copies in (1, 10):
+        call = partial(batch.map, batch.items() * copies)
+        milliseconds, results = time_warm(call, repeats=3)
+        row = {"items": len(results), "s": milliseconds / 1000}
+        rows.append(row | ({"peak MB": peak_megabytes(call, settings)[0]} if settings.device == "cuda" else {}))
+    rows[1]["times the cost"] = rows[1]["s"] / rows[0]["s"]
     return rows
 
 
-def _compare(
-    way: str, graphs: list[gf.Graph], ours: Callable[[], Any], loop: Callable[[], Any], loop_repeats: int = 5
-) -> dict[str, Any]:
-    milliseconds, results = time_warm(ours)
-    loop_milliseconds, expected = time_warm(loop, loop_repeats)
-    for graph, found, wanted in zip(graphs, results, expected, strict=True):
-        for result, alone in zip(found, wanted, strict=True):
-            _verify(graph, result, alone)
-    row = {"way": way, "graphs": len(graphs), "vertices": graphs[0].shape[0], "ms": milliseconds}
-    return row | {"loop ms": loop_milliseconds, "times as fast": loop_milliseconds / milliseconds}
+def on_a_cluster(folder: Path, settings: Settings) -> Rows:
+    """The scheduler runs in the client's process, so the CPU time of that process is the time of both."""
+    batch = workload(_SMALL, folder)
+    threads = {copies: _time_map(batch, copies)[0] for copies in (1, 10)}
+    rows = []
+    with gf.cluster(device=settings.device, n_workers=1) as client:
+        for copies, on_threads in threads.items():
+            seconds, own, worker = _time_map(batch, copies, client)
+            row = {"items": copies * len(batch.items()), "cluster s": seconds, "times threads": seconds / on_threads}
+            rows.append(row | {"client CPU s": own, "worker CPU s": worker, "client's share": own / worker})
+    return rows
 
 
-def _verify(graph: gf.Graph, result: Any, alone: Any) -> None:
-    # On the host, since thousands of small proofs take the GPU longer.
-    gf.verify(graph.to("cpu"), result)
-    _require(not isinstance(result, gf.Matching) or result.size == alone.size, "a matching has another size")
+def on_cpu_workers(folder: Path) -> Rows:
+    rows: Rows = []
+    for count in (1, min(8, os.cpu_count() or 1)):
+        with gf.cluster(device="cpu", n_workers=count, threads_per_worker=1):
+            batch = workload(_SMALL, folder)
+            batch.map(batch.items())
+            seconds = _time_map(batch, 5, repeats=min(count, 3))[0]
+        rows.append({"CPU workers": count, "items": 5 * len(batch.items()), "s": seconds})
+    rows[1]["times as fast"] = rows[0]["s"] / rows[1]["s"]
+    return rows
 
 
-def _unknown(graphs: list[gf.Graph]) -> list[gf.Graph]:
-    """The same graphs, of which nothing is remembered from the last run."""
-    return [graph._with() for graph in graphs]
+def by_pack(folder: Path) -> Rows:
+    graphs = gf.read_graph.map(workload(_SMALL, folder).items() * 5).compute(keep_on_device=True)
+
+    def packed(stage: Any) -> list[Any]:
+        whole = gf.pack(graphs)
+        return gf.unpack(whole, stage(whole))
+
+    rows = []
+    stage: Any
+    for stage in (gf.color, gf.match):
+        milliseconds, results = time_warm(partial(packed, stage))
+        _check_equal([each.to("cpu") for each in results[::50]], [stage(graph).to("cpu") for graph in graphs[::50]])
+        rows.append({"pack, stage, unpack": stage.__name__, "graphs": len(graphs), "ms": milliseconds})
+    return rows
 
 
-def _mapped(pipeline: gf.Pipeline[..., Any], items: Sequence[Any], *shared: Any) -> list[Any]:
-    return pipeline.map(items, *shared).compute(progress=False)
+def _time_map(batch: Workload, copies: int, client: Any = None, repeats: int = 3) -> list[float]:
+    """The median seconds on the clock, and of CPU time in this process and in the workers."""
+
+    def clocks() -> list[float]:
+        workers = sum(client.run(time.process_time).values()) if client else 0
+        return [time.perf_counter(), time.process_time(), workers]
+
+    batch.map(batch.items())
+    spans = []
+    for _ in range(repeats):
+        before = clocks()
+        batch.map(batch.items() * copies)
+        spans.append(np.subtract(clocks(), before))
+    medians: list[float] = np.median(spans, axis=0).tolist()
+    return medians
 
 
-def _looped(pipeline: gf.Pipeline[..., Any], items: Sequence[Any], *shared: Any) -> list[Any]:
-    results = (pipeline(item, *shared) for item in items)
-    return [result.to("cpu") if isinstance(result, gf.Coloring) else result for result in results]
+def _in_baseline(checkout: Path, folder: Path, wanted: dict[str, dict[str, int]]) -> dict[str, dict[str, float]]:
+    search_path = os.pathsep.join([str(checkout.resolve()), os.environ.get("PYTHONPATH", "")])
+    command = [sys.executable, batch_workloads.__file__, str(folder), json.dumps(wanted)]
+    seconds: dict[str, dict[str, float]] = json.loads(
+        subprocess.check_output(command, env=os.environ | {"PYTHONPATH": search_path})
+    )
+    return seconds
 
 
-def _require(holds: bool, fault: str) -> None:
-    if not holds:
-        raise VerificationError(fault)
+def _check_equal(found: Any, expected: Any) -> None:
+    if isinstance(expected, list | tuple):
+        for pair in zip(found, expected, strict=True):
+            _check_equal(*pair)
+    elif isinstance(expected, gf.Matching):
+        _check_equal(found.size, expected.size)
+    elif hasattr(expected, "to_arrow"):
+        _check_equal(found.to_arrow(), expected.to_arrow())
+    elif found != expected:
+        raise VerificationError("a result of the batch differs from that of the loop")

@@ -7,6 +7,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +25,8 @@ class Settings:
     shrink: int
     """Sizes are divided by `4**shrink`."""
     rivals: bool
+    baseline: Path | None = None
+    """A checkout of another version, to be timed beside this one."""
 
     @property
     def xp(self) -> Any:

@@ -16,6 +16,7 @@ from gpuflow.engine.batch.results import Failure, Results
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.trace.stage import Pipeline, Stage, pipeline, stage
 from gpuflow.errors import GpuflowError, InputError, VerificationError, WiringError
+from gpuflow.stages import packed_forms as _packed_forms  # noqa: F401
 from gpuflow.stages.biadjacency import biadjacency
 from gpuflow.stages.by_type import import_registrations as _import_registrations
 from gpuflow.stages.color import color

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from gpuflow.data.canonical import simplified
+from gpuflow.data.device import resolve_device
 from gpuflow.data.graph import Graph
 from gpuflow.engine.trace.stage import stage
 from gpuflow.formats.files import PathLike
@@ -19,6 +20,7 @@ def describe_file(path: PathLike, *, format: str | None = None, device: str | No
     from gpuflow.formats.graphs.edges import ReadOptions
 
     graph, format = graphs.read(path, format, ReadOptions.checked(device, **options))
+    graph = graph.to(resolve_device(device))
     weights = None if graph.weights is None else graph.weights.dtype.name
     row = {"file": os.fspath(path), "format": format, **graph.summary(), "weights": weights}
     return pa.Table.from_pylist([row | _pattern_statistics(graph)])

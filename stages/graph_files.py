@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from gpuflow.data.device import resolve_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
+from gpuflow.data.value import upload_together
 from gpuflow.engine.trace.stage import stage
 from gpuflow.formats.files import PathLike
 
@@ -38,21 +40,19 @@ def read_graph(
     first row holds names, `delimiter` what parts the fields (`" "` is any run of blanks), `comments` which characters
     start a comment line, and `decimal` whether weights have a point or a comma.
     """
-    # The parsers load late, for they would add a sixth to the time of `import gpuflow`.
-    from gpuflow.formats.graphs import registry as graphs
-    from gpuflow.formats.graphs.edges import ReadOptions
-
-    options = ReadOptions.checked(
-        device,
-        weight_dtype,
-        relabel=relabel,
-        columns=columns,
-        header=header,
-        delimiter=delimiter,
-        comments=comments,
-        decimal=decimal,
+    options = {"relabel": relabel, "columns": columns, "header": header, "delimiter": delimiter, "comments": comments}
+    graph = read_where_quickest(
+        path, format=format, device=device, weight_dtype=weight_dtype, decimal=decimal, **options
     )
-    return graphs.read(path, format, options)[0]
+    return graph if graph.device == resolve_device(device) else upload_together([graph])[0]
+
+
+def read_where_quickest(path: PathLike, *, format: str | None = None, **options: Any) -> Graph:
+    """`read_graph`, but a small graph stays on the host."""
+    # The parsers load late, for they would add a sixth to the time of `import gpuflow`.
+    from gpuflow.formats.graphs import edges, registry
+
+    return registry.read(path, format, edges.ReadOptions.checked(**options))[0]
 
 
 @stage

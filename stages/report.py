@@ -1,6 +1,7 @@
 """Turning results into tables and files."""
 
 import os
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, writing
 from gpuflow.stages.graph_files import PathT
+
+_INT64 = pa.int64()
 
 
 @stage
@@ -37,7 +40,7 @@ def summarize(*values: Value | pa.Table | PathLike | Mapping[str, Any]) -> pa.Ta
                 number += 1
                 unique = f"{name}_{number}"
             row[unique] = column
-    return pa.table(row)
+    return pa.Table.from_arrays(list(row.values()), list(row))
 
 
 def _columns_of(value: Any) -> dict[str, Any]:
@@ -46,11 +49,15 @@ def _columns_of(value: Any) -> dict[str, Any]:
             raise InputError(f"summarize takes tables of one row, but this one has {value.num_rows:,}")
         return dict(zip(value.column_names, value.columns, strict=True))
     if isinstance(value, str | os.PathLike):
-        return {"file": [os.fspath(value)]}
-    facts = value.summary() if isinstance(value, Value) else value
-    return {
-        name: [fact.item() if np.ndim(fact) == 0 and hasattr(fact, "item") else fact] for name, fact in facts.items()
-    }
+        return {"file": pa.array([os.fspath(value)])}
+    figures = value.summary() if isinstance(value, Value) else value
+    return {name: _column_of(figure) for name, figure in figures.items()}
+
+
+def _column_of(figure: Any) -> pa.Array:
+    if type(figure) is int and abs(figure) < 2**63:  # The usual figure, in a third of the time of `pa.array`.
+        return pa.Array.from_buffers(_INT64, 1, [None, pa.py_buffer(figure.to_bytes(8, sys.byteorder, signed=True))])
+    return pa.array([figure.item() if hasattr(figure, "item") and np.ndim(figure) == 0 else figure])
 
 
 @stage

@@ -17,7 +17,7 @@ _DLPACK_CUDA = 2
 
 def as_array(values: Any, name: str) -> Array:
     """`values` as a NumPy or CuPy array, where it lives and without a copy if possible."""
-    if is_cuda(values):
+    if (type(values) is np.ndarray and values.dtype.isnative) or is_cuda(values):
         return values
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return from_column(values, name)
@@ -42,7 +42,7 @@ def integer_vector(values: Any, name: str, device: Device) -> Array:
     if array.dtype.kind not in "iu":
         raise InputError(f"{name} must hold integers, not {array.dtype}")
     array = to_device(array, device)
-    return namespace(array).ascontiguousarray(array)
+    return array if array.flags.c_contiguous else namespace(array).ascontiguousarray(array)
 
 
 def index_vector(values: Any, name: str, limit: int, device: Device) -> Array:
@@ -50,7 +50,7 @@ def index_vector(values: Any, name: str, limit: int, device: Device) -> Array:
     array = integer_vector(values, name, device)
     # Seen as unsigned, negative values are the largest, so one pass over the array checks both ends.
     largest = int(array.view(f"u{array.itemsize}").max()) if len(array) else -1
-    if largest >= min(limit, np.iinfo(array.dtype).max + 1):
+    if largest >= min(limit, 1 << 8 * array.itemsize - (array.dtype.kind == "i")):
         position = first_true((array < 0) | (array > min(limit - 1, np.iinfo(array.dtype).max)))
         raise InputError(
             f"{name}[{position}] is {int(array[position])}, out of range: it must be at least 0 and below {limit}"
@@ -70,6 +70,6 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
 
 def check_integer(name: str, value: object, low: int, high: int) -> int:
     """`value` as a Python int in `low..high`, both included."""
-    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+    if not isinstance(value, (int, numbers.Integral)) or not low <= int(value) <= high:
         raise InputError(f"{name} is {value!r}; it must be an integer from {low:,} to {high:,}")
     return int(value)

@@ -5,14 +5,14 @@ import functools
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
 from gpuflow.data.large_metadata import restore_table
-from gpuflow.kernels.runtime.arrays import Array, array_types, namespace, to_host
+from gpuflow.kernels.runtime.arrays import Array, array_types, is_cuda, namespace, to_host
 from gpuflow.kernels.runtime.devices import methods_run_on_gpu_of_arguments
 
 
@@ -110,20 +110,34 @@ def _restoring_metadata(from_arrow: Callable[..., Any]) -> Callable[..., Any]:
     return restoring
 
 
-def on_host(part: Any) -> Any:
-    """A value or an array on the host, and anything else as it is."""
-    return part.to("cpu") if isinstance(part, Value) else to_host(part)
+ValueT = TypeVar("ValueT", bound=Value)
 
 
-def on_host_together(values: list[Value]) -> list[Value]:
-    """GPU values on the host, in one transfer for their int32 vectors. Those then share a block of memory."""
-    vectors = [array for array in _arrays_in(values, array_types()) if array.dtype == np.int32 and array.ndim == 1]
+def on_host(part: Any, downloaded: dict[int, Any] | None = None) -> Any:
+    """A value or an array on the host, and anything else as it is. `downloaded` comes from `download_together`."""
+    if not _is_value(part):
+        return to_host(part)
+    return part._moved("cpu", downloaded) if downloaded and part.device == "cuda" else part.to("cpu")
+
+
+def download_together(values: list[Value]) -> dict[int, Array]:
+    """Host copies of the int32 vectors of GPU values, by `id`. They share one transfer and one block."""
+    fields = (field for value in values for field in value.__getstate__().values())
+    vectors = list({id(x): x for x in fields if is_cuda(x) and x.dtype == np.int32 and x.ndim == 1}.values())
     if not vectors:
-        return [value.to("cpu") for value in values]
+        return {}
     joined = read_only(to_host(namespace(vectors[0]).concatenate(vectors)))
     bounds = itertools.pairwise(itertools.accumulate(map(len, vectors), initial=0))
-    moved = {id(vector): joined[begin:end] for vector, (begin, end) in zip(vectors, bounds, strict=True)}
-    return [value._moved("cpu", moved) for value in values]
+    return {id(vector): joined[begin:end] for vector, (begin, end) in zip(vectors, bounds, strict=True)}
+
+
+def upload_together(values: list[ValueT]) -> list[ValueT]:
+    """The values on the GPU, in one transfer. Their arrays share a block of its memory."""
+    from gpuflow.kernels.runtime.staging import upload_arrays
+
+    arrays = {id(x): x for value in values for x in value.__getstate__().values() if isinstance(x, np.ndarray)}
+    uploaded = dict(zip(arrays, upload_arrays(list(arrays.values())), strict=True))
+    return [value._moved("cuda", uploaded) for value in values]
 
 
 def read_only(part: Any) -> Any:

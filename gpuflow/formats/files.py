@@ -1,11 +1,17 @@
 """Opening files and URLs for every format."""
 
+import functools
 import glob
+import io
+import lzma
 import os
+import stat
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from gpuflow.errors import InputError
@@ -14,16 +20,21 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def compression_of(path: PathLike) -> str | None:
+    return _compression_by_suffix(os.path.splitext(path)[1])
+
+
+@functools.lru_cache
+def _compression_by_suffix(suffix: str) -> str | None:
     from fsspec.utils import infer_compression
 
-    compression: str | None = infer_compression(os.fspath(path))
+    compression: str | None = infer_compression(f"name{suffix}")
     return compression
 
 
 def suffix_of(path: PathLike) -> str:
     """The suffix that names the format, in lower case: `.gr` for `Road.GR.gz`."""
-    name = PurePosixPath(os.fspath(path).lower())
-    return (name.with_suffix("") if compression_of(path) else name).suffix
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return os.path.splitext(stem)[1] if compression_of(path) else suffix
 
 
 def locate(path: PathLike) -> tuple[Any, str]:
@@ -40,14 +51,10 @@ def locate(path: PathLike) -> tuple[Any, str]:
 @contextmanager
 def reading(path: PathLike) -> Iterator[IO[bytes]]:
     """The decompressed bytes of `path`. A fault that is found while it is open becomes an error that names it."""
-    import lzma
-    import zipfile
-    import zlib
-
     try:
         with ExitStack() as stack:
             try:
-                file = stack.enter_context(_opened(*locate(path), "rb", compression_of(path)))
+                file = stack.enter_context(_open_for_reading(os.fspath(path)))
             except IndexError:  # fsspec takes the first member of a zip archive.
                 raise InputError("the archive is empty") from None
             except (RuntimeError, ValueError) as error:  # Such as an archive that is encrypted, or damaged.
@@ -58,11 +65,18 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
         raise InputError(f"{os.fspath(path)}: {reason}") from None
 
 
-def local_size(file: IO[bytes]) -> int | None:
-    """The size of an open file that is local and plain. None for any other, such as a compressed one."""
-    from fsspec.implementations.local import LocalFileOpener
+def _open_for_reading(path: str) -> Any:
+    compression = compression_of(path)
+    if compression or ":" in path:
+        return _opened(*locate(path), "rb", compression)
+    return open(os.path.expanduser(path), "rb")  # Through fsspec, this takes as long as reading a small graph.
 
-    return os.fstat(file.fileno()).st_size if isinstance(file, LocalFileOpener) else None
+
+def local_size(file: IO[bytes]) -> int | None:
+    """The size of an open file that is local and plain. None for any other, such as a compressed one or a pipe."""
+    raw = getattr(getattr(file, "f", file), "raw", None)  # fsspec keeps a local file in `f`.
+    found = os.fstat(raw.fileno()) if isinstance(raw, io.FileIO) else None
+    return found.st_size if found and stat.S_ISREG(found.st_mode) else None
 
 
 @contextmanager

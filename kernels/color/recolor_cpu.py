@@ -89,7 +89,7 @@ def _move_groups(indptr: Array, indices: Array, colors: Array, tops: Array, span
 
 def move_in_parts(indptr: Array, indices: Array, colors: Array, parts: Parts) -> None:
     """In each part of more than two colors, try `move_pair` if it is dense and `move_groups` if not."""
-    own_indices = indices - np.repeat(parts.starts[:-1], np.diff(indptr[parts.starts]))
+    own_indices = indices - Parts(indptr[parts.starts].tolist(), np).spread(parts.starts)
     own_indices.flags.writeable = False  # Like a graph's, so that numba compiles no second version.
     for (start, stop), count in zip(itertools.pairwise(parts.offsets), counts_of_parts(colors, parts), strict=True):
         if count > 2:

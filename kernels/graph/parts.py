@@ -39,6 +39,10 @@ class Parts:
         """The int32 part of each position, on the device."""
         return backend("graph", self.starts).entry_rows(self.starts, self.total)
 
+    def spread(self, values: Array) -> Array:
+        """For each position, the value of its part."""
+        return np.repeat(values[: len(self)], np.diff(self.starts)) if self.xp is np else values.take(self.part_of)
+
     def slices(self, array: Array) -> Iterator[Array]:
         return (array[start:stop] for start, stop in itertools.pairwise(self.offsets))
 

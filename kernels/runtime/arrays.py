@@ -16,7 +16,7 @@ _import = functools.cache(importlib.import_module)
 
 
 def is_cuda(array: object) -> bool:
-    return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
+    return type(array) is not np.ndarray and isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def array_types() -> tuple[type, ...]:

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import gpuflow as gf
-from gpuflow.engine.batch import task
+from gpuflow.engine.batch import chunks
 from tests.engine.clusters import mark, marks, present, python, wait_until
 from tests.graphs import grid
 
@@ -168,8 +168,8 @@ def test_item_that_kills_its_worker_fails_alone(client):
 def ruins_context(item):
     """Acts like a kernel with an illegal access: from then on every call in this process fails."""
     if item == 5:
-        task.has_sticky_error = lambda: True
-    if task.has_sticky_error():
+        chunks.has_sticky_error = lambda: True
+    if chunks.has_sticky_error():
         raise RuntimeError("illegal memory access")
     return item
 
@@ -185,7 +185,7 @@ def test_ruined_context_restarts_the_worker(client):
 
 
 def test_ruined_context_without_a_cluster_keeps_what_is_done(monkeypatch):
-    monkeypatch.setattr(task, "has_sticky_error", task.has_sticky_error)
+    monkeypatch.setattr(chunks, "has_sticky_error", chunks.has_sticky_error)
     results = ruins_context.map([0, *range(6, 50), 5, *range(50, 5000)]).compute(on_error="record")
     assert (len(results), results[0], results[45], results[-1]) == (4996, 0, None, None)
     assert "gf.cluster()" in str(results.failures[-1].error)

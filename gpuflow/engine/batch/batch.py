@@ -11,13 +11,14 @@ import dask.config
 
 from gpuflow.data.checks import check_choice
 from gpuflow.engine.batch.dispatch import Dispatcher, Runner
-from gpuflow.engine.batch.items import Item, bytes_in_memory, entries_of, plan_item
+from gpuflow.engine.batch.items import Item, bytes_in_memory, entries_of, plan_items
+from gpuflow.engine.batch.job import Job
 from gpuflow.engine.batch.progress import ProgressBar
-from gpuflow.engine.batch.results import Results
-from gpuflow.engine.batch.task import Job, Outcome
+from gpuflow.engine.batch.results import Outcome, Results
 from gpuflow.engine.batch.threads import ThreadRunner
 from gpuflow.engine.trace.plan import describe_item, name_failure
 from gpuflow.engine.trace.stage import Runnable
+from gpuflow.engine.trace.template import Template
 from gpuflow.errors import GpuflowError
 
 R = TypeVar("R")
@@ -36,7 +37,7 @@ class Batch(Generic[R]):
         self._shared = (*shared, *options.values())
         self._device_option = options.get("device")
         entries = entries_of(batch, self._name)
-        items = (plan_item(runnable, position, entry, shared, options) for position, entry in enumerate(entries))
+        items = plan_items(runnable, entries, shared, options)
         self._items = list(items) if isinstance(entries, Sized) else _read_ahead(items)
         following = next(items, None)
         self._unread = None if following is None else itertools.chain([following], items)
@@ -69,7 +70,7 @@ class Batch(Generic[R]):
             for finished in dispatcher.run():
                 failures = [(item, outcome.failure) for item, outcome in finished if outcome.failure]
                 if failures and job.stops_at_failure:
-                    item, failure = failures[0]
+                    item, failure = min(failures, key=lambda pair: pair[0].position)
                     name_failure(failure.error, failure.stage, describe_item(item.args), failure.item)
                     raise failure.error
                 outcomes += [outcome for _, outcome in finished]
@@ -77,14 +78,15 @@ class Batch(Generic[R]):
         return Results(outcomes)
 
     def _common_parts(self) -> list[Any]:
-        """The shared arguments, and what the first and the last plan both hold: stages, and a pipeline's constants."""
+        """The shared arguments, the templates, and what the first and the last plan both hold, such as stages."""
         if len(self._items) < 2:
             return list(self._shared)
         first, last = (
             {id(part): part for step in item.plan.steps for part in (step.function, *step.args, *step.kwargs.values())}
             for item in (self._items[0], self._items[-1])
         )
-        return [*self._shared, *(part for key, part in first.items() if key in last)]
+        templates = {id(item.wiring): item.wiring for item in self._items if isinstance(item.wiring, Template)}
+        return [*self._shared, *(part for key, part in first.items() if key in last), *templates.values()]
 
     def _runner(self, job: Job) -> Runner:
         if "distributed" in sys.modules or dask.config.get("scheduler-address", None):

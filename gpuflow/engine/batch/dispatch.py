@@ -4,20 +4,26 @@ Each task goes to a worker of our choice. That is what lets the window be measur
 death of a worker be blamed on the tasks that it had.
 """
 
+import itertools
+import sys
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from gpuflow.engine.batch.chunks import Report
 from gpuflow.engine.batch.items import Item, input_bytes
-from gpuflow.engine.batch.task import Outcome, Report, failure_of
+from gpuflow.engine.batch.results import Outcome, failure_of
 from gpuflow.errors import GpuflowError
 
 # A task on a cluster costs a few milliseconds, so items are grouped until it takes about this long.
 TASK_SECONDS = 0.1
+# The last tasks are shorter, but not much more so than the fixed cost of a chunk's packed calls.
+LEAST_TASK_SECONDS = 0.02
 MOST_TASK_ITEMS = 1000
 MOST_TASK_BYTES = 64 << 20
+LARGE_ITEM_BYTES = 16 << 20
 # The inputs in flight may take this share of a worker's memory; stages need the rest.
 WINDOW_SHARE = 0.25
 POLL_SECONDS = 0.25
@@ -38,9 +44,10 @@ class Runner(Protocol):
     def workers(self) -> dict[str, Capacity]:
         """The workers that are alive, by name."""
 
-    def submit(self, worker: str, items: list[Item]) -> Future[Report]: ...
+    def submit(self, worker: str, items: list[Item], large: bool) -> Future[Any]:
+        """Start a task, with the arguments of `run_task`."""
 
-    def collect(self, future: Future[Report]) -> Report | None:
+    def collect(self, future: Future[Any]) -> Report | None:
         """End a task, done or not, and give its report. None if it was lost with its worker."""
 
     def restart(self, worker: str) -> bool:
@@ -60,6 +67,10 @@ class _Task:
     """How many tasks could run at once when its one item ran out of memory."""
 
 
+def _fits(capacity: Capacity, size: int) -> bool:
+    return size <= WINDOW_SHARE * capacity.memory
+
+
 class Dispatcher:
     def __init__(self, runner: Runner, name: str, items: Iterator[Item], total: int | None) -> None:
         self._runner = runner
@@ -67,9 +78,11 @@ class Dispatcher:
         self._fresh = items
         self._returned: deque[Item] = deque()
         self._ready: deque[_Task] = deque()
-        self._running: dict[Future[Report], tuple[str, _Task]] = {}
+        self._running: dict[Future[Any], tuple[str, _Task]] = {}
         self._unsent = total
         self._item_seconds: float | None = None
+        self._threads_in_use: dict[str, int] = {}
+        """What each worker has last reported. It is forgotten when no task ends for a while."""
         self._most_tasks: int | None = None
         """How many tasks a worker may have at once, after memory has run out."""
         self._beyond_repair: set[str] = set()
@@ -77,7 +90,7 @@ class Dispatcher:
     def run(self) -> Iterator[Finished]:
         """The items as they finish or fail for good. While none does, an empty list comes now and then."""
         finished: Finished = []
-        while self._running or self._next_task(1):
+        while self._has_work():
             workers = self._runner.workers()
             for future, (worker, _) in list(self._running.items()):
                 if future.done() or worker not in workers:
@@ -89,9 +102,14 @@ class Dispatcher:
                 yield self._abandon()
                 return
             self._fill({name: capacity for name, capacity in workers.items() if name not in self._beyond_repair})
-            if self._running or self._ready:
-                # A future that never ends makes this a pause while there is no worker.
-                wait(self._running or [Future()], POLL_SECONDS, FIRST_COMPLETED)
+            # With no task running, wait on a dummy future so that the loop sleeps for `POLL_SECONDS`.
+            if self._has_work() and not wait(self._running or [Future()], POLL_SECONDS, FIRST_COMPLETED).done:
+                self._threads_in_use.clear()
+
+    def _has_work(self) -> bool:
+        if not (self._running or self._ready or self._returned):
+            self._returned.extend(itertools.islice(self._fresh, 1))
+        return bool(self._running or self._ready or self._returned)
 
     def _fill(self, workers: dict[str, Capacity]) -> None:
         loads: dict[str, list[int]] = {name: [] for name, capacity in workers.items() if capacity.threads}
@@ -100,30 +118,36 @@ class Dispatcher:
                 return
             if worker in loads:
                 loads[worker].append(running.size)
-        threads = sum(capacity.threads for capacity in workers.values())
-        while loads and (task := self._next_task(threads)):
-            roomy = [name for name, load in loads.items() if self._has_room(workers[name], load, task)]
+        in_use = {name: min(workers[name].threads, self._threads_in_use.get(name, sys.maxsize)) for name in loads}
+        threads = sum(in_use.values())
+        # A task is made only once it can be sent, so that its length follows the latest times.
+        while free := [
+            name for name, load in loads.items() if len(load) < self._task_limit(in_use[name], workers[name])
+        ]:
+            if not (task := self._next_task(threads)):
+                return
+            roomy = [name for name in free if not loads[name] or _fits(workers[name], sum(loads[name]) + task.size)]
             if not roomy or (task.alone and self._running):
                 return
-            worker = min(roomy, key=lambda name: len(loads[name]) / workers[name].threads)
-            self._running[self._runner.submit(worker, task.items)] = worker, self._ready.popleft()
+            worker = min(roomy, key=lambda name: len(loads[name]) / in_use[name])
+            large = task.size >= LARGE_ITEM_BYTES * len(task.items)
+            self._running[self._runner.submit(worker, task.items, large)] = worker, self._ready.popleft()
             loads[worker].append(task.size)
             if task.alone:
                 return
 
-    def _has_room(self, capacity: Capacity, load: list[int], task: _Task) -> bool:
+    def _task_limit(self, threads: int, capacity: Capacity) -> int:
         # A second task for each thread hides the trip to the worker. A long one would wait there while others idle.
         quick = self._item_seconds is not None and self._item_seconds < TASK_SECONDS
-        most_tasks = self._most_tasks or capacity.threads * (2 if quick else 1)
-        return not load or (len(load) < most_tasks and sum(load) + task.size <= WINDOW_SHARE * capacity.memory)
+        return self._most_tasks or (2 * threads if quick else capacity.threads)
 
     def _next_task(self, threads: int) -> _Task | None:
         """The first of the ready tasks. If there is none, it is made of the next items."""
         if self._ready:
             return self._ready[0]
         items: list[Item] = []
-        size = 0
-        while size < MOST_TASK_BYTES and not (items and len(items) >= self._task_length(threads)):
+        size, length = 0, max(self._task_length(threads), 1)
+        while size < MOST_TASK_BYTES and len(items) < length:
             item = self._returned.popleft() if self._returned else next(self._fresh, None)
             if item is None:
                 break
@@ -139,15 +163,15 @@ class Dispatcher:
         if self._item_seconds is None:
             return 1
         count = min(TASK_SECONDS / self._item_seconds, MOST_TASK_ITEMS)
-        if self._unsent is not None:  # Tasks shrink, so that all threads finish together.
-            count = min(count, self._unsent / (2 * threads))
+        if self._unsent is not None and threads > 1:  # Tasks shrink, so that all threads finish together.
+            count = min(count, max(self._unsent / (2 * threads), LEAST_TASK_SECONDS / self._item_seconds))
         return int(count)
 
     def _count_unsent(self, change: int) -> None:
         if self._unsent is not None:
             self._unsent += change
 
-    def _settle(self, future: Future[Report]) -> Finished:
+    def _settle(self, future: Future[Any]) -> Finished:
         worker, task = self._running.pop(future)
         report = self._runner.collect(future)
         if report is None:
@@ -158,21 +182,23 @@ class Dispatcher:
             return self._lose(task, "no worker could start CUDA for this item", blame=worker not in self._beyond_repair)
         seconds = max(report.seconds / len(report.outcomes), 1e-6)
         self._item_seconds = seconds if self._item_seconds is None else (self._item_seconds + seconds) / 2
-        unstarted = task.items[len(report.outcomes) :]
-        self._returned.extendleft(reversed(unstarted))
-        self._count_unsent(len(unstarted))
-
-        finished = list(zip(task.items, report.outcomes, strict=False))
-        item, last = finished[-1]
-        if task.crowd and not last.failure:
+        self._threads_in_use[worker] = report.threads
+        outcomes = {outcome.position: outcome for outcome in report.outcomes}
+        handed_back = [item for item in task.items if item.position not in outcomes]
+        self._returned.extendleft(reversed(handed_back))
+        self._count_unsent(len(handed_back))
+        finished = [(item, outcomes[item.position]) for item in task.items if item.position in outcomes]
+        if task.crowd and not report.outcomes[0].failure:
             self._most_tasks = max(task.crowd // 2, 1)
-        # Running out of memory, or finding the context ruined, ends a task. Either may be a neighbor's doing.
-        perhaps_innocent = last.out_of_memory or (last.failure and report.ruined)
-        if perhaps_innocent and not task.alone and worker not in self._beyond_repair:
-            crowd = self._most_tasks or self._runner.workers().get(worker, Capacity(0, 0)).threads
-            self._ready.appendleft(_Task([item], 0, alone=True, crowd=crowd if last.out_of_memory else 0))
-            finished.pop()
-        return finished
+        if task.alone or worker in self._beyond_repair:
+            return finished
+        for item, outcome in finished:
+            # Running out of memory, or finding the context ruined, may be a neighbor's doing.
+            if outcome.out_of_memory or (outcome.failure and report.ruined):
+                crowd = self._most_tasks or self._runner.workers().get(worker, Capacity(0, 0)).threads
+                self._ready.appendleft(_Task([item], 0, alone=True, crowd=crowd if outcome.out_of_memory else 0))
+                del outcomes[item.position]
+        return [pair for pair in finished if pair[0].position in outcomes]
 
     def _lose(self, task: _Task, reason: str, *, blame: bool = True) -> Finished:
         losses = task.losses + blame

@@ -3,7 +3,8 @@
 import glob
 import os
 import stat
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from dask.base import is_dask_collection
@@ -11,6 +12,7 @@ from dask.sizeof import sizeof
 
 from gpuflow.engine.trace.plan import Plan, Ref, Step
 from gpuflow.engine.trace.stage import Runnable
+from gpuflow.engine.trace.template import Template, template_of
 from gpuflow.engine.trace.tracer import trace
 from gpuflow.errors import InputError, WiringError
 
@@ -19,7 +21,11 @@ class Item(NamedTuple):
     position: int
     args: tuple[Any, ...]
     """Its own arguments, without the shared ones."""
-    plan: Plan
+    wiring: Plan | Template
+
+    @property
+    def plan(self) -> Plan:
+        return self.wiring.plan_for(self.args) if isinstance(self.wiring, Template) else self.wiring
 
 
 def entries_of(batch: Any, name: str) -> Iterable[Any]:
@@ -50,19 +56,31 @@ def _matches(pattern: str) -> list[str]:
     return sorted(paths)
 
 
-def plan_item(
-    runnable: Runnable[..., Any], position: int, entry: Any, shared: tuple[Any, ...], options: dict[str, Any]
-) -> Item:
-    own = tuple(entry) if isinstance(entry, tuple) else (entry,)
-    args = own + shared
+def plan_items(
+    runnable: Runnable[..., Any], entries: Iterable[Any], shared: tuple[Any, ...], options: dict[str, Any]
+) -> Iterator[Item]:
+    """The items, with their wiring checked. The first of each combination of types is always traced."""
+    templates: dict[tuple[type, ...], Template | None] = {}
+    for position, entry in enumerate(entries):
+        own = tuple(entry) if isinstance(entry, tuple) else (entry,)
+        kinds = tuple(map(type, own))
+        if template := templates.get(kinds):
+            yield Item(position, own, template)
+            continue
+        yield Item(position, own, _traced(runnable, position, own + shared, options))
+        if kinds not in templates:
+            templates[kinds] = template_of(runnable, own, shared, options)
+
+
+def _traced(runnable: Runnable[..., Any], position: int, args: tuple[Any, ...], options: dict[str, Any]) -> Plan:
     try:
-        return Item(position, own, trace(runnable, args, options))
+        return trace(runnable, args, options)
     except WiringError as error:
         error.add_note(f"while wiring item {position} of {runnable.__name__}.map()")
         raise
     except Exception:
         # The pipeline's own code fails on this item. Leaving the whole call to a worker makes it that item's failure.
-        return Item(position, own, Plan([Step(runnable.__name__, runnable, args, options)], Ref(0), (0,)))
+        return Plan([Step(runnable.__name__, runnable, args, options, is_stage=True)], Ref(0), (0,))
 
 
 def bytes_in_memory(item: Item) -> int:
@@ -71,12 +89,12 @@ def bytes_in_memory(item: Item) -> int:
 
 def input_bytes(item: Item) -> int:
     """The size of an item's values and of the local files that it names."""
-    return bytes_in_memory(item) + sum(_file_size(arg) for arg in item.args if isinstance(arg, str | os.PathLike))
+    return sum([_file_size(arg) if isinstance(arg, str | os.PathLike) else sizeof(arg) for arg in item.args])
 
 
 def _file_size(path: Any) -> int:
     try:
         found = os.stat(path)
     except (OSError, ValueError):
-        return 0
+        return sys.getsizeof(path)
     return found.st_size if stat.S_ISREG(found.st_mode) else 0

@@ -1,7 +1,6 @@
 """Running the tasks of a batch on a dask cluster."""
 
 import asyncio
-import dataclasses
 import logging
 import sys
 import time
@@ -14,11 +13,12 @@ import dask.config
 from dask.base import get_scheduler
 from distributed import Client, KilledWorker, get_worker
 
+from gpuflow.engine.batch.chunks import Report, run_task
 from gpuflow.engine.batch.dispatch import POLL_SECONDS, Capacity
 from gpuflow.engine.batch.items import Item
-from gpuflow.engine.batch.task import Job, Outcome, Report, failure_of, run_task
+from gpuflow.engine.batch.job import Job
+from gpuflow.engine.batch.shipping import ShippedItems, ShippedOutcomes
 from gpuflow.engine.serialized import Serialized
-from gpuflow.engine.trace.plan import Plan, Step
 from gpuflow.errors import GpuflowError, InputError
 
 _PATIENCE_SECONDS = 30
@@ -49,7 +49,7 @@ class ClusterRunner:
                 f"the stages and arguments of {job.name}.map() cannot be sent to workers: {error}"
             ) from error
         self._jobs: dict[str, Any] = {}
-        self._tasks: dict[Future[Report], Any] = {}
+        self._tasks: dict[Future[Any], Any] = {}
         self._workers: dict[str, Any] = {}
         self._asked = -POLL_SECONDS - 1
         self._demand: Any = None
@@ -83,11 +83,11 @@ class ClusterRunner:
             logging.getLogger("gpuflow").warning("%s.map() is waiting for a dask worker", self._job.name)
             self._last_had_workers = self._asked
 
-    def submit(self, worker: str, items: list[Item]) -> Future[Report]:
+    def submit(self, worker: str, items: list[Item], large: bool) -> Future[Any]:
         if worker not in self._jobs:
             self._jobs[worker] = self._submit("shared", worker, _open_job, self._serialized_job)
-        plans_sent = _SerializedItems((item.position, self._pack(item.plan)) for item in items)
-        task = self._submit("items", worker, _run_serialized, self._jobs[worker], plans_sent)
+        shipped = ShippedItems(self._job, items, self._shared)
+        task = self._submit("items", worker, _run_shipped, self._jobs[worker], shipped, large)
 
         async def fetch() -> Any:
             return await self._client.gather(task, asynchronous=True)
@@ -102,34 +102,19 @@ class ClusterRunner:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
             return self._client.submit(function, *args, key=key, workers=worker and [worker], pure=False)
 
-    def _pack(self, plan: Plan) -> Serialized:
-        try:
-            return Serialized.of(plan, self._shared)
-        except Exception as error:
-            return Serialized.of(_failing_plan(self._job, InputError(f"the item cannot be sent to a worker: {error}")))
-
-    def collect(self, future: Future[Report]) -> Report | None:
+    def collect(self, future: Future[Any]) -> Report | None:
         task = self._tasks.pop(future)
         try:
             if not future.done():
                 return None
-            report = future.result()
+            report, outcomes = future.result()
         except (KilledWorker, CancelledError):
             self._jobs = {address: job for address, job in self._jobs.items() if job.status in ("pending", "finished")}
             self._ask_scheduler()
             return None
         finally:
             task.release()
-        return report._replace(outcomes=[self._unpack(outcome) for outcome in report.outcomes])
-
-    def _unpack(self, outcome: Outcome) -> Outcome:
-        try:
-            result, failure = outcome.result.open()
-        except Exception as error:
-            return _undeliverable(self._job, outcome, error)
-        if failure and self._job.stops_at_failure:
-            failure.error.add_note(f"On the worker:\n{failure.traceback}")
-        return outcome._replace(result=result, failure=failure)
+        return Report(outcomes.open(self._job), *report)
 
     def restart(self, worker: str) -> bool:
         if not self._workers[worker]["nanny"]:
@@ -144,56 +129,11 @@ class ClusterRunner:
         self._demand = None
 
 
-class _SerializedItems:
-    """The items of a task, in a form that dask does not search for futures."""
-
-    def __init__(self, plans_sent: Any) -> None:
-        self.plans_sent: list[tuple[int, Serialized]] = list(plans_sent)
-
-
 def _open_job(serialized: Serialized) -> Job:
     job: Job = serialized.open()
     return job.open()
 
 
-def _run_serialized(job: Job, items: _SerializedItems) -> Report:
-    plans = ((position, _open_plan(job, serialized)) for position, serialized in items.plans_sent)
-    report = run_task(job, plans, get_worker().address)
-    return report._replace(outcomes=[_packed(job, outcome) for outcome in report.outcomes])
-
-
-def _open_plan(job: Job, serialized: Serialized) -> Plan:
-    try:
-        plan: Plan = serialized.open(job.common)
-    except Exception as error:
-        return _failing_plan(job, error)
-    return plan
-
-
-def _failing_plan(job: Job, error: Exception) -> Plan:
-    """Stands in for a plan that cannot travel, so that its item fails like any other."""
-    return Plan([Step(job.name, _raise, (error,), {})], None, ())
-
-
-def _raise(error: Exception) -> None:
-    raise error
-
-
-def _packed(job: Job, outcome: Outcome) -> Outcome:
-    """`outcome` with its result and failure in their own serialized: one that cannot travel spoils no other."""
-    if failure := outcome.failure:
-        try:
-            Serialized.of(failure.error).open()
-        except Exception:
-            failure = dataclasses.replace(
-                failure, error=GpuflowError(f"{type(failure.error).__name__}: {failure.error}")
-            )
-    try:
-        return outcome._replace(result=Serialized.of((outcome.result, failure)), failure=None)
-    except Exception as error:
-        return _packed(job, _undeliverable(job, outcome, error))
-
-
-def _undeliverable(job: Job, outcome: Outcome, cause: Exception) -> Outcome:
-    error = GpuflowError(f"the result cannot be sent from the worker: {cause}")
-    return outcome._replace(result=None, failure=failure_of(outcome.position, job.name, error))
+def _run_shipped(job: Job, items: ShippedItems, large: bool) -> tuple[Any, ShippedOutcomes]:
+    report = run_task(job, items.plans(job), items.count, get_worker().address, large=large)
+    return report[1:], ShippedOutcomes(job, report.outcomes)

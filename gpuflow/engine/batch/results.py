@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Mapping
+import traceback
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +17,6 @@ from gpuflow.data.arrow import to_column
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import is_array
-
-if TYPE_CHECKING:
-    from gpuflow.engine.batch.task import Outcome
 
 R = TypeVar("R")
 
@@ -36,6 +35,37 @@ class Failure:
         return f"Failure(item={self.item}, stage={self.stage!r}, error={self.error!r})"
 
 
+def failure_of(position: int, stage: str, error: Exception, *, to_raise: bool = False) -> Failure:
+    """A record of `error`. Its frames would keep arrays alive, so it loses them, or if `to_raise` their variables."""
+    text = "".join(traceback.format_exception(error))
+    chain: list[BaseException] = [error]
+    for link in chain:
+        traceback.clear_frames(link.__traceback__)
+        link.with_traceback(link.__traceback__ if to_raise else None)
+        chain += [each for each in (link.__cause__, link.__context__) if each is not None and each not in chain]
+    return Failure(position, stage, error, text)
+
+
+class Timing(NamedTuple):
+    """One call of a stage. The items of a packed call share a timing, whose `seconds` are those of each."""
+
+    stage: str
+    worker: str
+    device: str
+    seconds: float
+    start: float
+    stream: int
+
+
+class Outcome(NamedTuple):
+    position: int
+    result: Any = None
+    failure: Failure | None = None
+    timings: Sequence[Timing] = ()
+    resumed: bool = False
+    out_of_memory: bool = False
+
+
 class Results(list[R]):
     """The result of each item, in input order. That of a failed item is None."""
 
@@ -49,7 +79,7 @@ class Results(list[R]):
         super().__init__(outcome.result for outcome in outcomes)
         self.failures = [outcome.failure for outcome in outcomes if outcome.failure]
         self.resumed = [outcome.position for outcome in outcomes if outcome.resumed]
-        self._timings = [timing for outcome in outcomes for timing in outcome.timings]
+        self._timings = [outcome.timings for outcome in outcomes]
 
     @functools.cached_property
     def timings(self) -> pa.Table:
@@ -58,13 +88,17 @@ class Results(list[R]):
         For a timeline there are also `start`, in seconds since the first stage began, and `stream`, which numbers a
         worker's CUDA streams, or its threads.
         """
-        began = min((timing.start for timing in self._timings), default=0)
+        timings = [(item, timing) for item, own in enumerate(self._timings) for timing in own]
+        began = min((timing.start for _, timing in timings), default=0)
         lanes: dict[str, dict[int, int]] = {}
+        earlier: Counter[Timing] = Counter()
         rows = []
-        for timing in self._timings:
+        for item, timing in timings:
             known = lanes.setdefault(timing.worker, {})
             lane = known.setdefault(timing.stream, len(known))
-            rows.append(timing._asdict() | {"start": timing.start - began, "stream": lane})
+            start = timing.start - began + earlier[timing] * timing.seconds
+            earlier[timing] += 1
+            rows.append(timing._asdict() | {"item": item, "start": start, "stream": lane})
         types = {"item": "int64", "stage": "string", "worker": "string", "device": "string"}
         types |= {"seconds": "double", "start": "double", "stream": "int64"}
         return pa.Table.from_pylist(rows, pa.schema(list(types.items())))

@@ -10,9 +10,10 @@ from dask.local import SynchronousExecutor
 from dask.system import CPU_COUNT
 from dask.threaded import ContextAwareThreadPoolExecutor
 
+from gpuflow.engine.batch.chunks import Report, run_task
 from gpuflow.engine.batch.dispatch import Capacity
 from gpuflow.engine.batch.items import Item
-from gpuflow.engine.batch.task import Job, Report, run_task
+from gpuflow.engine.batch.job import Job
 from gpuflow.engine.streams import THREADS_PER_GPU, finish_pending_work, gpu_in_use
 
 _WORKER = "local"
@@ -45,9 +46,10 @@ class ThreadRunner:
     def workers(self) -> dict[str, Capacity]:
         return self._workers
 
-    def submit(self, worker: str, items: list[Item]) -> Future[Report]:
+    def submit(self, worker: str, items: list[Item], large: bool) -> Future[Report]:
         finish_pending_work()
-        future = self._pool.submit(run_task, self._job, [(item.position, item.plan) for item in items], worker)
+        plans = ((item.position, item.plan) for item in items)
+        future = self._pool.submit(run_task, self._job, plans, len(items), worker, large=large)
         self._futures.add(future)
         return future
 

@@ -15,7 +15,7 @@ from fsspec.core import url_to_fs
 
 from gpuflow.engine.resume.fingerprint import fingerprint
 from gpuflow.engine.resume.stored import StoredResult, write_result
-from gpuflow.engine.trace.plan import Nested, Plan, Ref, map_leaves
+from gpuflow.engine.trace.plan import Nested, Plan, Ref, leaves_of
 from gpuflow.errors import InputError
 
 _ANY_STATE = "exists"
@@ -115,15 +115,7 @@ def _is_path(part: Any) -> bool:
 
 
 def _paths_in(part: Any) -> list[str]:
-    paths: list[str] = []
-
-    def note(leaf: Any) -> Any:
-        if _is_path(leaf):
-            paths.append(os.fsdecode(leaf))
-        return leaf
-
-    map_leaves(part.structure if isinstance(part, Nested) else part, note)
-    return paths
+    return [os.fsdecode(leaf) for leaf in leaves_of(part) if _is_path(leaf)]
 
 
 def _state_of(path: str, source: bool) -> Any:

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -30,6 +30,21 @@ Computed = dict[int, Any]
 """The results of steps, by index."""
 
 
+class PackedForm(NamedTuple):
+    """A way to make many calls of a stage at once. The stage must have no effect besides its result."""
+
+    group: Callable[[tuple[Any, ...], dict[str, Any]], Hashable | None]
+    """Takes a call's arguments and options. Calls of equal groups and options are made together, and None's alone.
+
+    Nothing interrupts a packed call, so only quick work belongs in one.
+    """
+    run: Callable[..., list[Any]]
+    """Takes a list of each call's arguments, a dict that lasts as long as their chunk, and the options.
+
+    It returns the results of single calls. A call that gets None, or lies past the end of the list, is made alone.
+    """
+
+
 class Step(NamedTuple):
     name: str
     function: Callable[..., Any]
@@ -37,6 +52,12 @@ class Step(NamedTuple):
     kwargs: dict[str, Any]
     needs: tuple[int, ...] = ()
     """The steps that `args` and `kwargs` refer to."""
+    is_stage: bool = False
+    """Other steps read a field of a result, or call its method."""
+
+    @property
+    def packed(self) -> PackedForm | None:
+        return self.function._packed if self.is_stage else None  # type: ignore[attr-defined]
 
     def run(self, results: Computed) -> Any:
         if not self.needs:
@@ -53,16 +74,21 @@ class Plan(NamedTuple):
     """What the pipeline returned, with a `Ref` for each result."""
     output_needs: tuple[int, ...]
 
-    def run(self, run_step: Callable[[Step, Computed], Any]) -> Any:
-        """Run every step on this thread, dropping each result after its last use."""
+    def last_uses(self) -> list[list[int]]:
+        """For each step, the results that nothing needs after it."""
         last_use = {used: index for index, step in enumerate(self.steps) for used in (index, *step.needs)}
-        last_use |= dict.fromkeys(self.output_needs, len(self.steps))
+        unneeded: list[list[int]] = [[] for _ in self.steps]
+        for used in last_use.keys() - self.output_needs:
+            unneeded[last_use[used]].append(used)
+        return unneeded
+
+    def run(self, item: str) -> Any:
+        """Run every step on this thread, dropping each result after its last use. An error names `item`."""
         results: Computed = {}
-        for index, step in enumerate(self.steps):
-            results[index] = run_step(step, results)
-            for used in (*step.needs, index):
-                if last_use[used] == index:
-                    del results[used]
+        for index, (step, unneeded) in enumerate(zip(self.steps, self.last_uses(), strict=True)):
+            results[index] = run_naming_failure(item, step, results)
+            for used in unneeded:
+                del results[used]
         return fill(self.output, results)
 
 
@@ -92,6 +118,18 @@ def map_leaves(structure: Any, change: Callable[[Any], Any]) -> Any:
             rebuilt = copy.copy(structure) if rebuilt is structure else rebuilt
             assign(rebuilt, key, changed)
     return rebuilt
+
+
+def leaves_of(structure: Any) -> list[Any]:
+    """What `map_leaves` would visit."""
+    leaves: list[Any] = []
+
+    def note(leaf: Any) -> Any:
+        leaves.append(leaf)
+        return leaf
+
+    map_leaves(structure, note)
+    return leaves
 
 
 @functools.lru_cache(maxsize=1024)

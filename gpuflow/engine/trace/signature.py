@@ -1,5 +1,6 @@
 """Checking calls against a function's annotations, for values and for results that are not yet computed."""
 
+import abc
 import functools
 import inspect
 import numbers
@@ -7,8 +8,7 @@ import os
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,7 @@ _STAND_INS: dict[type, tuple[type, ...]] = {
 }
 
 
-@dataclass(frozen=True)
-class Promise:
+class Promise(NamedTuple):
     """What is known of a result that is not yet computed."""
 
     annotation: Any
@@ -51,6 +50,7 @@ class Signature:
         self._signature = inspect.signature(function)
         # Binding takes longer than a kernel launch, so it is done once for each way of writing the call.
         self._forms: dict[tuple[Any, ...], list[str]] = {}
+        self._accepted: dict[tuple[Any, ...], bool] = {}
 
     @functools.cached_property
     def _hints(self) -> dict[str, Any]:
@@ -66,7 +66,9 @@ class Signature:
         result = self._hints.get("return", Any)
         generic = isinstance(result, typing.TypeVar)
         for name, value in self.bind(args, kwargs):
-            if isinstance(value, Promised):
+            if type(value) in self._classes[name]:
+                fits = True
+            elif isinstance(value, Promised):
                 value._check_in_use()
                 fits = _may_be(value._promise.annotation, self._classes[name])
             elif _is_delayed(value):  # It answers to every attribute, and so would pass for any protocol.
@@ -81,10 +83,12 @@ class Signature:
 
     def accepts_types(self, annotations: Sequence[Any]) -> bool:
         """Whether values of these types may be the positional arguments."""
-        try:
-            return all(_may_be(annotation, self._classes[name]) for name, annotation in self.bind(annotations, {}))
-        except WiringError:
-            return False
+        if (key := tuple(annotations)) not in self._accepted:
+            try:
+                self._accepted[key] = all(_may_be(each, self._classes[name]) for name, each in self.bind(key, {}))
+            except WiringError:
+                self._accepted[key] = False
+        return self._accepted[key]
 
     def positional_types(self) -> str:
         parameters = self._signature.parameters.values()
@@ -136,6 +140,8 @@ def name_of(annotation: Any) -> str:
 
 def classes_of(annotation: Any) -> tuple[type, ...]:
     """The classes that an annotation allows, without their parameters. `object` stands for anything."""
+    if type(annotation) in (type, abc.ABCMeta) and annotation.__module__ != "typing":
+        return (annotation,)
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         return tuple(dict.fromkeys(cls for argument in arguments for cls in classes_of(argument)))
@@ -161,6 +167,8 @@ def _accepted_classes(annotation: Any) -> tuple[type, ...]:
 
 def _may_be(annotation: Any, wanted: tuple[type, ...]) -> bool:
     """False only where no value of `annotation` can be one of `wanted`. The call itself checks again."""
+    if annotation in wanted:
+        return True
     return any(issubclass(made, cls) or issubclass(cls, made) for made in classes_of(annotation) for cls in wanted)
 
 

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
-from gpuflow.engine.trace.plan import describe_item, run_naming_failure
+from gpuflow.engine.trace.plan import PackedForm, describe_item
 from gpuflow.engine.trace.signature import Promise, Signature, annotation_of
 from gpuflow.engine.trace.tracer import is_tracing, record, trace
 from gpuflow.errors import WiringError
@@ -30,6 +30,7 @@ class Runnable(ABC, Generic[P, R]):
 
     __name__: str
     __qualname__: str
+    _packed: PackedForm | None = None
 
     def __init__(self, function: Callable[P, R]) -> None:
         # A partial or a callable object has no name of its own.
@@ -66,7 +67,7 @@ class Runnable(ABC, Generic[P, R]):
 
         The columns of the result are found by a call on two made-up rows, unless `meta` gives them as dask takes it.
         """
-        from gpuflow.engine.batch.frames import map_partitions
+        from gpuflow.engine.trace.frames import map_partitions
 
         self._refuse_in_pipeline("map_partitions")
         return map_partitions(self, frame, shared, options, meta)
@@ -103,7 +104,7 @@ class Stage(Runnable[P, R]):
                 return self._function(*args, **kwargs)
         if self._infer:
             annotation = self._infer(*map(annotation_of, args), **{k: annotation_of(v) for k, v in kwargs.items()})
-        pending: R = record(self.__name__, self, args, kwargs, Promise(annotation, f"{self.__name__}()"))
+        pending: R = record(self.__name__, self, args, kwargs, Promise(annotation, f"{self.__name__}()"), is_stage=True)
         return pending
 
     def _infers(self, infer: Callable[..., Any]) -> Callable[..., Any]:
@@ -120,7 +121,7 @@ class Pipeline(Runnable[P, R]):
         if is_tracing():
             return self._function(*args, **kwargs)
         plan = trace(self._function, args, kwargs)
-        result: R = plan.run(functools.partial(run_naming_failure, describe_item(args)))
+        result: R = plan.run(describe_item(args))
         return result
 
 

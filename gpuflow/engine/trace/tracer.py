@@ -47,7 +47,13 @@ def trace(wiring: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, A
 
 
 def record(
-    name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], promise: Promise
+    name: str,
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    promise: Promise,
+    *,
+    is_stage: bool = False,
 ) -> Any:
     """Add a step to the plan that is being traced, and return the placeholder of its result."""
     current = _trace.get()
@@ -56,7 +62,7 @@ def record(
     needs: set[int] = set()
     args = tuple([_with_refs(part, current, needs) for part in args])
     kwargs = {name: _with_refs(part, current, needs) for name, part in kwargs.items()}
-    current.steps.append(Step(name, function, args, kwargs, tuple(needs)))
+    current.steps.append(Step(name, function, args, kwargs, tuple(needs), is_stage))
     return Pending(current, Ref(len(current.steps) - 1), promise)
 
 
@@ -72,7 +78,7 @@ def _with_refs(part: Any, current: _Trace, needs: set[int]) -> Any:
 
     if type(part) is Pending:
         return to_ref(part)
-    if id(part) in current.inputs:
+    if part is None or id(part) in current.inputs:
         return part
     changed = map_leaves(part, to_ref)
     return part if changed is part else Nested(changed)
@@ -157,7 +163,7 @@ def _refusal(use: str) -> Callable[..., NoReturn]:
 
 _BINARY: tuple[str, ...] = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "divmod", "pow")
 _BINARY += ("and", "or", "xor", "lshift", "rshift")
-_REFUSED = {
+REFUSED_USES = {
     "a truth test": ("bool",),
     "a comparison": ("eq", "ne", "lt", "le", "gt", "ge", "contains"),
     "iteration": ("iter", "len"),
@@ -166,6 +172,6 @@ _REFUSED = {
     "arithmetic": (*_BINARY, *(f"r{name}" for name in _BINARY), "neg", "pos", "abs", "invert", "round"),
     "a conversion": ("int", "float", "index", "str", "format", "fspath", "array"),
 }
-for _use, _names in _REFUSED.items():
+for _use, _names in REFUSED_USES.items():
     for _name in _names:
         setattr(Pending, f"__{_name}__", _refusal(_use))

@@ -33,12 +33,15 @@ class BinaryFile:
             content += chunk
         return cls(len(content), content)
 
+    def is_within(self, size: int) -> bool:
+        return self.size <= size
+
     def seekable(self) -> Any:
         """The whole file, for pyarrow."""
         return open(self.source, "rb", closefd=False) if isinstance(self.source, int) else pa.BufferReader(self.source)
 
     def head(self, count: int) -> bytes:
-        return self.array(0, min(count, self.size), "u1", "cpu").tobytes()  # type: ignore[no-any-return]
+        return os.pread(self.source, count, 0) if isinstance(self.source, int) else bytes(self.source[:count])
 
     def array(self, offset: int, count: int, dtype: Any, device: Device) -> Array:
         """`count` items from byte `offset` on, in native byte order. The caller has checked that they exist."""
@@ -54,7 +57,7 @@ class BinaryFile:
             return upload(count, dtype, fill)
         host = np.empty(count, dtype)
         self._fill(host.view(np.uint8), offset)
-        return to_device(host.astype(dtype.newbyteorder("="), copy=False), device)
+        return to_device(host if dtype.isnative else host.astype(dtype.newbyteorder("=")), device)
 
     def _fill(self, chunk: Array, offset: int) -> None:
         if isinstance(self.source, bytearray):

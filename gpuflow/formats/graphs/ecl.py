@@ -39,7 +39,7 @@ def read(file: BinaryFile, options: ReadOptions) -> Graph:
     indptr = file.array(_HEADER.size, vertices + 1, "<i4", device)
     indices = file.array(plain - 4 * edges, edges, "<i4", device)
     weights = file.array(plain, edges, "<i4", device) if file.size > plain else None
-    return Graph.from_csr(indptr, indices, weights, device=device)
+    return Graph((vertices, vertices), indptr, indices, weights=weights)
 
 
 def write(file: IO[bytes], graph: Graph) -> None:

@@ -1,8 +1,7 @@
 """What the readers and writers of graph files share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import IO, Any, Self
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +17,10 @@ from gpuflow.formats.text.fields import Field, Integers, Numbers, Reals
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 _WRITE_ROWS = 1 << 20
+_FEW = 1 << 16
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(NamedTuple):
     """The options of `read_graph`."""
 
     device: Device
@@ -75,9 +74,17 @@ def graph_of(
         columns[1] = join([columns[1], columns[0][:stored][off_diagonal]])
         columns[2:] = [join([weights, mirror(weights[off_diagonal])]) for weights in columns[2:]]
         del off_diagonal
-    if (columns[0][:-1] <= columns[0][1:]).all():
-        indptr = backend("graph", columns[0]).offsets_of_sorted(columns[0], shape[0])
-        graph = Graph.from_csr(indptr, *columns[1:], shape=shape, device=device)
+    sources, *entries = columns
+    is_sorted = (sources[:-1] <= sources[1:]).all()
+    if device == "cpu" and max(len(sources), shape[0]) < _FEW:
+        # NumPy spares a process that reads only small files from loading numba. It sorts 16-bit keys by radix.
+        order = slice(None) if is_sorted else np.argsort(sources.astype(np.uint16), kind="stable")
+        indptr = np.zeros(shape[0] + 1, np.int32)
+        np.cumsum(np.bincount(sources, minlength=shape[0]), out=indptr[1:])
+        graph = Graph.from_csr(indptr, *(column[order] for column in entries), shape=shape, device=device)
+    elif is_sorted:
+        indptr = backend("graph", sources).offsets_of_sorted(sources, shape[0])
+        graph = Graph.from_csr(indptr, *entries, shape=shape, device=device)
     else:
         graph = Graph.from_edges(*columns, shape=shape, device=device)
     columns.clear()

@@ -16,6 +16,8 @@ from gpuflow.formats.text.blocks import Text, shown
 from gpuflow.formats.text.delimited import is_number
 
 _HEAD_BYTES = 64
+# Up to these sizes the host builds and checks a graph sooner than the GPU's dozens of calls would.
+SMALL_TEXT_BYTES, SMALL_BINARY_BYTES = 1 << 18, 1 << 22
 _TABLE_OPTIONS = ("relabel", "columns")
 _LIST_OPTIONS = (*_TABLE_OPTIONS, "header", "delimiter", "comments", "decimal")
 
@@ -59,7 +61,7 @@ _COMPRESSIONS = {b"\x1f\x8b\x08": ".gz", b"\xfd7zXZ": ".xz", b"PK\x03\x04": ".zi
 
 
 def read(path: PathLike, format: str | None, options: ReadOptions) -> tuple[Graph, str]:
-    """The graph in a file, and the name of its format."""
+    """The graph in a file, and the name of its format. That of a small file is left on the host."""
     check_choice("format", format, [None, *FORMATS])
     with reading(path) as file:
         head, suffix = file.read(_HEAD_BYTES), suffix_of(path)
@@ -72,6 +74,10 @@ def read(path: PathLike, format: str | None, options: ReadOptions) -> tuple[Grap
         else:
             source = Text(file, head)
             name = format or _text_format(source, suffix)
+        if options.device != "cpu" and source.is_within(
+            SMALL_TEXT_BYTES if isinstance(source, Text) else SMALL_BINARY_BYTES
+        ):
+            options = options._replace(device="cpu")
         for option in _LIST_OPTIONS:
             if getattr(options, option) not in (None, False, ".") and option not in FORMATS[name].options:
                 raise InputError(f"{option}= is an option for edge lists, but the format is {name}")

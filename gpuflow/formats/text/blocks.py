@@ -78,6 +78,12 @@ class Text:
         if b"\0" in self._unread[:64]:
             raise InputError("expected UTF-8 text, but found zero bytes, as in a binary file or in UTF-16")
 
+    def is_within(self, size: int) -> bool:
+        """Whether the text has at most `size` bytes. A compressed one is read that far to tell."""
+        if self.size is None:
+            self._unread += self._file.read(size + 1)
+        return (len(self._unread) if self.size is None else self.size) <= size
+
     def peek(self, comments: str = "") -> Iterator[Line]:
         """Yield the next lines without consuming them. Skips blank ones, and those starting with any of `comments`."""
         start, number = 0, self.lines_read

@@ -18,7 +18,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -109,8 +109,12 @@ def _fit(dialect: Dialect, lines: list[Line]) -> tuple[int, int]:
 
 def read_columns(text: Text, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Array]:
     """Read the rest of `text` as rows of `width` cells. Gives an array for each of `fields`, by its cell's position."""
+    blocks = text.map_blocks(functools.partial(parse_block, dialect, width, fields), quoted=dialect.quoted)
+    first = list(islice(blocks, 2))
+    if len(first) == 1:
+        return [np.require(values, requirements="W") for values in first[0]]
     columns = [GrowingArray(empty.dtype) for empty in _no_rows(fields)]
-    for block in text.map_blocks(functools.partial(parse_block, dialect, width, fields), quoted=dialect.quoted):
+    for block in chain(first, blocks):
         for column, values in zip(columns, block, strict=True):
             column.extend(values)
     return [column.finish() for column in columns]

@@ -1,6 +1,7 @@
 """Running a stage from table to table on each partition of a dask DataFrame."""
 
 import uuid
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,14 +13,12 @@ from dask.delayed import delayed
 
 from gpuflow.data.value import Value
 from gpuflow.engine.streams import finish_pending_work, own_stream
-from gpuflow.engine.trace.plan import run_naming_failure
-from gpuflow.engine.trace.stage import Runnable
 from gpuflow.engine.trace.tracer import trace
 from gpuflow.errors import WiringError
 
 
 def map_partitions(
-    runnable: Runnable[..., Any], frame: Any, shared: tuple[Any, ...], options: dict[str, Any], meta: Any
+    runnable: Callable[..., Any], frame: Any, shared: tuple[Any, ...], options: dict[str, Any], meta: Any
 ) -> Any:
     if not isinstance(frame, dd.DataFrame):
         raise WiringError(f"{runnable.__name__}.map_partitions() needs a dask DataFrame, not {type(frame).__name__}")
@@ -39,10 +38,10 @@ def _on_partition(partition: pd.DataFrame, call: Any, partition_info: Any = None
 
 
 def _call(
-    runnable: Runnable[..., Any], shared: tuple[Any, ...], options: dict[str, Any], rows: pd.DataFrame, item: str
+    runnable: Callable[..., Any], shared: tuple[Any, ...], options: dict[str, Any], rows: pd.DataFrame, item: str
 ) -> pd.DataFrame:
     with own_stream():
-        result = trace(runnable, (_as_table(rows), *shared), options).run(partial(run_naming_failure, item))
+        result = trace(runnable, (_as_table(rows), *shared), options).run(item)
         table = result.to_arrow() if isinstance(result, Value) else result
     if not isinstance(table, pa.Table):
         raise WiringError(f"map_partitions() needs a table, but {runnable.__name__}() returns {type(table).__name__}")
