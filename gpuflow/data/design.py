@@ -10,13 +10,13 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, pack_column, read_metadata, table_with_metadata, unpack_column
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.cost_grid import check_layers, grid_column
-from gpuflow.data.design_options import MAX_WIDTH, Geometry, Rules, from_options, to_rules
+from gpuflow.data.design_options import MAX_WIDTH, Geometry, from_options, to_rules
 from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.nets import Nets
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.route.grid_state import MAX_NETS
-from gpuflow.kernels.route.metric import Metric
+from gpuflow.kernels.route.metric import Metric, Rules
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace
 
 # Stored routes hold a design's metadata, so a new version of it is a new version of theirs too.
@@ -89,6 +89,15 @@ class Design(Value):
         state = {"capacity": capacity, "directions": directions, "nets": nets.to(target), "names": names}
         state |= {"net_ids": pa.array(ids.astype(np.int64)), "net_widths": widths}
         self.__setstate__({**state, "metric": metric, "geometry": geometry, "format": format})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "rules" in state:  # A pickle of release 0.1.0.
+            options = dict(vars(state.pop("rules")))
+            format = state["format"] = options.pop("format")
+            state["metric"], state["geometry"] = from_options(
+                format, options, state["capacity"].shape, state["directions"]
+            )
+        super().__setstate__(state)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuflow.data.checks import as_array, check_choice
 from gpuflow.errors import InputError
-from gpuflow.kernels.route.metric import CongestionCost, Metric, OverflowLimit
+from gpuflow.kernels.route.metric import CongestionCost, Metric, OverflowLimit, Rules
 from gpuflow.kernels.runtime.arrays import INT32_MAX
 
 MAX_WIDTH = 10_000
@@ -28,28 +28,6 @@ class Geometry:
     x_bounds: tuple[int, ...]
     """Cell `x` reaches from `x_bounds[x]` up to `x_bounds[x + 1]`."""
     y_bounds: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Rules:
-    """The options of `Design`, with their defaults filled in. Stored designs and routes hold these fields."""
-
-    format: str
-    wire_cost: float
-    via_cost: float
-    overflow_weights: tuple[float, ...]
-    x_lengths: tuple[int, ...]
-    y_lengths: tuple[int, ...]
-    layer_widths: tuple[int, ...]
-    layer_spacings: tuple[int, ...]
-    levels: tuple[int, ...]
-    origin: tuple[int, int]
-    tile: tuple[int, int]
-
-    @property
-    def smooth(self) -> bool:
-        """Whether congestion is part of the score, and not a limit that ranks before it."""
-        return self.format == "ispd2024"
 
 
 def to_rules(format: str, metric: Metric, geometry: Geometry) -> Rules:

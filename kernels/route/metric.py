@@ -95,3 +95,28 @@ class CongestionCost(Metric):
             charged = is_open | ((tracks > 0) & (room >= 0))
             total += (xp.exp(xp.minimum(exponents, _MAX_EXPONENT)) * charged * weights[layers, None, None]).sum()
         return float(total)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The options of `Design`, with their defaults filled in. Stored designs and routes hold these fields.
+
+    The router does not use it. It is defined here because pickles of release 0.1.0 name this module.
+    """
+
+    format: str
+    wire_cost: float
+    via_cost: float
+    overflow_weights: tuple[float, ...]
+    x_lengths: tuple[int, ...]
+    y_lengths: tuple[int, ...]
+    layer_widths: tuple[int, ...]
+    layer_spacings: tuple[int, ...]
+    levels: tuple[int, ...]
+    origin: tuple[int, int]
+    tile: tuple[int, int]
+
+    @property
+    def smooth(self) -> bool:
+        """Whether congestion is part of the score, and not a limit that ranks before it."""
+        return self.format == "ispd2024"

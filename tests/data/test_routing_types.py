@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -65,3 +67,11 @@ def test_bad_arrays_are_refused(device, make, message):
 def test_a_design_shows_its_sizes(device):
     design = gf.Design(ONES, "xy", gf.Nets([0, 2, 5], PINS))
     assert repr(design) == f"Design(format='ispd2008', shape=(2, 3, 4), nets=2, pins=5, device={device!r})"
+
+
+def test_a_design_that_was_pickled_with_its_rules_loads(monkeypatch):
+    design = gf.Design(ONES, "xy", gf.Nets([0, 2, 5], PINS), origin=(5, -5), tile=(2, 3), layer_widths=[1, 2])
+    state = {name: part for name, part in vars(design).items() if name not in ("metric", "geometry", "format")}
+    monkeypatch.setattr(gf.Design, "__getstate__", lambda self: state | {"rules": self.rules})
+    loaded = pickle.loads(pickle.dumps(design))
+    assert (loaded.format, loaded.metric, loaded.geometry) == (design.format, design.metric, design.geometry)
