@@ -80,10 +80,13 @@ def test_imports_run_one_way(imports):
     assert [(module, other) for module, other in edges if HEIGHTS[layer_of(other)] >= HEIGHTS[layer_of(module)]] == []
 
 
-@pytest.mark.parametrize("layer", ["data"])
+@pytest.mark.parametrize("layer", ["data", "engine"])
 def test_no_import_cycles(imports, layer):
     graph = {module: others for module, others in imports.items() if layer_of(module) == layer}
     assert len(graph) > 10
+    if layer == "engine":  # The one edge back, which `.map` needs.
+        graph["gpuflow.engine.trace.stage"] = graph["gpuflow.engine.trace.stage"] - {"gpuflow.engine.batch.batch"}
+        assert not [each for name in graph if ".trace" in name for each in graph[name] if ".batch" in each]
     graphlib.TopologicalSorter(graph).prepare()  # Raises an error that lists the cycle.
 
 
