@@ -68,3 +68,18 @@ def test_a_mistake_gets_one_line(command, arguments, fault):
     status, out, err = command("run", *arguments)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert fault in err
+
+
+def test_survey_of_the_real_graphs_agrees_with_the_manifest(command, device, real_graphs):
+    figures = {str(path): entry.get("expected", {}) for path, entry in real_graphs.items()}
+    square = {
+        path: known
+        for path, known in figures.items()
+        if "max_matching" in known and known["rows"] == known["cols"] and "irregular" not in path
+    }
+    status, out, _ = command("run", "survey", *square, "--json")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert (status, [row["file"] for row in rows]) == (0, list(square))
+    for row, known in zip(rows, square.values(), strict=True):
+        assert (row["entries"], row["matched"]) == (known["expanded_entries"], known["max_matching"])
+        assert row["colors"] == gf.color(gf.read_graph(row["file"], device="cpu")).count

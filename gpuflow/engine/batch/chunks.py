@@ -22,7 +22,7 @@ from gpuflow.kernels.runtime.devices import on_gpu_of
 
 # After so long in single steps, a task hands back the items that it has not committed to. So slow items that follow
 # quick ones are spread out again.
-LONGEST_TASK_SECONDS = 0.3
+LONGEST_TASK_SECONDS = 0.5
 # When paused items hold this much, they are finished before any further item goes on.
 MOST_HELD_BYTES = 64 << 20
 # Packing and unpacking make as many calls as a few single items do.

@@ -6,6 +6,7 @@ death of a worker be blamed on the tasks that it had.
 
 import itertools
 import sys
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -17,10 +18,9 @@ from gpuflow.engine.batch.items import Item, input_bytes
 from gpuflow.engine.batch.results import Outcome, failure_of
 from gpuflow.errors import GpuflowError
 
-# A task on a cluster costs a few milliseconds, so items are grouped until it takes about this long.
-TASK_SECONDS = 0.1
-# The last tasks are shorter, but not much more so than the fixed cost of a chunk's packed calls.
-LEAST_TASK_SECONDS = 0.02
+# Items are grouped into tasks as long as the batch has run so far, within these bounds. Short tasks soon tell what the
+# items cost. Long ones save the 5 ms that each costs a cluster's scheduler, and the fixed cost of its packed calls.
+LEAST_TASK_SECONDS, MOST_TASK_SECONDS = 0.03, 0.3
 MOST_TASK_ITEMS = 1000
 MOST_TASK_BYTES = 64 << 20
 LARGE_ITEM_BYTES = 16 << 20
@@ -80,6 +80,7 @@ class Dispatcher:
         self._ready: deque[_Task] = deque()
         self._running: dict[Future[Any], tuple[str, _Task]] = {}
         self._unsent = total
+        self._began = self._last_report = time.monotonic()
         self._item_seconds: float | None = None
         self._threads_in_use: dict[str, int] = {}
         """What each worker has last reported. It is forgotten when no task ends for a while."""
@@ -103,7 +104,9 @@ class Dispatcher:
                 return
             self._fill({name: capacity for name, capacity in workers.items() if name not in self._beyond_repair})
             # With no task running, wait on a dummy future so that the loop sleeps for `POLL_SECONDS`.
-            if self._has_work() and not wait(self._running or [Future()], POLL_SECONDS, FIRST_COMPLETED).done:
+            if self._has_work():
+                wait(self._running or [Future()], POLL_SECONDS, FIRST_COMPLETED)
+            if time.monotonic() - self._last_report > 2 * MOST_TASK_SECONDS:
                 self._threads_in_use.clear()
 
     def _has_work(self) -> bool:
@@ -138,7 +141,7 @@ class Dispatcher:
 
     def _task_limit(self, threads: int, capacity: Capacity) -> int:
         # A second task for each thread hides the trip to the worker. A long one would wait there while others idle.
-        quick = self._item_seconds is not None and self._item_seconds < TASK_SECONDS
+        quick = self._item_seconds is not None and self._item_seconds < LEAST_TASK_SECONDS
         return self._most_tasks or (2 * threads if quick else capacity.threads)
 
     def _next_task(self, threads: int) -> _Task | None:
@@ -162,10 +165,10 @@ class Dispatcher:
     def _task_length(self, threads: int) -> int:
         if self._item_seconds is None:
             return 1
-        count = min(TASK_SECONDS / self._item_seconds, MOST_TASK_ITEMS)
+        seconds = min(time.monotonic() - self._began, MOST_TASK_SECONDS)
         if self._unsent is not None and threads > 1:  # Tasks shrink, so that all threads finish together.
-            count = min(count, max(self._unsent / (2 * threads), LEAST_TASK_SECONDS / self._item_seconds))
-        return int(count)
+            seconds = min(seconds, self._item_seconds * self._unsent / (2 * threads))
+        return int(min(max(seconds, LEAST_TASK_SECONDS) / self._item_seconds, MOST_TASK_ITEMS))
 
     def _count_unsent(self, change: int) -> None:
         if self._unsent is not None:
@@ -182,7 +185,7 @@ class Dispatcher:
             return self._lose(task, "no worker could start CUDA for this item", blame=worker not in self._beyond_repair)
         seconds = max(report.seconds / len(report.outcomes), 1e-6)
         self._item_seconds = seconds if self._item_seconds is None else (self._item_seconds + seconds) / 2
-        self._threads_in_use[worker] = report.threads
+        self._threads_in_use[worker], self._last_report = report.threads, time.monotonic()
         outcomes = {outcome.position: outcome for outcome in report.outcomes}
         handed_back = [item for item in task.items if item.position not in outcomes]
         self._returned.extendleft(reversed(handed_back))
