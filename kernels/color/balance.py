@@ -29,8 +29,8 @@ def balance_classes(indptr: Array, indices: Array, colors: Array, count: int) ->
             # The first movers that picked a class get its room, as long as the source has vertices to spare.
             offsets, movers = csr.group_by_row(picks + 1, len(targets) + 1, movers)
             starts = np.array(offsets.tolist())
-            offers = np.diff(starts)[1:]
-            wanted = np.cumsum(np.minimum(offers, share - sizes[targets]))
+            applicants = np.diff(starts)[1:]
+            wanted = np.cumsum(np.minimum(applicants, share - sizes[targets]))
             granted = np.diff(np.minimum(wanted, sizes[source] - share), prepend=0)
             for target, start, number in zip(targets.tolist(), starts[1:].tolist(), granted.tolist(), strict=False):
                 if number:

@@ -13,13 +13,13 @@ from gpuflow.kernels.runtime.program import WARP, Program
 _SWEEP = Program("color/sweep.cu", cooperative=True)
 _FIRST_FIT = Program("color/first_fit.cu", cooperative=True)
 _PERIODS = Program("color/periods.cu")
-_SHUFFLE = Program("color/shuffle.cu")
+_SORT_KEYS = Program("color/sort_keys.cu")
 
-_SWEEP_BLOCK, _MOST_SWEEP_BLOCKS = 512, 1024
+_SWEEP_BLOCK, _MAX_SWEEP_BLOCKS = 512, 1024
 # A vertex with so many neighbors gets a block. On an R-MAT graph, 256 was as fast and 4,096 took 1.7 times as long.
 _WIDE_DEGREE = 512
 # Such vertices mostly wait for each other, and more blocks only poll more.
-_WIDE_TEAM, _MOST_WIDE_TEAMS = 512, 256
+_WIDE_TEAM, _MAX_WIDE_TEAMS = 512, 256
 _OUTSIDE_ORDER = -(2**31)
 
 
@@ -29,8 +29,8 @@ def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None 
     if vertices == 0:
         return colors, 0
     queue, state = cp.empty(2 * vertices, indptr.dtype), cp.empty(vertices, cp.uint8)
-    block_sizes, counters = cp.empty(WARP * _MOST_SWEEP_BLOCKS, cp.int32), cp.zeros(1, Totals)
-    threads = min(vertices, _MOST_SWEEP_BLOCKS * _SWEEP_BLOCK)
+    block_sizes, counters = cp.empty(WARP * _MAX_SWEEP_BLOCKS, cp.int32), cp.zeros(1, Totals)
+    threads = min(vertices, _MAX_SWEEP_BLOCKS * _SWEEP_BLOCK)
     packing: tuple[Array, ...] = (None,) * 4
     macros, step_count = {"OFFSET": indptr.dtype}, 2 ** id_bits(vertices) // WARP
     if parts is not None:
@@ -55,24 +55,24 @@ def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None 
 def _hub_order(indptr: Array, queue: Array, count: int, salt: int, parts: Parts | None) -> Array:
     codes = cp.empty(count, cp.int64)
     if parts is None:
-        _SHUFFLE.launch("encode_hubs", count, indptr, queue, count, salt, codes, OFFSET=indptr.dtype)
+        _SORT_KEYS.launch("encode_hubs", count, indptr, queue, count, salt, codes, OFFSET=indptr.dtype)
         return _sorted_vertices(codes, salt)
     hubs = queue[1 : 2 * count : 2].astype(cp.int32)
     own_ids, degrees = hubs - parts.starts[parts.part_of[hubs]], (indptr[hubs + 1] - indptr[hubs]).astype(cp.int32)
-    _SHUFFLE.launch("encode", count, own_ids, degrees, count, salt, codes)
+    _SORT_KEYS.launch("encode", count, own_ids, degrees, count, salt, codes)
     return hubs[cp.argsort(codes)]
 
 
 def descending_order(vertices: Array, keys: Array, salt: int) -> Array:
     codes = cp.empty(len(vertices), cp.int64)
-    _SHUFFLE.launch("encode", len(codes), vertices, keys, len(codes), salt, codes)
+    _SORT_KEYS.launch("encode", len(codes), vertices, keys, len(codes), salt, codes)
     return _sorted_vertices(codes, salt)
 
 
 def _sorted_vertices(codes: Array, salt: int) -> Array:
     codes.sort()
     vertices = cp.empty(len(codes), cp.int32)
-    _SHUFFLE.launch("decode", len(codes), codes, len(codes), salt, vertices)
+    _SORT_KEYS.launch("decode", len(codes), codes, len(codes), salt, vertices)
     return vertices
 
 
@@ -88,7 +88,7 @@ def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
 def _color_in_order(indptr: Array, indices: Array, order: Array, wide: int, colors: Array, state: Array | None) -> None:
     """Color the first `wide` vertices of `order` with a block each, and the others with a warp each."""
     arrays = order, colors, _assign_ranks(order, colors), state
-    threads = min(wide, _MOST_WIDE_TEAMS) * _WIDE_TEAM
+    threads = min(wide, _MAX_WIDE_TEAMS) * _WIDE_TEAM
     _FIRST_FIT.launch("by_block", threads, indptr, indices, 0, wide, *arrays, block=_WIDE_TEAM, OFFSET=indptr.dtype)
     threads = (len(order) - wide) * WARP
     _FIRST_FIT.launch("by_warp", threads, indptr, indices, wide, len(order), *arrays, OFFSET=indptr.dtype)

@@ -1,6 +1,6 @@
 // First-fit coloring in any given order, with a warp or a block for each vertex.
 //
-// The teams take the vertices in order. A team notes the colors that its vertex sees, and lists the earlier vertices
+// The teams take the vertices in order. A team records the colors that its vertex sees, and lists the earlier vertices
 // that are still uncolored. While it waits for those it publishes the lowest color that it may yet take. That allows
 // the shortcut of Alabandi and Burtscher: a vertex need not wait for one whose color will be higher than its
 // own lowest free one. The colors are those of the sequential algorithm all the same.
@@ -23,20 +23,20 @@ struct Coloring {
 
 // A team looks for a free color in one window of colors at a time. The first window nearly always has one.
 template <int TEAM>
-struct Notes {
+struct TeamState {
     static constexpr int WORDS = TEAM == WARP ? WARP : 4 * WARP;
     static constexpr int WINDOW = 32 * WORDS;
-    static constexpr int MOST_AWAITED = TEAM == WARP ? 256 : 2048;
+    static constexpr int MAX_AWAITED = TEAM == WARP ? 256 : 2048;
 
     u32 taken[WORDS];
-    int awaited[MOST_AWAITED];
+    int awaited[MAX_AWAITED];
     int awaited_count;
     bool done;
 
     __device__ void take(u32 color) {
         // Looking first spares most of the atomics, which serialize on the few words of the common colors.
         const u32 bit = 1u << color % 32;
-        if (color < WINDOW && !(load_fresh(taken + color / 32) & bit)) atomicOr(taken + color / 32, bit);
+        if (color < WINDOW && !(load_volatile(taken + color / 32) & bit)) atomicOr(taken + color / 32, bit);
     }
 };
 
@@ -48,26 +48,26 @@ __device__ inline void team_sync() {
 
 // One warp polls the awaited vertices until the color is certain. Returns -1 if the window at `base` fills up.
 template <int TEAM>
-__device__ inline int await_color(Notes<TEAM>& notes, int* progress, int rank, int base) {
-    int count = min(notes.awaited_count, notes.MOST_AWAITED), published = -1;
+__device__ inline int await_color(TeamState<TEAM>& team, int* progress, int rank, int base) {
+    int count = min(team.awaited_count, team.MAX_AWAITED), published = -1;
     while (true) {
         int kept = 0, lowest_bound = 0x7fffffff;
         for (int first = 0; first < count; first += WARP) {
             const bool listed = first + lane() < count;
-            const int other = listed ? notes.awaited[first + lane()] : 0;
-            const int news = listed ? load_fresh(progress + other) : 0;
-            if (news < 0) lowest_bound = min(lowest_bound, ~news);
-            else if (listed) notes.take(news - base);
-            const u32 waiting = __ballot_sync(ALL_LANES, news < 0);
-            if (news < 0) notes.awaited[kept + __popc(waiting & lower_lanes())] = other;
+            const int other = listed ? team.awaited[first + lane()] : 0;
+            const int polled = listed ? load_volatile(progress + other) : 0;
+            if (polled < 0) lowest_bound = min(lowest_bound, ~polled);
+            else if (listed) team.take(polled - base);
+            const u32 waiting = __ballot_sync(ALL_LANES, polled < 0);
+            if (polled < 0) team.awaited[kept + __popc(waiting & lower_lanes())] = other;
             kept += __popc(waiting);
         }
         count = kept;
         __syncwarp();
-        const int free = first_clear_bit(notes.taken, notes.WORDS);
-        if (free == notes.WINDOW) return -1;
+        const int free = first_clear_bit(team.taken, team.WORDS);
+        if (free == team.WINDOW) return -1;
         if (__all_sync(ALL_LANES, base + free < lowest_bound)) return base + free;
-        if (free != published && lane() == 0) publish(progress + rank, ~(base + free));
+        if (free != published && lane() == 0) store_volatile(progress + rank, ~(base + free));
         published = free;
         // A vertex far from its turn leaves the polled lines to those that hold up the rest.
         if (count > 4) __nanosleep(10 * count);
@@ -77,14 +77,14 @@ __device__ inline int await_color(Notes<TEAM>& notes, int* progress, int rank, i
 // Colors the ranks first..last-1. neighbors(vertex, member, see) shows see() the entry in `colors` of each neighbor.
 template <int TEAM, class Neighbors>
 __device__ inline void first_fit(const Coloring& coloring, i64 first, i64 last, Neighbors neighbors) {
-    __shared__ Notes<TEAM> notes_of_team[TEAM == WARP ? NARROW_BLOCK / WARP : 1];
-    Notes<TEAM>& notes = notes_of_team[threadIdx.x / TEAM];
+    __shared__ TeamState<TEAM> team_states[TEAM == WARP ? NARROW_BLOCK / WARP : 1];
+    TeamState<TEAM>& team = team_states[threadIdx.x / TEAM];
     const int member = threadIdx.x % TEAM;
     for (i64 rank = first + thread_rank() / TEAM; rank < last; rank += thread_count() / TEAM) {
         const int vertex = coloring.order[rank];
-        for (int base = 0;; base += notes.WINDOW) {
-            if (member < notes.WORDS) notes.taken[member] = 0;
-            if (member == 0) notes.awaited_count = 0;
+        for (int base = 0;; base += team.WINDOW) {
+            if (member < team.WORDS) team.taken[member] = 0;
+            if (member == 0) team.awaited_count = 0;
             team_sync<TEAM>();
             // A later neighbor that took a shortcut has a color that this vertex had ruled out already. And a stale
             // line in L1 only shows a rank in place of a color, which the polls then find.
@@ -92,24 +92,24 @@ __device__ inline void first_fit(const Coloring& coloring, i64 first, i64 last, 
                 if (seen < 0) {
                     const int other = ~seen;
                     if (other >= rank) return;
-                    const int slot = atomicAdd(&notes.awaited_count, 1);
-                    if (slot < notes.MOST_AWAITED) notes.awaited[slot] = other;
-                    else while ((seen = load_fresh(coloring.progress + other)) < 0) __nanosleep(100);
+                    const int slot = atomicAdd(&team.awaited_count, 1);
+                    if (slot < team.MAX_AWAITED) team.awaited[slot] = other;
+                    else while ((seen = load_volatile(coloring.progress + other)) < 0) __nanosleep(100);
                 }
-                if (seen >= 0) notes.take(seen - base);
+                if (seen >= 0) team.take(seen - base);
             });
             team_sync<TEAM>();
             if (member < WARP) {
-                const int color = await_color(notes, coloring.progress, rank, base);
-                if (member == 0) notes.done = color >= 0;
+                const int color = await_color(team, coloring.progress, rank, base);
+                if (member == 0) team.done = color >= 0;
                 if (member == 0 && color >= 0) {
-                    publish(coloring.progress + rank, color);
-                    publish(coloring.colors + vertex, color);
+                    store_volatile(coloring.progress + rank, color);
+                    store_volatile(coloring.colors + vertex, color);
                     if (coloring.state) coloring.state[vertex] = min(color, HIGH_COLOR);
                 }
             }
             team_sync<TEAM>();
-            if (notes.done) break;
+            if (team.done) break;
         }
     }
 }

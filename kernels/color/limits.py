@@ -17,6 +17,6 @@ def is_dense(vertices: Any, entries: Any) -> Any:
     return entries > 10 * vertices
 
 
-def most_tops(vertices: int) -> int:
+def max_tops(vertices: int) -> int:
     """A top color with more vertices than this is left alone: each would need a move, and some have none."""
     return min(vertices, max(vertices // 1024, 4096))

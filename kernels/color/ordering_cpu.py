@@ -7,14 +7,14 @@ from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import jit
 
 
-def two_sides(indptr: Array, indices: Array) -> Array | None:
+def bipartition(indptr: Array, indices: Array) -> Array | None:
     """Side 0 or 1 for each vertex, so that every edge crosses; None if there is an odd cycle."""
-    sides = _two_sides(indptr, indices)
+    sides = _bipartition(indptr, indices)
     return sides if len(sides) == len(indptr) - 1 else None
 
 
 @jit
-def _two_sides(indptr: Array, indices: Array) -> Array:
+def _bipartition(indptr: Array, indices: Array) -> Array:
     # Member 2v + s stands for "vertex v is on side s". An edge makes each such claim equal to one about its other end.
     vertices = len(indptr) - 1
     parent = np.arange(2 * vertices)

@@ -7,22 +7,22 @@ from gpuflow.kernels.graph.cuda import threads_for_entries
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
-_SIDES = Program("color/bipartite.cu")
+_BIPARTITE = Program("color/bipartite.cu")
 _PEEL = Program("color/peel.cu", cooperative=True)
 _DSATUR = Program("color/dsatur.cu")
 
 _BLOCK = 1024
 # Most rounds are small, and cost one synchronization of the grid, which is quicker with fewer blocks.
-_MOST_PEEL_THREADS = 128 * _BLOCK
+_MAX_PEEL_THREADS = 128 * _BLOCK
 
 
-def two_sides(indptr: Array, indices: Array) -> Array | None:
+def bipartition(indptr: Array, indices: Array) -> Array | None:
     vertices, entries = len(indptr) - 1, len(indices)
     parent = cp.arange(2 * vertices, dtype=cp.uint32)
     odd_cycle, sides = cp.zeros(1, cp.int32), cp.empty(vertices, cp.int32)
     arguments = indptr, indices, vertices, entries, parent, odd_cycle
-    _SIDES.launch("link_sides", threads_for_entries(entries), *arguments, OFFSET=indptr.dtype)
-    _SIDES.launch("read_sides", vertices, vertices, parent, odd_cycle, sides, OFFSET=indptr.dtype)
+    _BIPARTITE.launch("link_sides", threads_for_entries(entries), *arguments, OFFSET=indptr.dtype)
+    _BIPARTITE.launch("read_sides", vertices, vertices, parent, odd_cycle, sides, OFFSET=indptr.dtype)
     return None if odd_cycle[0] else sides
 
 
@@ -32,7 +32,7 @@ def peel(indptr: Array, indices: Array, exact_rounds: int, share: int) -> tuple[
     rounds, limits, queue = cp.full(vertices, -1, cp.int32), cp.empty_like(degrees), cp.empty_like(degrees)
     counters = cp.zeros(3, PeelCounters)
     arguments = indptr, indices, vertices, exact_rounds, share, degrees, queue, counters, rounds, limits
-    _PEEL.launch("peel", min(4 * vertices, _MOST_PEEL_THREADS), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
+    _PEEL.launch("peel", min(4 * vertices, _MAX_PEEL_THREADS), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
     return rounds, limits
 
 

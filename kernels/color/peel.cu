@@ -30,7 +30,7 @@ extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __
             least = min(least, degree);
         }
         least = warp_min(least);
-        if (lane() == 0) raise_to(&steps.counters().least_degree, UNBOUNDED - least);
+        if (lane() == 0) atomic_max(&steps.counters().least_degree, UNBOUNDED - least);
         finish_step();
     };
 

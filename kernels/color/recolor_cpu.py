@@ -1,6 +1,6 @@
 """Improving a coloring on the CPU. The graph is simple and symmetric, and `colors` changes in place.
 
-"Top" vertices have the highest color, and the "ring" is their neighbors. Both reductions make one move: the ring's
+"Top" vertices have the highest color, and the "boundary" is their neighbors. Both reductions make one move: the boundary's
 vertices of color i go to color j, and the top vertices take i. It is safe if no vertex that moves has a neighbor of
 color j. Those that move share a color, so none are neighbors; nor are the top vertices, and none of their neighbors is
 left with color i. The condition has a direction: that i may go to j does not allow j to go to i.
@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 
-from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, is_dense, most_tops
+from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, is_dense, max_tops
 from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.primitives.union_find import find_root, unite
 from gpuflow.kernels.runtime.arrays import Array
@@ -21,14 +21,14 @@ def move_pair(indptr: Array, indices: Array, colors: Array, top_color: int) -> b
     """Free the top color by one move for the whole graph, if there is one. Returns whether it is free."""
     tops = np.flatnonzero(colors == top_color)
     span = min(top_color, PAIR_SPAN)
-    return len(tops) <= most_tops(len(colors)) and _move_pair(indptr, indices, colors, tops, top_color - span, span)
+    return len(tops) <= max_tops(len(colors)) and _move_pair(indptr, indices, colors, tops, top_color - span, span)
 
 
 @jit
 def _move_pair(indptr: Array, indices: Array, colors: Array, tops: Array, lowest: int, span: int) -> bool:
-    ring = np.flatnonzero(_owners(indptr, indices, tops) >= 0)
+    boundary = np.flatnonzero(_owners(indptr, indices, tops) >= 0)
     blocked = np.eye(span, dtype=np.bool_)
-    for member in ring:
+    for member in boundary:
         for neighbor in indices[indptr[member] : indptr[member + 1]]:
             if colors[member] >= lowest and lowest <= colors[neighbor] < lowest + span:
                 blocked[colors[member] - lowest, colors[neighbor] - lowest] = True
@@ -36,7 +36,7 @@ def _move_pair(indptr: Array, indices: Array, colors: Array, tops: Array, lowest
     if len(pairs) == 0:
         return False
     vacated = lowest + pairs[0] // span
-    for member in ring:
+    for member in boundary:
         if colors[member] == vacated:
             colors[member] = lowest + pairs[0] % span
     for top in tops:
@@ -52,29 +52,29 @@ def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) ->
     """
     tops = np.flatnonzero(colors == top_color)
     span = min(top_color, GROUP_SPAN)
-    return len(tops) <= most_tops(len(colors)) and _move_groups(indptr, indices, colors, tops, span)
+    return len(tops) <= max_tops(len(colors)) and _move_groups(indptr, indices, colors, tops, span)
 
 
 @jit
 def _move_groups(indptr: Array, indices: Array, colors: Array, tops: Array, span: int) -> bool:
     owner = _owners(indptr, indices, tops)
-    ring = np.flatnonzero(owner >= 0)
+    boundary = np.flatnonzero(owner >= 0)
     parent = np.arange(len(tops))
     for place, top in enumerate(tops):
         for member in indices[indptr[top] : indptr[top + 1]]:
             unite(parent, place, owner[member])
-    for member in ring:
+    for member in boundary:
         for neighbor in indices[indptr[member] : indptr[member + 1]]:
             if owner[neighbor] >= 0:
                 unite(parent, owner[member], owner[neighbor])
 
     blocked = np.zeros((len(tops), span), np.int64)
-    for member in ring:
+    for member in boundary:
         for neighbor in indices[indptr[member] : indptr[member + 1]]:
             if colors[member] < span and colors[neighbor] < span:
                 blocked[find_root(parent, owner[member]), colors[member]] |= 1 << colors[neighbor]
 
-    for member in ring:
+    for member in boundary:
         vacated, target = _first_move(blocked[find_root(parent, owner[member])])
         if colors[member] == vacated:
             colors[member] = target

@@ -5,7 +5,7 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, is_dense, most_tops
+from gpuflow.kernels.color.limits import GROUP_SPAN, PAIR_SPAN, is_dense, max_tops
 from gpuflow.kernels.color.structs import ReduceCounters
 from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime.arrays import Array
@@ -17,13 +17,13 @@ _BLOCK = 512
 
 
 def move_pair(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
-    pairs, most = min(top_color, PAIR_SPAN) ** 2, most_tops(len(colors))
+    pairs, most = min(top_color, PAIR_SPAN) ** 2, max_tops(len(colors))
     own = 1, PAIR_SPAN, pairs, None, cp.empty(pairs, cp.uint8), cp.zeros(1, cp.int32)
     return not _reduce("move_pair", indptr, indices, colors, top_color, most, None, None, *own).get()["failed"][0]
 
 
 def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
-    most = most_tops(len(colors))
+    most = max_tops(len(colors))
     own = _group_scratch(most)
     return not _reduce("move_groups", indptr, indices, colors, top_color, most, None, None, *own).get()["failed"][0]
 
@@ -31,7 +31,7 @@ def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) ->
 def move_in_parts(indptr: Array, indices: Array, colors: Array, parts: Parts) -> None:
     counts, top_sizes = _top_classes(colors, parts)
     vertices, entries = np.diff(parts.offsets), np.diff(indptr[parts.starts].get()).astype(np.int64)
-    movable = (counts > 2) & (top_sizes <= [most_tops(size) for size in vertices.tolist()])
+    movable = (counts > 2) & (top_sizes <= [max_tops(size) for size in vertices.tolist()])
     for by_pair in (False, True):
         chosen = movable & (is_dense(vertices, entries) == by_pair)
         if not chosen.any():
@@ -66,9 +66,9 @@ def _group_scratch(tops: int) -> tuple[Array, Array]:
 def _reduce(kernel: str, indptr: Array, indices: Array, colors: Array, top_color: int, most: int, *own: Any) -> Array:
     """Launch a reduction for at most `most` top vertices, and return its counters."""
     vertices = len(colors)
-    tops, ring, owner = (cp.empty(length, cp.int32) for length in (most, vertices, vertices))
+    tops, boundary, owner = (cp.empty(length, cp.int32) for length in (most, vertices, vertices))
     counters = cp.zeros(1, ReduceCounters)
-    arguments = indptr, indices, vertices, colors, top_color, most, tops, ring, owner, counters, *own
+    arguments = indptr, indices, vertices, colors, top_color, most, tops, boundary, owner, counters, *own
     _REDUCE.launch(kernel, max(vertices, len(indices) // 16), *arguments, block=_BLOCK, OFFSET=indptr.dtype)
     return counters
 

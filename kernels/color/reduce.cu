@@ -1,6 +1,6 @@
 // The two color reductions of Alabandi and Burtscher. cpu.py states each move and why it is safe.
 //
-// "Top" vertices have the highest color, and the "ring" is their neighbors. The order of the two lists depends on
+// "Top" vertices have the highest color, and the "boundary" is their neighbors. The order of the two lists depends on
 // timing, but nothing that is computed from them does.
 //
 // A packed graph passes `part_of`, and each part has its own top color in `top_colors`: -1 leaves the part alone.
@@ -23,7 +23,7 @@ struct Problem {
     int top_color;
     int* tops;
     // Has room for all vertices. Members below WIDE_DEGREE fill it from the front, and the others from the back.
-    int* ring;
+    int* boundary;
     // By vertex: the place in `tops` of one of its top neighbors.
     int* owner;
     ReduceCounters* counters;
@@ -54,12 +54,12 @@ __device__ inline int list_tops(const Problem& problem, i64 most) {
         }
     }
     grid_sync();
-    return load_fresh(&problem.counters->tops);
+    return load_volatile(&problem.counters->tops);
 }
 
-// Lists the ring, and calls share(a, b) for places in `tops` whose vertices have a neighbor in common.
+// Lists the boundary, and calls share(a, b) for places in `tops` whose vertices have a neighbor in common.
 template <class Share>
-__device__ inline void list_ring(const Problem& problem, int tops, Share share) {
+__device__ inline void list_boundary(const Problem& problem, int tops, Share share) {
     // Few top vertices are likely to be hubs, so the spare warps take slices of their rows.
     const int slices = max(int(warp_count()) / max(tops, 1), 1);
     for (i64 task = warp_rank(); task < i64(tops) * slices; task += warp_count()) {
@@ -67,32 +67,32 @@ __device__ inline void list_ring(const Problem& problem, int tops, Share share) 
         const i64 end = problem.indptr[top + 1];
         for (i64 first = problem.indptr[top] + i64(int(task) % slices * WARP); first < end; first += slices * WARP) {
             const int member = first + lane() < end ? problem.indices[first + lane()] : -1;
-            const int rival = member < 0 ? place : atomicCAS(problem.owner + member, NO_OWNER, place);
-            const bool is_new = rival == NO_OWNER;
+            const int other_owner = member < 0 ? place : atomicCAS(problem.owner + member, NO_OWNER, place);
+            const bool is_new = other_owner == NO_OWNER;
             const bool wide = is_new && problem.indptr[member + 1] - problem.indptr[member] >= WIDE_DEGREE;
             const int front = claim_slot(&problem.counters->narrow_members, is_new && !wide);
             const int back = claim_slot(&problem.counters->wide_members, wide);
-            if (is_new) problem.ring[wide ? problem.vertices - 1 - back : front] = member;
-            else if (rival != place) share(place, rival);
+            if (is_new) problem.boundary[wide ? problem.vertices - 1 - back : front] = member;
+            else if (other_owner != place) share(place, other_owner);
         }
     }
     grid_sync();
 }
 
-// Calls visit(member, position in the team, size of the team) on a team of threads for each member of the ring.
+// Calls visit(member, position in the team, size of the team) on a team of threads for each member of the boundary.
 template <class Visit>
 __device__ inline void visit_members(const Problem& problem, Visit visit) {
-    const int narrow = load_fresh(&problem.counters->narrow_members);
-    const int wide = load_fresh(&problem.counters->wide_members);
+    const int narrow = load_volatile(&problem.counters->narrow_members);
+    const int wide = load_volatile(&problem.counters->wide_members);
     for (int place = blockIdx.x; place < wide; place += gridDim.x)
-        visit(problem.ring[problem.vertices - 1 - place], threadIdx.x, blockDim.x);
+        visit(problem.boundary[problem.vertices - 1 - place], threadIdx.x, blockDim.x);
     for (i64 place = thread_rank() / NARROW_TEAM; place < narrow; place += thread_count() / NARROW_TEAM)
-        visit(problem.ring[place], threadIdx.x % NARROW_TEAM, NARROW_TEAM);
+        visit(problem.boundary[place], threadIdx.x % NARROW_TEAM, NARROW_TEAM);
 }
 
-// Calls visit(member, neighbor) for every neighbor of every member of the ring.
+// Calls visit(member, neighbor) for every neighbor of every member of the boundary.
 template <class Visit>
-__device__ inline void visit_ring(const Problem& problem, Visit visit) {
+__device__ inline void visit_boundary(const Problem& problem, Visit visit) {
     visit_members(problem, [&](int member, int position, int team) {
         const i64 end = problem.indptr[member + 1];
         for (i64 entry = problem.indptr[member] + i64(position); entry < end; entry += team)
@@ -130,23 +130,23 @@ struct Pairs {
 // part, starts as zero.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     move_pair(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
-              i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, ReduceCounters* counters,
-              const int* part_of, const int* top_colors, i64 parts, i64 most_span, i64 pair_count,
+              i64 top_color, i64 max_tops, int* tops, int* boundary, int* owner, ReduceCounters* counters,
+              const int* part_of, const int* top_colors, i64 parts, i64 max_span, i64 pair_count,
               const i64* first_pairs, u8* blocked, int* best_pairs) {
-    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters, part_of,
-                          top_colors};
-    const int top_count = list_tops(problem, most_tops);
-    if (top_count > most_tops) {
+    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, boundary, owner, counters,
+                          part_of, top_colors};
+    const int top_count = list_tops(problem, max_tops);
+    if (top_count > max_tops) {
         counters->failed = 1;
         return;
     }
     const auto pairs_of = [&](int part) {
-        const int top = max(problem.top_color_of(part), 0), span = min(top, int(most_span));
+        const int top = max(problem.top_color_of(part), 0), span = min(top, int(max_span));
         return Pairs{top - span, span, blocked + (part_of ? first_pairs[part] : 0), best_pairs + part};
     };
     for (i64 pair = thread_rank(); pair < pair_count; pair += thread_count()) blocked[pair] = 0;
-    list_ring(problem, top_count, [](int, int) {});
-    visit_ring(problem, [&](int member, int neighbor) {
+    list_boundary(problem, top_count, [](int, int) {});
+    visit_boundary(problem, [&](int member, int neighbor) {
         const Pairs pairs = pairs_of(problem.part_at(member));
         const u32 span = pairs.span, from = colors[member] - pairs.lowest, to = colors[neighbor] - pairs.lowest;
         if (from < span && to < span && !pairs.blocked[from * span + to]) pairs.blocked[from * span + to] = 1;
@@ -158,13 +158,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         const Pairs pairs = pairs_of(part);
         for (int pair = first; pair < pairs.count(); pair += stride)
             if (pair / pairs.span != pair % pairs.span && !pairs.blocked[pair])
-                raise_to(pairs.best, pairs.count() - pair);
+                atomic_max(pairs.best, pairs.count() - pair);
     }
     grid_sync();
 
     const auto move_at = [&](int vertex) {
         const Pairs pairs = pairs_of(problem.part_at(vertex));
-        const int pair = pairs.count() - load_fresh(pairs.best);
+        const int pair = pairs.count() - load_volatile(pairs.best);
         if (pair == pairs.count()) return make_int2(-1, -1);
         return make_int2(pairs.lowest + pair / pairs.span, pairs.lowest + pair % pairs.span);
     };
@@ -174,12 +174,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // `blocked` has 32 words for each place in `tops`: word i of a group's root marks where its color i cannot move.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     move_groups(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, int* colors,
-                i64 top_color, i64 most_tops, int* tops, int* ring, int* owner, ReduceCounters* counters,
+                i64 top_color, i64 max_tops, int* tops, int* boundary, int* owner, ReduceCounters* counters,
                 const int* part_of, const int* top_colors, u32* parent, u32* blocked) {
-    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, ring, owner, counters, part_of,
-                          top_colors};
-    const int top_count = list_tops(problem, most_tops);
-    if (top_count > most_tops) {
+    const Problem problem{indptr, indices, int(vertices), colors, int(top_color), tops, boundary, owner, counters,
+                          part_of, top_colors};
+    const int top_count = list_tops(problem, max_tops);
+    if (top_count > max_tops) {
         counters->failed = 1;
         return;
     }
@@ -191,15 +191,15 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     }
     grid_sync();
 
-    list_ring(problem, top_count, [&](int a, int b) { unite(parent, a, b); });
-    visit_ring(problem, [&](int member, int neighbor) {
+    list_boundary(problem, top_count, [&](int a, int b) { unite(parent, a, b); });
+    visit_boundary(problem, [&](int member, int neighbor) {
         if (member < neighbor && owner[neighbor] != NO_OWNER && owner[neighbor] != owner[member])
             unite(parent, owner[member], owner[neighbor]);
     });
-    visit_ring(problem, [&](int member, int neighbor) {
+    visit_boundary(problem, [&](int member, int neighbor) {
         if (colors[member] >= 32) return;
         u32* const word = blocked + 32 * i64(find_root(parent, owner[member])) + colors[member];
-        if (color_bit(colors[neighbor]) & ~load_fresh(word)) atomicOr(word, color_bit(colors[neighbor]));
+        if (color_bit(colors[neighbor]) & ~load_volatile(word)) atomicOr(word, color_bit(colors[neighbor]));
     });
 
     // The lowest color that a group can vacate, and the lowest that it can go to.
@@ -216,7 +216,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 extern "C" __global__ void __launch_bounds__(BLOCK)
     top_classes(const int* __restrict__ colors, const int* __restrict__ part_of, i64 vertices, int* counts,
                 int* top_sizes) {
-    for (i64 v = thread_rank(); v < vertices; v += thread_count()) raise_to(counts + part_of[v], colors[v] + 1);
+    for (i64 v = thread_rank(); v < vertices; v += thread_count()) atomic_max(counts + part_of[v], colors[v] + 1);
     grid_sync();
     for (i64 v = thread_rank(); v < vertices; v += thread_count())
         if (colors[v] >= 2 && colors[v] + 1 == __ldcg(counts + part_of[v])) atomicAdd(top_sizes + part_of[v], 1);

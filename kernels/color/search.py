@@ -13,7 +13,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 # DSATUR is sequential, and its kernel keeps a key for each vertex in shared memory.
 _DSATUR_VERTICES = 8192
 # Iterated greedy gets as many passes as visit about so many entries, within these bounds.
-_GREEDY_BUDGET, _FEWEST_PASSES, _MOST_PASSES = 2**27, 2, 200
+_GREEDY_BUDGET, _MIN_PASSES, _MAX_PASSES = 2**27, 2, 200
 # With an odd cycle, no coloring has fewer colors.
 _ODD_CYCLE_COLORS = 3
 
@@ -41,7 +41,7 @@ def fewest_colors(indptr: Array, indices: Array, colors: Array, count: int, salt
     """The best coloring found, and its count: `colors` itself at worst, which may change in place."""
     if count <= 2:
         return colors, count
-    if (sides := backend("color.ordering", indptr).two_sides(indptr, indices)) is not None:
+    if (sides := backend("color.ordering", indptr).bipartition(indptr, indices)) is not None:
         return sides, 2
     search = _Search(indptr, indices, colors, count, salt)
     for step in (search.reduce, search.smallest_last, search.dsatur, search.iterated_greedy):
@@ -84,7 +84,7 @@ class _Search:
         """Culberson's method: coloring class by class, in any order of the classes, never adds a color."""
         passes = _GREEDY_BUDGET // (len(self.graph[1]) + 16 * len(self.colors))
         random = np.random.default_rng(self.salt)
-        for number in range(min(max(passes, _FEWEST_PASSES), _MOST_PASSES)):
+        for number in range(min(max(passes, _MIN_PASSES), _MAX_PASSES)):
             # Reversing moves the most vertices, but on its own it soon goes round in circles.
             class_keys = np.arange(self.count) if number % 2 == 0 else random.permutation(self.count)
             core_keys = self.xp.asarray(class_keys.astype(np.int32))[self.colors]

@@ -63,7 +63,7 @@ __device__ inline u32 vertex_at(const Problem& problem, u32 step, u32 steps) {
 
 // Calls visit(vertex, begin, degree, group) with all lanes, over this warp's share of the order.
 template <class Visit>
-__device__ inline void walk_order(const Problem& problem, u32 steps, Visit visit) {
+__device__ inline void for_each_in_order(const Problem& problem, u32 steps, Visit visit) {
     constexpr int AHEAD = 4;
     const u32 share = (steps + u32(warp_count()) - 1) / u32(warp_count());
     const u32 first = u32(warp_rank()) * share, last = min(first + share, steps);
@@ -94,7 +94,7 @@ __device__ inline void fill_queue(const Problem& problem, u32 steps, int wide_de
 
     cursor[lane()] = 0;
     __syncwarp();
-    walk_order(problem, steps, [&](u32, Offset, int, int group) { atomicAdd(&cursor[group], 1); });
+    for_each_in_order(problem, steps, [&](u32, Offset, int, int group) { atomicAdd(&cursor[group], 1); });
     __syncthreads();
     for (int group = warp; group < GROUPS; group += WARPS) {
         const int size = lane() < WARPS ? cursors[lane()][group] : 0;
@@ -120,7 +120,7 @@ __device__ inline void fill_queue(const Problem& problem, u32 steps, int wide_de
     if (warp_rank() == 0) problem.totals->group_size[lane()] = size;
     __syncwarp();
 
-    walk_order(problem, steps, [&](u32 vertex, Offset begin, int degree, int group) {
+    for_each_in_order(problem, steps, [&](u32 vertex, Offset begin, int degree, int group) {
         const u32 peers = __match_any_sync(ALL_LANES, group);
         const int slot = group == NO_GROUP ? 0 : cursor[group] + __popc(peers & lower_lanes());
         __syncwarp();
@@ -161,7 +161,7 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
     // Lanes may wait for each other, so each publishes inside the loop that all of them leave together.
     while (true) {
         if (uncolored && awaited == 0) {
-            publish(problem.state + mine.vertex, __ffs(~taken) - 1);
+            store_volatile(problem.state + mine.vertex, __ffs(~taken) - 1);
             uncolored = false;
         }
         if (!__any_sync(ALL_LANES, uncolored)) return;
@@ -169,8 +169,8 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
             // Two polls in flight; they are the same one when only one is left.
             const int low = __ffs(rest) - 1, high = 31 - __clz(rest);
             const int low_neighbor = __ldg(row + low), high_neighbor = __ldg(row + high);
-            const u32 low_seen = load_fresh(problem.state + low_neighbor);
-            const u32 high_seen = low == high ? low_seen : load_fresh(problem.state + high_neighbor);
+            const u32 low_seen = load_volatile(problem.state + low_neighbor);
+            const u32 high_seen = low == high ? low_seen : load_volatile(problem.state + high_neighbor);
             rest &= ~(1u << low | 1u << high);
             taken |= color_bit(low_seen) | color_bit(high_seen);
             awaited &= ~(u32(low_seen < UNCOLORED) << low | u32(high_seen < UNCOLORED) << high);
@@ -218,9 +218,9 @@ __device__ inline void widen_colors(const Problem& problem, int* colors) {
                                                           color_of(first + 2, states.z), color_of(first + 3, states.w));
     }
     const i64 leftover = 4 * i64(quads) + thread_rank();
-    if (leftover < problem.vertices) colors[leftover] = color_of(leftover, load_fresh(problem.state + leftover));
+    if (leftover < problem.vertices) colors[leftover] = color_of(leftover, load_volatile(problem.state + leftover));
     top = warp_max(top);
-    if (lane() == 0) raise_to(&problem.totals->top_color, top);
+    if (lane() == 0) atomic_max(&problem.totals->top_color, top);
 }
 
 // With `steps` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without goes on.

@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         tail += count;
         distribute(count, [&](bool valid, u32 i) {
             const i64 first = valid ? indptr[frontier[i]] : 0, end = valid ? indptr[frontier[i] + 1] : 0;
-            share_entries(end - first, [&](bool valid, int owner, i64 position) {
+            load_balance(end - first, [&](bool valid, int owner, i64 position) {
                 const i64 entry = __shfl_sync(ALL_LANES, first, owner) + position;
                 const int col = valid ? indices[entry] : 0;
                 const bool is_new = valid && levels[col] < 0 && atomicCAS(&levels[col], -1, level) < 0;

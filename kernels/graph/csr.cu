@@ -27,7 +27,7 @@ extern "C" __global__ void offsets_of_sorted(const int* __restrict__ sorted_rows
 extern "C" __global__ void inspect(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows,
                                    i64 entries, i64 square, Structure* structure) {
     bool unsorted = false, loop = false;
-    bool asymmetric = !square || load_fresh(&structure->asymmetric);
+    bool asymmetric = !square || load_volatile(&structure->asymmetric);
     i64 surplus = 0;
     for_each_entry(indptr, rows, entries, [&](int row, i64 entry) {
         const int column = indices[entry];

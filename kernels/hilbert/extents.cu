@@ -20,7 +20,7 @@ struct Extent {
     __device__ void merge_into(u64* maxima) const {
         const u64 mine[2] = {ordered(warp_max(negated_low)), ordered(warp_max(high))};
         for (int end = 0; end < 2; end++)
-            if (lane() == 0 && mine[end] > load_fresh(maxima + end)) atomicMax(maxima + end, mine[end]);
+            if (lane() == 0 && mine[end] > load_volatile(maxima + end)) atomicMax(maxima + end, mine[end]);
     }
 };
 

@@ -44,7 +44,7 @@ struct __align__(16) Table {
 // of rows from the first bad one on.
 __device__ inline void report_bad_row(i64 row, i64 count, u32* any_bad, u64* rows_left) {
     if (!rows_left) *any_bad = 1;
-    else if (u64(count - row) > load_fresh(rows_left)) atomicMax(rows_left, u64(count - row));
+    else if (u64(count - row) > load_volatile(rows_left)) atomicMax(rows_left, u64(count - row));
 }
 
 // Whether an integer of any type lies in 0..most.

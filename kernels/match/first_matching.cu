@@ -57,7 +57,7 @@ struct Matcher {
         const Vertex low = min(v, w), high = max(v, w);
         if (atomicCAS(&graph.mate(low), -1, graph.index_of(high)) != -1) return false;
         if (low != high && atomicCAS(&graph.mate(high), -1, graph.index_of(low)) != -1) {
-            publish(&graph.mate(low), -1);
+            store_volatile(&graph.mate(low), -1);
             return false;
         }
         status[v] = status[w] = closed;

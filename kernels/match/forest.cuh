@@ -22,7 +22,9 @@ struct Forest {
     }
     __device__ void clear_low_bit(Vertex tree) const { atomicAnd(&states[tree / 16], ~(1u << shift(tree))); }
 
-    __device__ bool grows(Vertex tree) const { return (load_fresh(&states[tree / 16]) >> shift(tree) & 3) <= LOCKED; }
+    __device__ bool grows(Vertex tree) const {
+        return (load_volatile(&states[tree / 16]) >> shift(tree) & 3) <= LOCKED;
+    }
 
     // Trees go only between levels, so a cached answer is right.
     __device__ bool is_unclaimed(const Node& node) const {

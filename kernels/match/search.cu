@@ -94,7 +94,7 @@ struct Searcher {
     __device__ void split_row(FrontierEntry item, u32 chunks) {
         const u32 first = chunks ? atomicAdd(&rounds.counters().chunks, chunks) : 0;
         if (chunks) sides |= side_of(item.tree);
-        share_entries(chunks, [&](bool valid, int owner, u32 number) {
+        load_balance(chunks, [&](bool valid, int owner, u32 number) {
             const RowChunk chunk{item_of_lane(owner, item), number};
             const u32 place = __shfl_sync(ALL_LANES, first, owner) + number;
             if (valid) next_chunks[place] = chunk;
@@ -126,7 +126,7 @@ struct Searcher {
         }
         const bool is_long = entries.count > chunk_size;
         if (__any_sync(ALL_LANES, is_long)) split_row(item, is_long ? (entries.count - 1) / chunk_size + 1 : 0);
-        share_entries(is_long ? 0 : int(entries.count), [&](bool valid, int owner, int position) {
+        load_balance(is_long ? 0 : int(entries.count), [&](bool valid, int owner, int position) {
             const FrontierEntry from = item_of_lane(owner, item);
             const Offset first = __shfl_sync(ALL_LANES, entries.first, owner);
             // Outer vertices are on the side of their root.
@@ -178,7 +178,7 @@ struct Searcher {
             const u32 bits = word < words ? stalled[word] : 0;
             if (!__any_sync(ALL_LANES, bits)) continue;
             if (bits) stalled[word] = 0;
-            share_entries(__popc(bits), [&](bool valid, int owner, int position) {
+            load_balance(__popc(bits), [&](bool valid, int owner, int position) {
                 u32 left = __shfl_sync(ALL_LANES, bits, owner);
                 for (int i = 0; valid && i < position; i++) left &= left - 1;
                 const Vertex v = (word - lane() + owner) * 32 + __ffs(left) - 1;

@@ -4,7 +4,7 @@
 // Each lane brings `count` entries, and the whole warp calls visit(valid, owner, position) until all have been seen.
 // `owner` is the lane that brought the entry, and `position` counts from 0 within that lane's entries.
 template <class Count, class Visit>
-__device__ inline void share_entries(Count count, Visit visit) {
+__device__ inline void load_balance(Count count, Visit visit) {
     const Count end = warp_prefix_sum(count);
     const Count total = __shfl_sync(ALL_LANES, end, WARP - 1);
     for (Count first = 0; first < total; first += WARP) {

@@ -4,10 +4,10 @@
 
 // Halves the path as it goes. That races with other threads, but every value written is an ancestor.
 __device__ inline u32 find_root(u32* parent, u32 member) {
-    u32 above = load_fresh(parent + member);
+    u32 above = load_volatile(parent + member);
     while (above != member) {
-        const u32 further = load_fresh(parent + above);
-        if (further != above) publish(parent + member, further);
+        const u32 further = load_volatile(parent + above);
+        if (further != above) store_volatile(parent + member, further);
         member = above;
         above = further;
     }

@@ -24,18 +24,18 @@ __device__ inline u32 lower_lanes() { return (1u << lane()) - 1; }
 
 // Loads and stores that other blocks see while the kernel runs. They order nothing else.
 template <class T>
-__device__ inline T load_fresh(const T* address) {
+__device__ inline T load_volatile(const T* address) {
     return *static_cast<const volatile T*>(address);
 }
 
 template <class T, class V>
-__device__ inline void publish(T* address, V value) {
+__device__ inline void store_volatile(T* address, V value) {
     *static_cast<volatile T*>(address) = value;
 }
 
 // An atomic maximum that looks first, since most callers have nothing to add and atomics on one address serialize.
-__device__ inline void raise_to(int* maximum, int value) {
-    if (value > load_fresh(maximum)) atomicMax(maximum, value);
+__device__ inline void atomic_max(int* maximum, int value) {
+    if (value > load_volatile(maximum)) atomicMax(maximum, value);
 }
 
 // Every lane of the warp must call these, and every lane gets the result.

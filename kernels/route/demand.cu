@@ -134,7 +134,7 @@ template <class Visit>
 __device__ inline void for_each_step(const int* rows, i64 count, const int* nets, i64 width, i64 height, Visit visit) {
     const Segment* const segments = reinterpret_cast<const Segment*>(rows);
     const int length = thread_rank() < count ? length_of(segments[thread_rank()]) : 0;
-    share_entries(length, [&](bool valid, int owner, int position) {
+    load_balance(length, [&](bool valid, int owner, int position) {
         if (!valid) return;
         const i64 row = warp_rank() * WARP + owner;
         const Segment segment = segments[row];
