@@ -1,4 +1,4 @@
-"""The algorithms, over bare arrays that the caller has checked.
+"""The algorithms. They take plain arrays, which the caller has checked.
 
-Each problem has a folder whose `cpu` and `cuda` modules offer the same functions.
+Each problem has a folder whose `cpu` and `cuda` modules have the same functions.
 """

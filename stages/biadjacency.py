@@ -1,4 +1,4 @@
-"""From a bipartite graph on one set of vertices to its matrix of rows against columns."""
+"""Converting a bipartite graph's square adjacency matrix to its biadjacency matrix."""
 
 from gpuflow.data.checks import check_integer, first_true
 from gpuflow.data.graph import Graph, GraphLike, as_graph
@@ -10,10 +10,18 @@ from gpuflow.stages.simplify import simplify
 
 @stage
 def biadjacency(graph: GraphLike, *, rows: int) -> Graph:
-    """The matrix of a bipartite graph whose first `rows` vertices are one side: the layout of ECL-MM's files.
+    """The biadjacency matrix of a bipartite graph whose first `rows` vertices are one side, as in ECL-MM's files.
 
     Vertex `rows + c` becomes column `c`. An edge may be stored in either direction or in both, and duplicates are
     merged as by `simplify`.
+
+    Complexity: linear in the vertices and entries.
+
+    >>> import gpuflow as gf
+    >>> graph = gf.Graph.from_edges([0, 0, 4], [2, 3, 1])
+    >>> matrix = gf.biadjacency(graph, rows=2)
+    >>> matrix.shape, matrix.indptr.tolist(), matrix.indices.tolist()
+    ((2, 3), [0, 2, 3], [0, 1, 2])
     """
     graph = as_graph(graph)
     vertices = graph.shape[0]

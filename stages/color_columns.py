@@ -23,7 +23,14 @@ _LONGEST_PERIOD = 62
 def color_columns(graph: GraphLike) -> Coloring:
     """Color the columns of any pattern so that those with an entry in the same row differ.
 
-    No coloring has fewer colors than the longest row has entries. Warns if one dense row forces the count.
+    The length of the longest row is a lower bound on the number of colors. Warns if one dense row determines the count.
+
+    Complexity: proportional to the sum of the squared row lengths, plus a sort of the columns.
+
+    >>> import gpuflow as gf
+    >>> bidiagonal = gf.Graph.from_edges([0, 0, 1, 1, 2, 2], [0, 1, 1, 2, 2, 3], shape=(3, 4))
+    >>> gf.color_columns(bidiagonal).colors.tolist()
+    [0, 1, 0, 1]
     """
     pattern = _pattern_of(graph)
     xp, cols = namespace(pattern.indptr), pattern.shape[1]
@@ -37,7 +44,7 @@ def color_columns(graph: GraphLike) -> Coloring:
             colors = _greedy_colors(pattern, lengths, row)
             count = int(colors.max()) + 1
         if period == longest or period < count:
-            # Some residue may belong to no column with an entry, but every one belongs to some column.
+            # No color is unused: each residue has a column, though perhaps one without entries.
             colors, count = xp.arange(cols, dtype=np.int32) % period, period
         if other_rows := int(xp.count_nonzero(lengths)) - 1:
             _warn_of_dense_row(row, longest, (pattern.nnz - longest) / other_rows, count)
@@ -49,6 +56,14 @@ def recover_jacobian(graph: GraphLike, coloring: Coloring, compressed: Any) -> G
     """The sparse Jacobian with the pattern of `graph`, from `compressed = jacobian @ coloring.seed_matrix()`.
 
     `coloring` comes from `color_columns`. The result has one entry for each position of the pattern, in sorted rows.
+
+    Complexity: one sort of the entries, to check the coloring, and then linear in them.
+
+    >>> import gpuflow as gf
+    >>> pattern = gf.Graph.from_edges([0, 0, 1, 1], [0, 1, 1, 2], shape=(2, 3))
+    >>> coloring = gf.color_columns(pattern)  # Columns 0 and 2 share a color.
+    >>> gf.recover_jacobian(pattern, coloring, [[1.0, 2.0], [4.0, 3.0]]).weights.tolist()
+    [1.0, 2.0, 3.0, 4.0]
     """
     pattern = _pattern_of(graph)
     coloring = coloring.to(pattern.device)
@@ -74,9 +89,9 @@ def _pattern_of(graph: GraphLike) -> Graph:
 
 
 def _shortest_period(pattern: Graph, longest: int) -> int:
-    """A small p for which no row has two columns that are equal modulo p.
+    """A small p such that no row has two columns that are equal modulo p.
 
-    Bands and stencils have one near their longest row, which greedy coloring in a parallel order does not reach.
+    For bands and stencils p is close to the longest row's length, which parallel greedy coloring does not achieve.
     """
     begins, ends = pattern.indptr[:-1], pattern.indptr[1:]
     filled = ends > begins
@@ -94,7 +109,7 @@ def _greedy_colors(pattern: Graph, lengths: Array, longest_row: int) -> Array:
     running = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(lengths[column_rows], dtype=np.int64)])
     conflicts = xp.minimum(xp.diff(running[column_indptr]), INT32_MAX).astype(np.int32)
 
-    # The longest row's columns all differ anyway. Numbering them spares work that is quadratic in its length.
+    # The longest row's columns all need different colors. Assigning those directly avoids quadratic work.
     numbered = pattern.indices[int(pattern.indptr[longest_row]) : int(pattern.indptr[longest_row + 1])]
     colors = xp.full(pattern.shape[1], -1, np.int32)
     colors[numbered] = xp.arange(len(numbered), dtype=np.int32)

@@ -29,15 +29,21 @@ def hilbert_encode(
     batch: Any = None,
     out_of_range: OutOfRange = "raise",
 ) -> Any:
-    """The place of each point along the Hilbert curve through a grid of `2**bits` cells an axis.
+    """The position of each point along the Hilbert curve through a grid of `2**bits` cells per axis.
 
     `points` is an `(n, 2)` or `(n, 3)` array, tensor or table, and the codes are of the same kind: uint32 where they
     fit and else uint64, but signed for torch. The curve runs through `points[:, axes]`.
 
-    Integers are cell numbers. Floats, and integers with `bounds`, are scaled to the grid: `bounds` is
-    `[xmin, ymin, xmax, ymax]` or its like in 3D, by default the points' own. A point off the grid is an `InputError`
-    unless `out_of_range` is `"clip"`, and NaN always is. `batch` holds a number for each point, which goes above the
-    curve's bits in a code of 64 bits.
+    Integers are cell numbers. Floats, and integers with `bounds`, are scaled to the grid: `bounds` is `[xmin, ymin,
+    xmax, ymax]` or the same in 3D, by default the points' own. A point outside the grid is an `InputError` unless
+    `out_of_range` is `"clip"`, and NaN always is. `batch` holds a number for each point, which goes above the curve's
+    bits in a code of 64 bits.
+
+    Complexity: O(n * bits), with one table look-up for every 2 to 6 bits of a coordinate.
+
+    >>> import gpuflow as gf
+    >>> gf.hilbert_encode([[0, 0], [0, 1], [1, 1], [1, 0]], bits=1).tolist()
+    [0, 1, 2, 3]
     """
     return _encode("hilbert", points, bits, bounds, axes, batch, out_of_range)
 
@@ -52,7 +58,14 @@ def morton_encode(
     batch: Any = None,
     out_of_range: OutOfRange = "raise",
 ) -> Any:
-    """Like `hilbert_encode`, for the Z-order curve: the cells' bits interleaved, the first axis highest."""
+    """Like `hilbert_encode`, for the Z-order curve: the cells' bits interleaved, the first axis highest.
+
+    Complexity: O(n * bits).
+
+    >>> import gpuflow as gf
+    >>> gf.morton_encode([[0, 1], [1, 0], [2, 3]], bits=2).tolist()
+    [1, 2, 13]
+    """
     return _encode("morton", points, bits, bounds, axes, batch, out_of_range)
 
 
@@ -60,15 +73,28 @@ def morton_encode(
 def hilbert_decode(codes: Any, *, dims: int, bits: int, axes: Axes = None) -> Any:
     """The cell of each Hilbert code: the inverse of `hilbert_encode` with the same `bits` and `axes`.
 
-    The result is `(n, dims)` and of the kind of `codes`; for Arrow it is a table of `x`, `y` and `z`. Cells are int32,
-    but for 32 bits, which take uint32 (int64 for torch).
+    The result is `(n, dims)` and of the same kind as `codes`; for Arrow it is a table of `x`, `y` and `z`. Cells are
+    int32, except at 32 bits, where they are uint32 (int64 for torch).
+
+    Complexity: O(n * bits).
+
+    >>> import gpuflow as gf
+    >>> gf.hilbert_decode([0, 1, 2, 3], dims=2, bits=1).tolist()
+    [[0, 0], [0, 1], [1, 1], [1, 0]]
     """
     return _decode("hilbert", codes, dims, bits, axes)
 
 
 @stage
 def morton_decode(codes: Any, *, dims: int, bits: int, axes: Axes = None) -> Any:
-    """Like `hilbert_decode`, for the codes of `morton_encode`."""
+    """Like `hilbert_decode`, for the codes of `morton_encode`.
+
+    Complexity: O(n * bits).
+
+    >>> import gpuflow as gf
+    >>> gf.morton_decode([1, 2, 13], dims=2, bits=2).tolist()
+    [[0, 1], [1, 0], [2, 3]]
+    """
     return _decode("morton", codes, dims, bits, axes)
 
 
@@ -82,10 +108,16 @@ def hilbert_order(
     batch: Any = None,
     out_of_range: OutOfRange = "raise",
 ) -> Permutation:
-    """The order in which the Hilbert curve visits `points`. Those in one cell keep their order.
+    """The order in which the Hilbert curve visits `points`. Points in the same cell keep their order.
 
-    With `bits` it is the stable order of `hilbert_encode` with the same options. Without, any points will do: the grid
-    is the finest that a code holds, or the smallest that gives each integer its own cell. Fewer bits sort faster.
+    With `bits` it is the stable order of `hilbert_encode` with the same options. Without, it accepts any points: the
+    grid is the finest that fits a code, or the smallest that gives each integer its own cell.
+
+    Complexity: O(n * bits), by a radix sort. So fewer bits sort faster.
+
+    >>> import gpuflow as gf
+    >>> gf.hilbert_order([[0.9, 0.1], [0.1, 0.1], [0.9, 0.9], [0.1, 0.9]]).order.tolist()
+    [1, 3, 2, 0]
     """
     check_choice("out_of_range", out_of_range, ("raise", "clip"))
     with on_stream_of(points):
@@ -97,7 +129,7 @@ def hilbert_order(
 
 
 def order_of(points: Points, bits: int | None, bounds: Any, out_of_range: OutOfRange, batch: Array | None) -> Array:
-    """The Hilbert order as a bare array."""
+    """The Hilbert order as a plain array."""
     batch_bits = 0 if batch is None or points.size == 0 else max(int(batch.max()), 0).bit_length()
     points, grid = _choose_grid(points, bits, bounds, batch_bits)
     key_bits = min(points.dims * grid.bits + batch_bits, 64)
@@ -144,7 +176,7 @@ def _choose_grid(points: Points, bits: int | None, bounds: Any, spare_bits: int 
 def codes_of(
     curve: Curve, points: Points, grid: Grid, out_of_range: OutOfRange, batch: Array | None, dtype: np.dtype[Any]
 ) -> Array:
-    """The codes as a bare array. Raises an error that explains the first row without one."""
+    """The codes as a plain array. Raises an error that explains the first invalid row."""
     clip = out_of_range == "clip"
     codes, bad_row = backend("hilbert", points.columns[0]).encode(curve, points.columns, grid, clip, batch, dtype)
     if bad_row is None:
@@ -178,7 +210,8 @@ def _checked_batch(batch: Any, points: Points) -> Array | None:
 def _integers(values: Any, name: str) -> Array:
     """A vector of integers with any strides."""
     if isinstance(values, list | tuple) and all(isinstance(value, int) and 0 <= value < 2**64 for value in values):
-        return np.array(values, np.uint64)  # Left alone, NumPy makes floats of integers on both sides of 2**63.
+        # By default NumPy converts a mix of integers below and above 2**63 to floats.
+        return np.array(values, np.uint64)
     vector = borrow(values, name)
     if vector.ndim != 1:
         raise InputError(f"{name} must have one dimension, but has shape {vector.shape}")

@@ -18,8 +18,8 @@ from gpuflow.kernels.hilbert.curves import Grid
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, to_host
 from gpuflow.stages.hilbert import OutOfRange, codes_of, order_of
 
-# dask picks the ranges of its partitions from the first key, and interpolates in floats. So that key is a part of the
-# code that a float holds exactly. The last key keeps equal codes in their order through the shuffle.
+# dask chooses its partitions' ranges from the first key, and interpolates in floats. So that key is a prefix of the
+# code that a float holds exactly. The last key makes the shuffle stable.
 _KEYS = ["__gpuflow_range", "__gpuflow_code", "__gpuflow_row"]
 _RANGE_BITS = 52
 
@@ -34,13 +34,21 @@ def hilbert_sort(
     out_of_range: OutOfRange = "raise",
     device: str | None = "cpu",
 ) -> Any:
-    """An Arrow table, or a pandas or dask DataFrame, in the Hilbert order of two or three of its columns.
+    """Sort an Arrow table, or a pandas or dask DataFrame, along the Hilbert curve of two or three of its columns.
 
     The sort is stable, and rows with a null or NaN in `columns` come last. The options are those of `hilbert_order`.
-    The table stays on the host; `device` is where the order is found.
+    The table stays on the host; `device` is where the order is computed.
 
     A dask DataFrame gives a dask DataFrame with the rows in the same order as in memory. Finding its bounds reads
-    `columns` once, now; giving `bounds` spares that.
+    `columns` once, during this call, unless `bounds` is given.
+
+    Complexity: linear in the size of the table, by a radix sort. A dask DataFrame is shuffled once.
+
+    >>> import pyarrow as pa
+    >>> import gpuflow as gf
+    >>> table = pa.table({"x": [1, 0, 1, 0], "y": [0, 0, 1, 1], "name": ["a", "b", "c", "d"]})
+    >>> gf.hilbert_sort(table, ["x", "y"])["name"].to_pylist()
+    ['b', 'd', 'c', 'a']
     """
     check_choice("out_of_range", out_of_range, ("raise", "clip"))
     if len(columns) not in MAX_BITS:
@@ -89,11 +97,12 @@ def _sorted_partitions(
         extents = table_extents(frame, columns)
         axes, grid = fitted_grid(extents, complete_points(frame._meta, columns).are_integers, bits and int(bits))
     meta = frame._meta.assign(**_keys(np.empty(0, np.uint64), 0, None, 0, 0))
-    # Going through Delayed plans an earlier sort or set_index now. Within ours it deadlocks a distributed scheduler.
+    # Converting to Delayed plans any earlier sort or set_index now. Planning it during our own sort would deadlock a
+    # distributed scheduler.
     keying = delayed(partial(_with_keys, columns, axes, grid, out_of_range, device))
-    with config.set({"dataframe.convert-string": False}):  # Lists and bytes would become text.
+    with config.set({"dataframe.convert-string": False}):  # Otherwise lists and bytes become text.
         keyed = from_delayed(list(starmap(keying, enumerate(frame.to_delayed()))), meta=meta, verify_meta=False)
-    # With a plain `drop`, dask's optimizer would serve a later `head()` by dropping the keys before it sorts.
+    # Not a plain `drop`: for a later `head()`, dask's optimizer would drop the keys before it sorts.
     return keyed.sort_values(_KEYS).map_partitions(_without_keys, meta=frame._meta)
 
 
@@ -102,7 +111,7 @@ def _without_keys(part: Any) -> Any:
 
 
 def table_extents(table: Any, columns: list[Any]) -> Extents:
-    """Those of the rows that have all of `columns`. A dask DataFrame is read for them now."""
+    """The least and greatest value of each of `columns`, over the rows with no null. Computes a dask DataFrame now."""
     if is_dask_frame(table):
         from dask.base import compute
         from dask.delayed import delayed
@@ -137,7 +146,7 @@ def _with_keys(
 
 def _keys(codes: Array, code_bits: int, rows: Array | None, count: int, partition: int) -> dict[str, Array]:
     """The sort keys of a partition of `count` rows, of which `rows` have codes."""
-    # The others come last, in a range for each partition so that no one partition must hold them all.
+    # Rows without a code come last. Each partition's get their own range, so that they do not all end up in one.
     ranges, all_codes = np.full(count, 2**_RANGE_BITS + partition, np.int64), np.zeros(count, np.uint64)
     complete = slice(None) if rows is None else rows
     ranges[complete], all_codes[complete] = codes >> max(code_bits - _RANGE_BITS, 0), codes

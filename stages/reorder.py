@@ -32,11 +32,21 @@ Axis = Literal["rows", "cols", "both"]
 
 @stage
 def reorder(value: Any, permutation: Permutation, *, axis: Axis | None = None) -> Any:
-    """`value` with item `permutation.order[i]` in place `i`, of the same kind and on the same device.
+    """Permute `value`, so that item `permutation.order[i]` moves to position `i`. Its type and device stay.
 
     `axis` is by default `"rows"` for an array, a tensor or a table, and `"both"` for a graph. A graph's weights move
-    with their entries and vertices, its rows come out ascending, and its `row_ids` and `col_ids` say what each row and
-    column was at first, so the tables of later results name the original vertices.
+    with their entries and vertices, and its rows come out sorted. Its `row_ids` and `col_ids` record the original rows
+    and columns, so the tables of later results name the original vertices.
+
+    Complexity: linear in the size of `value`.
+
+    >>> import gpuflow as gf
+    >>> permutation = gf.Permutation([2, 0, 1])
+    >>> gf.reorder([10, 20, 30], permutation).tolist()
+    [30, 10, 20]
+    >>> path = gf.reorder(gf.Graph.from_edges([0, 1], [1, 2]), permutation)
+    >>> path.indptr.tolist(), path.indices.tolist()
+    ([0, 0, 1, 2], [2, 0])
     """
     check_choice("axis", axis, (None, "rows", "cols", "both"))
     if isinstance(value, Graph | SparseMatrix):
@@ -78,7 +88,7 @@ def _reordered_array(value: Any, permutation: Permutation, axis: Axis) -> Any:
         if array.ndim <= dimension:
             raise InputError(f"an array of shape {tuple(array.shape)} has no {what}")
         _check_length(permutation, array.shape[dimension], what)
-        if is_torch(array):  # By torch itself, so that gradients flow.
+        if is_torch(array):  # Index with torch, so that gradients are kept.
             with on_stream_of(array):
                 order = to_device(permutation.order, "cuda" if array.is_cuda else "cpu").astype(np.int64)
                 array = array.index_select(dimension, convert_like(array, order).to(array.device))
@@ -115,5 +125,5 @@ def _reordered_graph(value: GraphLike, permutation: Permutation, axis: Axis) -> 
 
 @stage
 def mean_neighbor_distance(graph: Graph) -> float:
-    """How far apart the two ends of an entry are numbered, on average: what a good order makes small."""
+    """The mean of `abs(row - column)` over the entries. A good ordering makes it small."""
     return float(abs(graph._entry_rows() - graph.indices).mean(dtype=np.float64)) if graph.nnz else 0.0

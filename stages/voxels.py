@@ -1,4 +1,4 @@
-"""The steps that serializing a point cloud needs beside the curves."""
+"""The stages that the `serialize_points` pipeline needs besides the curve codes."""
 
 from typing import Any
 

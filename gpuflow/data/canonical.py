@@ -42,7 +42,7 @@ def simplified(graph: CsrT, *, symmetric: bool = False, drop_loops: bool = False
     entries = _Entries(graph._entry_rows(), graph.indices, graph.weights)
     if drop_loops:
         entries = entries.take(entries.rows != entries.cols)
-    # Without weights there is nothing to add up, so the sort that follows mirroring merges as well.
+    # Without weights there is nothing to sum, so the sort after adding the transpose can remove duplicates too.
     if not known.canonical and not (symmetric and graph.weights is None):
         entries = entries.sorted(graph.shape).merged()
     if drop_zeros:
@@ -54,7 +54,8 @@ def simplified(graph: CsrT, *, symmetric: bool = False, drop_loops: bool = False
 
     indptr = backend("graph", graph.indptr).offsets_of_sorted(entries.rows, graph.shape[0])
     cached: dict[str, Any] = {}
-    if symmetric and (drop_loops or known.loop_free or not drop_zeros):  # Else the last loop may have gone.
+    # Otherwise dropping zeros may have removed the last loop.
+    if symmetric and (drop_loops or known.loop_free or not drop_zeros):
         cached["_known_structure"] = type(known)(True, drop_loops or known.loop_free, True)
     return graph._with(indptr=indptr, indices=entries.cols, weights=entries.weights, **cached)
 

@@ -1,4 +1,4 @@
-"""Evening out the color classes, written once for both back ends. The graph is simple and symmetric."""
+"""Balancing the sizes of the color classes, on either back end. The graph is simple and symmetric."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 def balance_classes(indptr: Array, indices: Array, colors: Array, count: int) -> None:
     """Move vertices, in place, from classes above the mean size to classes below it.
 
-    All that move at once come from one class, so none are neighbors and they need not know of each other.
+    All vertices that move at once come from one class, so none are neighbors and their moves are independent.
     """
     if count < 2:
         return
@@ -26,7 +26,7 @@ def balance_classes(indptr: Array, indices: Array, colors: Array, count: int) ->
             movers = xp.flatnonzero(colors == source).astype(np.int32)
             picks = recolor.pick_open_colors(indptr, indices, colors, movers, xp.asarray(slots))
 
-            # The first movers that picked a class get its room, as long as the source has vertices to spare.
+            # Each target class takes the first movers that picked it, until it is full or the source is down to size.
             offsets, movers = csr.group_by_row(picks + 1, len(targets) + 1, movers)
             starts = np.array(offsets.tolist())
             applicants = np.diff(starts)[1:]

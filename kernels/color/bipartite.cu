@@ -1,4 +1,4 @@
-// Two-coloring by union-find, which takes one pass however long the paths are. See bipartition in cpu.py.
+// Two-coloring by union-find, in one pass whatever the diameter. See bipartition in ordering_cpu.py.
 #include "graph/entries.cuh"
 #include "primitives/union_find.cuh"
 

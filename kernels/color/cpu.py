@@ -11,7 +11,7 @@ from gpuflow.kernels.runtime.jit import inner, jit
 
 
 def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None = None) -> tuple[Array, int]:
-    """The first-fit colors of a simple symmetric graph in the order of order.py, and how many there are.
+    """Color a simple symmetric graph by first-fit, in the order of order.py. Returns the colors and their number.
 
     With `parts`, a vertex's id is its number within its own part.
     """
@@ -26,7 +26,7 @@ def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None 
 
 
 def descending_order(vertices: Array, keys: Array, salt: int) -> Array:
-    """`vertices` by falling int32 `keys`. A hash breaks ties, which keeps chains of dependent vertices short."""
+    """Sort `vertices` by descending int32 `keys`. A hash breaks ties, which keeps dependency chains short."""
     return vertices[np.argsort(_sort_codes(vertices, keys, salt))]
 
 
@@ -46,7 +46,7 @@ def _reverse(field: int, bits: int) -> int:
 
 @jit
 def _by_degree(indptr: Array, offsets: Array, bits: Array, salt: int) -> tuple[Array, int]:
-    """The vertices in their final order but for the hubs, which come first, and the number of hubs."""
+    """Counting-sort the vertices by degree. Hubs come first, and are not yet sorted. Also returns their number."""
     vertices = len(indptr) - 1
     cursors = np.zeros(HUB_DEGREE + 2, np.int64)
     for vertex in range(vertices):
@@ -75,7 +75,7 @@ def _by_degree(indptr: Array, offsets: Array, bits: Array, salt: int) -> tuple[A
 def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
     """Give each vertex in turn the lowest color that no neighbor has. Returns the colors and their number."""
     colors = np.full(len(order), -1, np.int32)
-    # Slot c + 1 names the last vertex that saw color c, and slot 0 takes the uncolored neighbors without a branch.
+    # Slot c + 1 holds the last vertex with a neighbor of color c. Uncolored neighbors go to slot 0, saving a branch.
     seen_by = np.full(len(order) + 2, -1, np.int32)
     count = 0
     for vertex in order:
@@ -93,7 +93,7 @@ def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
 def first_fit_columns(
     indptr: Array, indices: Array, column_indptr: Array, column_rows: Array, order: Array, colors: Array
 ) -> None:
-    """Give each column of `order` in turn the lowest color that its rows lack. `colors` is -1 for exactly these."""
+    """Give each column of `order` in turn the lowest color not used in its rows. Exactly these start as -1."""
     seen_by = np.full(len(colors) + 2, -1, np.int32)
     for column in order:
         for row in column_rows[column_indptr[column] : column_indptr[column + 1]]:
@@ -107,7 +107,7 @@ def first_fit_columns(
 
 @jit
 def clashing_periods(indptr: Array, indices: Array, periods: int) -> int:
-    """Those of `periods` modulo which two columns of one row are equal. Bit p stands for the period p, up to 62."""
+    """The `periods` modulo which two columns of some row are equal. Bit p stands for the period p, up to 62."""
     clashing = 0
     for row in range(len(indptr) - 1):
         for period in range(1, 63):

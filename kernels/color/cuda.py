@@ -16,9 +16,9 @@ _PERIODS = Program("color/periods.cu")
 _SORT_KEYS = Program("color/sort_keys.cu")
 
 _SWEEP_BLOCK, _MAX_SWEEP_BLOCKS = 512, 1024
-# A vertex with so many neighbors gets a block. On an R-MAT graph, 256 was as fast and 4,096 took 1.7 times as long.
+# A vertex of at least this degree gets a block. On an R-MAT graph, 256 was as fast and 4,096 took 1.7 times as long.
 _WIDE_DEGREE = 512
-# Such vertices mostly wait for each other, and more blocks only poll more.
+# Such vertices mostly wait for each other, so more blocks would only add polling.
 _WIDE_TEAM, _MAX_WIDE_TEAMS = 512, 256
 _OUTSIDE_ORDER = -(2**31)
 
@@ -78,7 +78,7 @@ def _sorted_vertices(codes: Array, salt: int) -> Array:
 
 def first_fit(indptr: Array, indices: Array, order: Array) -> tuple[Array, int]:
     colors = cp.empty(len(order), cp.int32)
-    # Blocks take the longest head of the order whose mean degree is wide.
+    # The longest prefix of the order whose mean degree reaches `_WIDE_DEGREE` gets a block per vertex.
     surplus = cp.cumsum(cp.diff(indptr)[order] - _WIDE_DEGREE, dtype=cp.int64)
     wide = int(((surplus >= 0) * cp.arange(1, len(order) + 1, dtype=cp.int32)).max())
     _color_in_order(indptr, indices, order, wide, colors, None)

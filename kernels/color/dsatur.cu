@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         if (threadIdx.x == 0) order[step] = vertex, keys[place] = COLORED;
 
         const int color = first_clear_bit(seen + place * words, words);
-        // A simple graph names each neighbor once, so no two threads update the same one.
+        // A simple graph lists each neighbor once, so no two threads update the same one.
         for (i64 entry = indptr[vertex] + i64(threadIdx.x); entry < indptr[vertex + 1]; entry += BLOCK) {
             const int other = places[indices[entry]];
             if (other < 0 || keys[other] == COLORED) continue;

@@ -1,9 +1,9 @@
-// First-fit coloring in any given order, with a warp or a block for each vertex.
+// First-fit coloring in any given order, with a team of threads (a warp or a block) for each vertex.
 //
-// The teams take the vertices in order. A team records the colors that its vertex sees, and lists the earlier vertices
-// that are still uncolored. While it waits for those it publishes the lowest color that it may yet take. That allows
-// the shortcut of Alabandi and Burtscher: a vertex need not wait for one whose color will be higher than its
-// own lowest free one. The colors are those of the sequential algorithm all the same.
+// The teams take the vertices in order. A team records the colors of its vertex's neighbors, and lists the earlier
+// neighbors that are still uncolored. While it waits for those, it publishes a lower bound on its own color. That
+// allows the shortcut of Alabandi and Burtscher: a vertex need not wait for a neighbor whose color will be higher than
+// its own lowest free one. The result is still that of the sequential algorithm.
 //
 // Waiting cannot deadlock: all teams are resident, so the first uncolored vertex is always being worked on.
 #include "color/colors.cuh"
@@ -34,7 +34,7 @@ struct TeamState {
     bool done;
 
     __device__ void take(u32 color) {
-        // Looking first spares most of the atomics, which serialize on the few words of the common colors.
+        // Loading first avoids most of the atomics, which would serialize on the words of the common colors.
         const u32 bit = 1u << color % 32;
         if (color < WINDOW && !(load_volatile(taken + color / 32) & bit)) atomicOr(taken + color / 32, bit);
     }
@@ -46,7 +46,7 @@ __device__ inline void team_sync() {
     else __syncthreads();
 }
 
-// One warp polls the awaited vertices until the color is certain. Returns -1 if the window at `base` fills up.
+// One warp polls the awaited vertices until the color is final. Returns -1 if the window at `base` has no free color.
 template <int TEAM>
 __device__ inline int await_color(TeamState<TEAM>& team, int* progress, int rank, int base) {
     int count = min(team.awaited_count, team.MAX_AWAITED), published = -1;
@@ -69,12 +69,12 @@ __device__ inline int await_color(TeamState<TEAM>& team, int* progress, int rank
         if (__all_sync(ALL_LANES, base + free < lowest_bound)) return base + free;
         if (free != published && lane() == 0) store_volatile(progress + rank, ~(base + free));
         published = free;
-        // A vertex far from its turn leaves the polled lines to those that hold up the rest.
+        // Back off while many neighbors are pending, to leave memory bandwidth to vertices that are nearly ready.
         if (count > 4) __nanosleep(10 * count);
     }
 }
 
-// Colors the ranks first..last-1. neighbors(vertex, member, see) shows see() the entry in `colors` of each neighbor.
+// Colors the ranks first..last-1. neighbors(vertex, member, see) calls see() with each neighbor's entry in `colors`.
 template <int TEAM, class Neighbors>
 __device__ inline void first_fit(const Coloring& coloring, i64 first, i64 last, Neighbors neighbors) {
     __shared__ TeamState<TEAM> team_states[TEAM == WARP ? NARROW_BLOCK / WARP : 1];
@@ -86,8 +86,8 @@ __device__ inline void first_fit(const Coloring& coloring, i64 first, i64 last, 
             if (member < team.WORDS) team.taken[member] = 0;
             if (member == 0) team.awaited_count = 0;
             team_sync<TEAM>();
-            // A later neighbor that took a shortcut has a color that this vertex had ruled out already. And a stale
-            // line in L1 only shows a rank in place of a color, which the polls then find.
+            // Both races are harmless. A later neighbor that took the shortcut has a color that this vertex had already
+            // ruled out. A stale line in L1 shows a rank in place of a color, and polling then finds the color.
             neighbors(vertex, member, [&](int seen) {
                 if (seen < 0) {
                     const int other = ~seen;
@@ -114,7 +114,7 @@ __device__ inline void first_fit(const Coloring& coloring, i64 first, i64 last, 
     }
 }
 
-// Shows see() the colors of one row's columns, with several loads in flight.
+// Calls see() with the color of each column of a row, with several loads in flight.
 template <int TEAM, class See>
 __device__ inline void scan_row(const Offset* __restrict__ indptr, const int* __restrict__ indices, const int* colors,
                                 int row, int member, See see) {

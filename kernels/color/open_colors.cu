@@ -1,4 +1,4 @@
-// Finds an emptier class for each of some vertices, a warp each. See pick_open_colors in cpu.py.
+// Picks a smaller color class for each of some vertices, with a warp each. See pick_open_colors in recolor_cpu.py.
 #include "color/colors.cuh"
 
 extern "C" __global__ void pick_open_colors(const Offset* __restrict__ indptr, const int* __restrict__ indices,

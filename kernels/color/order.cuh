@@ -1,4 +1,4 @@
-// The order of equal degrees that order.py describes, with the same constants.
+// The order among vertices of equal degree. order.py describes it, and has the same constants.
 #include "primitives/warp.cuh"
 
 constexpr int RUN_BITS = 8;
@@ -7,7 +7,7 @@ constexpr u32 LANE_FIELD = WARP - 1;
 constexpr u32 RUN_FIELD = (1u << RUN_BITS) - WARP;
 constexpr u32 HIGH_FIELD = ~0u << RUN_BITS;
 
-// The id, of so many bits, that comes at `place`.
+// The id of `bits` bits that has the rank `place`.
 __device__ inline u32 id_at(u32 place, int bits, u32 salt) {
     const u32 low = __brev(place & LANE_FIELD) >> 27;
     const u32 run = __brev(place & RUN_FIELD) >> (27 - RUN_BITS);

@@ -2,13 +2,13 @@
 
 Larger degrees come first. Among equal degrees:
 
-- Hubs, from `HUB_DEGREE` neighbors on, go by a hash of their id.
-- The others go by their id with its bits reversed, which is the red-black order of numerical codes carried on to every
-  scale. Along any fixed stride of ids it rises and falls in turn, so meshes have short chains of dependent vertices,
-  and need fewer colors than under a hash. The bits are reversed within three fields, so that a warp's 32 vertices, and
-  the `2**RUN_BITS` around them, stay together in memory.
+- Hubs, with at least `HUB_DEGREE` neighbors, are ordered by a hash of their id.
+- The others are ordered by their bit-reversed id, which is red-black ordering applied at every scale. Along any fixed
+  stride of ids the rank alternately rises and falls, so meshes have short dependency chains, and need fewer colors than
+  with a hash. Three bit fields are reversed separately, so that a warp's 32 vertices, and the `2**RUN_BITS` around
+  them, stay close in memory.
 
-The seed's `salt` flips bits of the id first.
+The id is first XORed with the seed's `salt`.
 """
 
 HUB_DEGREE = 32
@@ -22,5 +22,5 @@ def salt_of(seed: int) -> int:
 
 
 def id_bits(vertices: int) -> int:
-    """The order runs through all ids of so many bits, and skips those that are no vertex."""
+    """The order enumerates all ids of this many bits, and skips those beyond the last vertex."""
     return max((vertices - 1).bit_length(), RUN_BITS + 1)

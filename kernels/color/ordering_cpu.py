@@ -1,4 +1,4 @@
-"""Finding good orders to color in, on the CPU. The graph is simple and symmetric."""
+"""Vertex orderings for greedy coloring, on the CPU. The graph is simple and symmetric."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def bipartition(indptr: Array, indices: Array) -> Array | None:
 
 @jit
 def _bipartition(indptr: Array, indices: Array) -> Array:
-    # Member 2v + s stands for "vertex v is on side s". An edge makes each such claim equal to one about its other end.
+    # Element 2v + s means "vertex v is on side s". An edge unites each with the opposite side of its other end.
     vertices = len(indptr) - 1
     parent = np.arange(2 * vertices)
     for vertex in range(vertices):
@@ -33,10 +33,11 @@ def _bipartition(indptr: Array, indices: Array) -> Array:
 
 @jit
 def peel(indptr: Array, indices: Array, exact_rounds: int, share: int) -> tuple[Array, Array]:
-    """Remove, round by round, all vertices with at most `limit` neighbors left. Gives each one's round and limit.
+    """Remove, round by round, all vertices with at most `limit` neighbors left. Returns each one's round and limit.
 
-    At first the limit rises only when a round takes nothing, which gives an exact smallest-last order. As a path would
-    need a round for every vertex, after `exact_rounds` it also rises when one takes under one in `share` of those left.
+    At first the limit rises only when a round removes nothing, which gives an exact smallest-last order. A path would
+    then need a round for every vertex. So after `exact_rounds`, the limit also rises when a round removes less than `1
+    / share` of the remaining vertices.
     """
     vertices = len(indptr) - 1
     degrees = (indptr[1:] - indptr[:-1]).astype(np.int32)
@@ -64,7 +65,7 @@ def peel(indptr: Array, indices: Array, exact_rounds: int, share: int) -> tuple[
 
 @jit
 def dsatur_order(indptr: Array, indices: Array, members: Array) -> Array:
-    """`members` in the order in which DSATUR colors the graph among them. Ties go to the one that is listed first."""
+    """`members` in the order in which DSATUR colors their induced subgraph. Ties go to the one listed first."""
     count = len(members)
     places = np.full(len(indptr) - 1, -1, np.int32)
     places[members] = np.arange(count)

@@ -1,4 +1,4 @@
-"""Launchers for finding good orders to color in. The functions are documented in cpu.py."""
+"""Launchers for the vertex orderings. The functions are documented in ordering_cpu.py."""
 
 import cupy as cp
 
@@ -12,7 +12,7 @@ _PEEL = Program("color/peel.cu", cooperative=True)
 _DSATUR = Program("color/dsatur.cu")
 
 _BLOCK = 1024
-# Most rounds are small, and cost one synchronization of the grid, which is quicker with fewer blocks.
+# Most rounds are small, so their cost is one grid barrier, which is faster with fewer blocks.
 _MAX_PEEL_THREADS = 128 * _BLOCK
 
 

@@ -1,5 +1,5 @@
-// Parallel smallest-last order: see peel in cpu.py. The rounds stay on the device, and each is a stretch of one queue.
-// The order within a stretch depends on timing, but which vertices it holds does not.
+// Parallel smallest-last ordering. See peel in ordering_cpu.py. All rounds run in one launch, and each is a stretch of
+// one queue. The order within a round depends on timing, but its set of vertices does not.
 #include "color/structs.py"
 #include "primitives/queue.cuh"
 #include "primitives/rounds.cuh"
@@ -34,7 +34,7 @@ extern "C" __global__ void peel(const Offset* __restrict__ indptr, const int* __
         finish_step();
     };
 
-    // A degree passes through each value once, and that of a queued vertex is past the limit already.
+    // No vertex is queued twice: its degree reaches each value once, and that of a queued vertex is within the limit.
     const auto remove = [&](i64 entry, i64 row_end, int stride) {
         for (; __any_sync(ALL_LANES, entry < row_end); entry += stride) {
             const int neighbor = entry < row_end ? indices[entry] : -1;

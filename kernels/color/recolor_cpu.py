@@ -1,9 +1,9 @@
 """Improving a coloring on the CPU. The graph is simple and symmetric, and `colors` changes in place.
 
-"Top" vertices have the highest color, and the "boundary" is their neighbors. Both reductions make one move: the boundary's
-vertices of color i go to color j, and the top vertices take i. It is safe if no vertex that moves has a neighbor of
-color j. Those that move share a color, so none are neighbors; nor are the top vertices, and none of their neighbors is
-left with color i. The condition has a direction: that i may go to j does not allow j to go to i.
+Top vertices have the highest color, and the boundary is the set of their neighbors. Both reductions make one move: the
+boundary's vertices of color i take color j, and the top vertices take i. This is safe if no vertex that takes j has a
+neighbor of color j. Those vertices share a color, so they are not adjacent. Neither are the top vertices, and none of
+their neighbors keeps color i. The condition is not symmetric: that i may go to j does not allow j to go to i.
 """
 
 import itertools
@@ -45,10 +45,10 @@ def _move_pair(indptr: Array, indices: Array, colors: Array, tops: Array, lowest
 
 
 def move_groups(indptr: Array, indices: Array, colors: Array, top_color: int) -> bool:
-    """Make a move of its own for each group of top vertices that has one. Returns whether the top color is free.
+    """Make a separate move for each group of top vertices that has one. Returns whether the top color is free.
 
-    Top vertices are in one group if their rings share a vertex or an edge. So no two groups change the same vertex or
-    two neighbors, and each move is as safe as it would be alone.
+    Top vertices are in one group if their boundaries share a vertex or an edge. So no two groups change the same vertex
+    or two neighbors, and their moves are independent.
     """
     tops = np.flatnonzero(colors == top_color)
     span = min(top_color, GROUP_SPAN)
@@ -126,10 +126,10 @@ def _owners(indptr: Array, indices: Array, tops: Array) -> Array:
 
 @jit
 def pick_open_colors(indptr: Array, indices: Array, colors: Array, movers: Array, slots: Array) -> Array:
-    """For each of `movers`, an open color that no neighbor has, or -1. Nothing changes yet.
+    """For each of `movers`, pick an open color that no neighbor has, or -1. No color changes yet.
 
-    `slots[color]` numbers the open colors from 0 up to 31, and is -1 for the others; the answers are such numbers.
-    Successive movers prefer successive ones.
+    `slots[color]` numbers the open colors from 0 up to 31, and is -1 for the others. The picks are such numbers. Mover
+    `i` tries them from `i` on, cyclically, which spreads the movers evenly.
     """
     open_count = slots.max() + 1
     picks = np.full(len(movers), -1, np.int32)

@@ -1,4 +1,4 @@
-"""Launchers for improving a coloring. The functions are documented in cpu.py."""
+"""Launchers for improving a coloring. The functions are documented in recolor_cpu.py."""
 
 from typing import Any
 

@@ -1,7 +1,7 @@
-// The two color reductions of Alabandi and Burtscher. cpu.py states each move and why it is safe.
+// The two color reductions of Alabandi and Burtscher. recolor_cpu.py states each move and why it is safe.
 //
-// "Top" vertices have the highest color, and the "boundary" is their neighbors. The order of the two lists depends on
-// timing, but nothing that is computed from them does.
+// Top vertices have the highest color, and the boundary is the set of their neighbors, called its members. The order of
+// the two lists depends on timing, but no result does.
 //
 // A packed graph passes `part_of`, and each part has its own top color in `top_colors`: -1 leaves the part alone.
 #include "primitives/barrier.cuh"
@@ -60,7 +60,7 @@ __device__ inline int list_tops(const Problem& problem, i64 most) {
 // Lists the boundary, and calls share(a, b) for places in `tops` whose vertices have a neighbor in common.
 template <class Share>
 __device__ inline void list_boundary(const Problem& problem, int tops, Share share) {
-    // Few top vertices are likely to be hubs, so the spare warps take slices of their rows.
+    // If there are few top vertices, they are probably hubs, so split each row among the spare warps.
     const int slices = max(int(warp_count()) / max(tops, 1), 1);
     for (i64 task = warp_rank(); task < i64(tops) * slices; task += warp_count()) {
         const int place = int(task) / slices, top = problem.tops[place];
@@ -101,8 +101,8 @@ __device__ inline void visit_boundary(const Problem& problem, Visit visit) {
     grid_sync();
 }
 
-// A move is the color to vacate and the color to go to, or -1 twice. Members find theirs by vertex, and top vertices by
-// their place in `tops`.
+// A move is the color to vacate and the color to go to, or -1 twice. of_member takes a vertex, and of_top an index into
+// `tops`.
 template <class OfMember, class OfTop>
 __device__ inline void make_moves(const Problem& problem, int top_count, OfMember of_member, OfTop of_top) {
     visit_members(problem, [&](int member, int position, int) {
@@ -121,7 +121,7 @@ __device__ inline void make_moves(const Problem& problem, int top_count, OfMembe
 struct Pairs {
     int lowest, span;
     u8* blocked;
-    int* best;  // Counted down from the number of pairs, so that zero means none.
+    int* best;  // The number of pairs minus the best one's index, so that zero means none.
 
     __device__ int count() const { return span * span; }
 };

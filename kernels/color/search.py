@@ -1,4 +1,4 @@
-"""Searching for fewer colors, written once for both back ends. The graph is simple and symmetric."""
+"""The steps of each effort of coloring, on either back end. The graph is simple and symmetric."""
 
 import math
 
@@ -12,7 +12,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 # DSATUR is sequential, and its kernel keeps a key for each vertex in shared memory.
 _DSATUR_VERTICES = 8192
-# Iterated greedy gets as many passes as visit about so many entries, within these bounds.
+# Iterated greedy runs as many passes as it takes to visit about this many entries, within these bounds.
 _GREEDY_BUDGET, _MIN_PASSES, _MAX_PASSES = 2**27, 2, 200
 # With an odd cycle, no coloring has fewer colors.
 _ODD_CYCLE_COLORS = 3
@@ -38,7 +38,7 @@ def color_vertices(
 
 
 def fewest_colors(indptr: Array, indices: Array, colors: Array, count: int, salt: int) -> tuple[Array, int]:
-    """The best coloring found, and its count: `colors` itself at worst, which may change in place."""
+    """The best coloring found, and its count. At worst that is `colors`, which may change in place."""
     if count <= 2:
         return colors, count
     if (sides := backend("color.ordering", indptr).bipartition(indptr, indices)) is not None:
@@ -66,14 +66,14 @@ class _Search:
         self.count = self._reduced(self.colors, self.count)
 
     def smallest_last(self) -> None:
-        # A mesh peels from its border inwards, in a few times its width of rounds.
+        # A mesh peels from its border inwards, in a number of rounds that is a few times its width.
         exact_rounds = 1024 + 4 * math.isqrt(len(self.colors))
         self.rounds, self.limits = self.orders.peel(*self.graph, exact_rounds, 64)
         self.peel_order = self.greedy.descending_order(self.vertices, self.rounds, self.salt)
         self._try_order(self.peel_order)
 
     def dsatur(self) -> None:
-        """Order the vertices that were peeled last by DSATUR, if they are a fair part of the core."""
+        """Reorder the vertices that were peeled last by DSATUR, if they hold at least a 16th of the core's entries."""
         degrees = self.xp.diff(self.graph[0]).astype(np.int32)
         members, rest = self.peel_order[:_DSATUR_VERTICES], self.peel_order[_DSATUR_VERTICES:]
         if 16 * int(degrees[members].sum()) >= int((degrees * self._core()).sum()):
@@ -85,7 +85,7 @@ class _Search:
         passes = _GREEDY_BUDGET // (len(self.graph[1]) + 16 * len(self.colors))
         random = np.random.default_rng(self.salt)
         for number in range(min(max(passes, _MIN_PASSES), _MAX_PASSES)):
-            # Reversing moves the most vertices, but on its own it soon goes round in circles.
+            # Reversing the classes changes the most vertices, but on its own it soon repeats earlier colorings.
             class_keys = np.arange(self.count) if number % 2 == 0 else random.permutation(self.count)
             core_keys = self.xp.asarray(class_keys.astype(np.int32))[self.colors]
             keys = self.xp.where(self._core(), core_keys, self.rounds - len(self.colors) - 1)
@@ -94,7 +94,7 @@ class _Search:
                 return
 
     def _core(self) -> Array:
-        """The vertices that might need the top color. The others, colored last and smallest last, never do."""
+        """A mask of the vertices that may need the top color. The others never do in smallest-last order."""
         return self.limits >= self.count - 1
 
     def _try_order(self, order: Array) -> None:

@@ -1,7 +1,7 @@
-// Sorting vertices by a key, with ties in the order of a hash. The hash is the same as that in cpu.py.
+// 64-bit sort keys that order vertices by a descending key, and ties by a hash. The hash is the same as in cpu.py.
 #include "primitives/warp.cuh"
 
-// Each step can be undone, so no two vertices tie, and a sorted hash tells its vertex.
+// The hash is invertible, so no two vertices tie, and the vertex can be recovered from its sort key.
 __device__ inline u32 scramble(u32 vertex, u32 salt) {
     u32 bits = (vertex ^ salt) * 0x2c1b3c6du;
     bits = (bits ^ bits >> 16) * 0x297a2d39u;
@@ -19,7 +19,7 @@ extern "C" __global__ void encode(const int* __restrict__ vertices, const int* _
         codes[i] = -i64(keys[i]) * (1ll << 32) + scramble(vertices[i], salt);
 }
 
-// For the hubs at the head of the queue of sweep.cu, whose key is their degree.
+// For the hubs at the head of the queue of sweep.cu. Their key is their degree.
 extern "C" __global__ void encode_hubs(const Offset* __restrict__ indptr, const Offset* __restrict__ queue, i64 count,
                                        i64 salt, i64* __restrict__ codes) {
     for (i64 i = thread_rank(); i < count; i += thread_count()) {

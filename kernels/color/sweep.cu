@@ -18,7 +18,8 @@
 #define PACKED 0
 #endif
 
-// Three blocks a processor leave 40 registers a thread; at 32 the kernel spills, and is up to 8% slower on an H100.
+// Three blocks per multiprocessor leave 40 registers per thread. With 32 the kernel spills, and is up to 8% slower on
+// an H100.
 constexpr int BLOCK = 512;
 constexpr int BLOCKS_PER_PROCESSOR = __CUDA_ARCH__ >= 800 ? 3 : 2;
 constexpr int WARPS = BLOCK / WARP;
@@ -158,7 +159,7 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
             }
         }
     }
-    // Lanes may wait for each other, so each publishes inside the loop that all of them leave together.
+    // Lanes may wait for each other, so each must store its color inside the loop, which they all leave together.
     while (true) {
         if (uncolored && awaited == 0) {
             store_volatile(problem.state + mine.vertex, __ffs(~taken) - 1);
@@ -178,7 +179,8 @@ __device__ inline void color_tile(const Problem& problem, Queued mine, int degre
     }
 }
 
-// Cuts each group into tiles of 32, so that the loops of a warp have one length. Lane g keeps the books of group g.
+// Splits each group into tiles of 32 vertices, so that a warp's rows have equal lengths. Lane g holds group g's
+// offsets.
 __device__ inline void sweep_queue(const Problem& problem) {
     const int size = problem.totals->group_size[lane()];
     const int queue_end = warp_prefix_sum(size);
@@ -202,7 +204,7 @@ __device__ inline void sweep_queue(const Problem& problem) {
     }
 }
 
-// Hubs with colors that a state cannot hold have written them already.
+// Converts the states to colors. A hub whose color does not fit a state has already written it to `colors`.
 __device__ inline void widen_colors(const Problem& problem, int* colors) {
     int top = 0;
     const auto color_of = [&](i64 vertex, int state) {
@@ -223,7 +225,8 @@ __device__ inline void widen_colors(const Problem& problem, int* colors) {
     if (lane() == 0) atomic_max(&problem.totals->top_color, top);
 }
 
-// With `steps` it sorts first, and stops there if it finds hubs. Once they are colored, a launch without goes on.
+// If `steps` is not 0, fills the queue first, and returns if there are hubs. The launcher colors those, and launches
+// again with `steps` 0.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     sweep(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 vertices, i64 salt, i64 steps,
           i64 wide_degree, Offset* queue, u8* state, int* block_sizes, Totals* totals, int* colors,

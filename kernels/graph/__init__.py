@@ -1,1 +1,1 @@
-"""Building and inspecting compressed sparse rows."""
+"""Primitives for graphs in compressed sparse row (CSR) form."""

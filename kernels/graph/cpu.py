@@ -7,7 +7,7 @@ from gpuflow.kernels.runtime.arrays import Array, offset_dtype
 from gpuflow.kernels.runtime.jit import jit
 
 _BAND_BITS = 8
-# Entries are grouped a part at a time, which bounds the scratch memory.
+# Entries are grouped in this many parts, one after the other, which bounds the scratch memory.
 _PARTS, _MIN_PART = 16, 1 << 12
 
 
@@ -22,7 +22,7 @@ def offsets_of_sorted(sorted_rows: Array, row_count: int) -> Array:
 
 
 def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, ...]:
-    """The offsets of `rows`, then each of `columns` in a stable order by row."""
+    """Sort entries stably by row. Returns the row offsets, and then each of `columns` in that order."""
     indptr = np.zeros(row_count + 1, offset_dtype(len(rows)))
     _count_rows(rows, indptr)
     return indptr, *(_grouped(rows, indptr, column) for column in columns)
@@ -57,7 +57,7 @@ def _scatter(
     cursors: Array,
     grouped: Array,
 ) -> None:
-    """Entries are first grouped by bands of rows: writing to a million rows at random takes several times as long."""
+    """Scatter in two passes, first by bands of rows. One pass over a million rows misses the cache, and is slower."""
     for row in rows:
         bands[(row >> shift) + 1] += 1
     for band in range(1, len(bands)):
@@ -73,7 +73,7 @@ def _scatter(
 
 @jit
 def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
-    """Whether rows strictly ascend; whether there is no loop; whether rows ascend and the pattern is symmetric."""
+    """Three facts: rows strictly ascend; there is no self-loop; rows ascend and the pattern is symmetric."""
     ascending = loop_free = True
     for row in range(len(indptr) - 1):
         previous = -1
@@ -86,7 +86,7 @@ def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bo
 
 @jit
 def _is_own_transpose(indptr: Array, indices: Array) -> bool:
-    # Rows are visited in ascending order, so the mirror image of each entry must be the next unseen one in its row.
+    # Rows are visited in ascending order, so each entry's transpose must be the next unvisited entry in its row.
     unseen = indptr[:-1].copy()
     for row in range(len(unseen)):
         for column in indices[indptr[row] : indptr[row + 1]]:

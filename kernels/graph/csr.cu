@@ -22,8 +22,8 @@ extern "C" __global__ void offsets_of_sorted(const int* __restrict__ sorted_rows
         indptr[row] = lower_bound(sorted_rows, 0, Offset(entries), row);
 }
 
-// Where rows strictly ascend, mirroring is one-to-one. So if every entry above the diagonal has its image and there
-// are no more below it, the graph is symmetric, at half the searches.
+// If rows strictly ascend, there are no duplicates. The graph is then symmetric if every entry above the diagonal has
+// its transpose, and there are as many entries below. That takes half the binary searches.
 extern "C" __global__ void inspect(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows,
                                    i64 entries, i64 square, Structure* structure) {
     bool unsorted = false, loop = false;

@@ -15,7 +15,7 @@ ROUNDS_BLOCK = 512  # BLOCK in rounds.cuh
 
 
 def threads_for_entries(entries: int) -> int:
-    """How many threads a kernel built on `for_each_entry` wants."""
+    """The threads to launch for a kernel that uses `for_each_entry`."""
     return -(-entries // 16)
 
 

@@ -1,4 +1,4 @@
-// Visiting every entry of a graph with an even load, whatever its degrees are.
+// Visiting every entry of a graph, with a load per thread that does not depend on the degrees.
 #include "primitives/warp.cuh"
 
 // Launch one thread for every ENTRIES_PER_THREAD entries.

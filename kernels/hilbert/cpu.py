@@ -1,7 +1,7 @@
 """Curve codes on the CPU.
 
-Points pass through a buffer of cells that stays in the cache. So only the small loops that fill it are compiled for
-each type of coordinate, and the walk takes one step for all its points at once, with no look-up waiting for another.
+Points are converted to cells in chunks that fit the cache, so only the small conversion loops are compiled for each
+coordinate type. Each table look-up is then done for the whole chunk, so that consecutive look-ups are independent.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from gpuflow.kernels.hilbert.curves import Curve, Grid, tables
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import jit
 
-_LEVELS = {2: 6, 3: 3}  # The most whose tables fit a first-level cache.
+_LEVELS = {2: 6, 3: 3}  # Levels per look-up: the most for which the table fits the L1 cache.
 _CHUNK = 1 << 13
 
 
@@ -25,10 +25,10 @@ def extents(columns: Sequence[Array]) -> list[tuple[float, float]]:
 def encode(
     curve: Curve, columns: Sequence[Array], grid: Grid, clip: bool, batch: Array | None, dtype: np.dtype[Any]
 ) -> tuple[Array, int | None]:
-    """The code of each point, below its batch number if there is one, and the first row that has no code.
+    """The code of each point, with its batch number in the high bits if given, and the first invalid row or None.
 
-    A row has none if it holds NaN, if it lies off the grid and `clip` is false, or if `dtype` has no room for its
-    batch number. The codes mean nothing then.
+    A row is invalid if it holds NaN, if it is outside the grid and `clip` is false, or if its batch number does not fit
+    `dtype`. The codes are then undefined.
     """
     dims, count = len(columns), len(columns[0])
     table, spans = tables(curve, dims, _LEVELS[dims]), grid.spans()
@@ -55,7 +55,7 @@ def encode(
 def decode(
     curve: Curve, codes: Array, bits: int, axes: Sequence[int], dtype: np.dtype[Any]
 ) -> tuple[Array, int | None]:
-    """The cell of each code, with the curve's axes in the columns `axes`, and the first row that is no code."""
+    """The cell of each code, with the curve's axes in the columns `axes`, and the first invalid row or None."""
     dims = len(axes)
     table = tables(curve, dims, _LEVELS[dims])
     points = np.empty((len(codes), dims), dtype)
@@ -71,7 +71,7 @@ def decode(
 
 
 def _count_within(values: Array, most: int) -> int:
-    """How many values come before the first that is negative or above `most`."""
+    """The number of values before the first that is negative or above `most`."""
     outside = (values < 0) | (values > most)
     return int(outside.argmax()) if outside.any() else len(values)
 

@@ -1,6 +1,6 @@
 """Launchers for extents.cu, encode.cu and decode.cu. The functions are documented in cpu.py.
 
-The kernels take under a millisecond for 10**8 points, so what can be prepared once is cached.
+The kernels take under a millisecond for 10**8 points, so host overhead matters, and tables and macros are cached.
 """
 
 import functools
@@ -68,14 +68,14 @@ def decode(
 
 
 class _Walk(NamedTuple):
-    """A kernel built on walk.cuh, with what the curve and its size settle."""
+    """A kernel that uses walk.cuh, with the arguments and macros that depend only on the curve and its size."""
 
     name: str
     arguments: tuple[Any, ...]
     macros: dict[str, Any]
 
     def run(self, count: int, arguments: list[Any], macros: dict[str, Any]) -> int | None:
-        """Returns the first bad row. Only a second launch looks for it, once the first has met any."""
+        """Launch, and return the first invalid row or None. The first launch only sets a flag if there is one."""
         threads = -(-count // (_ITEMS * self.macros["ROUNDS"]))
         flag, flag_address = _host_flag()
         arguments = [*arguments, count, *self.arguments, flag_address]
@@ -92,7 +92,7 @@ class _Walk(NamedTuple):
 @functools.cache
 def _walk(name: str, curve: Curve, dims: int, bits: int, device: int) -> _Walk:
     wide = dims * bits > 32
-    # On an H100, tables of 2 or 3 KiB are best, but for wide codes in 3D: one of 24 KiB encodes those 20% faster.
+    # On an H100, tables of 2 or 3 KiB are fastest, except for 64-bit codes in 3D, which encode 20% faster with 24 KiB.
     levels, rounds = (4, 4) if dims == 2 else (3, 16) if wide else (2, 4)
     table = _device_table(name, curve, dims, levels, device)
     steps, start = tables(curve, dims, levels).plan(bits)
@@ -107,7 +107,7 @@ def _device_table(name: str, curve: Curve, dims: int, levels: int, device: int) 
 
 
 def _host_flag() -> tuple[Array, np.uintp]:
-    """This thread's word of pinned memory and its address. Kernels write it directly, which spares two transfers."""
+    """This thread's flag in pinned memory, and its address. Kernels write it directly, which saves two copies."""
     if not hasattr(_local, "flag"):
         memory = cp.cuda.alloc_pinned_memory(4)
         _local.flag = np.frombuffer(memory, np.uint32, 1), np.uintp(memory.ptr)

@@ -1,7 +1,8 @@
-"""Space-filling curves as finite automata, and the tables that run them several levels at a time.
+"""Space-filling curves as finite automata, and look-up tables that advance them several levels at a time.
 
-A level is one bit of each coordinate. It names a corner of the current box, and the automaton answers with that
-corner's place along the curve (a digit of the code) and the way that the curve is turned inside it (the next state).
+A level is one bit of each coordinate, which selects a corner (a quadrant or octant) of the current box. The automaton
+outputs that corner's position along the curve, which is a digit of the code. Its next state is the orientation of the
+curve inside that corner.
 """
 
 import functools
@@ -18,11 +19,11 @@ Curve = Literal["hilbert", "morton"]
 
 _Bits = tuple[int, ...]
 _Frame = tuple[tuple[int, int], ...]
-"""How the curve is turned: for each of its own axes, which coordinate runs along it and whether backwards."""
+"""The curve's orientation: for each of its axes, the coordinate that runs along it, and whether it is mirrored."""
 
 
 class Grid(NamedTuple):
-    """A cube of `2**bits` cells an axis. With bounds it spans them; without, coordinates are cell numbers."""
+    """A grid of `2**bits` cells per axis. With bounds it spans them. Without, coordinates are cell numbers."""
 
     bits: int
     lows: tuple[float, ...] | None = None
@@ -49,7 +50,7 @@ class Tables(NamedTuple):
     encode: Array
     decode: Array
     starts: tuple[int, ...]
-    """`starts[k]` is the state that `k` levels of zeros lead into the curve's first state, with digits of zero."""
+    """`starts[k]` is the state to start in after padding with `k` levels of zeros: they lead to state 0, digits 0."""
 
     def plan(self, bits: int) -> tuple[int, int]:
         """The number of look-ups for coordinates of `bits` bits, and the state to start from."""
@@ -99,7 +100,7 @@ def _automaton(curve: Curve, dims: int) -> tuple[Array, Array]:
 
 
 def _minimized(digits: Array, successors: Array) -> tuple[Array, Array]:
-    """The automaton with the states merged that no input tells apart: half of the Hilbert curve's frames."""
+    """Merge equivalent states, which halves those of the Hilbert curve."""
     classes = [0] * len(digits)
     while True:
         numbers: dict[tuple[int, ...], int] = {}

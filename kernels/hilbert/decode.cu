@@ -32,7 +32,7 @@ __device__ inline void store_rows(const Rows& staged, int rows, CELL* __restrict
     }
 }
 
-// A warp takes consecutive rows and passes them through shared memory, so that each of its stores fills whole lines.
+// A warp decodes consecutive rows and stages them in shared memory, so that its stores coalesce.
 extern "C" __global__ void __launch_bounds__(THREADS)
 decode(const CODE* __restrict__ codes, i64 stride, i64 x_column, i64 y_column, i64 z_column, CELL* __restrict__ points,
        WALK_PARAMETERS) {

@@ -15,7 +15,7 @@ constexpr bool BATCHED = false;
 #define BATCH int
 #endif
 
-// The cell of a coordinate, always in 0..last. Clears `good` if the coordinate is to be refused.
+// The cell of a coordinate, always in 0..last. Clears `good` if the coordinate is invalid.
 template <class T>
 __device__ inline u32 cell_of(T coordinate, const Span& span, u32 last, bool& good) {
     if constexpr (SCALED) {
@@ -50,7 +50,7 @@ encode(COLUMN_PARAMETERS, const BATCH* __restrict__ batch, i64 batch_stride, i64
     __shared__ Table table;
     table.load(curve);
     const u32 last = ~0u >> (32 - bits);
-    const int batch_shift = min(DIMS * int(bits), 63);  // Beside a code of 64 bits the only batch number is 0.
+    const int batch_shift = min(DIMS * int(bits), 63);  // With a 64-bit code, the batch number can only be 0.
 
     for (int round = 0; round < ROUNDS; round++) {
         const i64 first = (i64(blockIdx.x) * ROUNDS + round) * TILE + threadIdx.x;

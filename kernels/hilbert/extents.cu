@@ -1,7 +1,7 @@
 // The least and the greatest finite value of each column, in one pass.
 #include "hilbert/columns.cuh"
 
-// An integer above zero that orders as `value` does, so that atomicMax takes the maximum of doubles.
+// Maps a double to a positive integer with the same order, so that atomicMax works on doubles.
 __device__ inline u64 ordered(double value) {
     const u64 bits = __double_as_longlong(value);
     return bits >> 63 ? ~bits : bits | 1ull << 63;

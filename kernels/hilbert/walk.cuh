@@ -1,7 +1,7 @@
-// Walking a curve's table (see curves.py) from shared memory: STEPS look-ups of LEVELS bits an axis.
+// Running a curve's table (see curves.py) from shared memory: STEPS look-ups, each for LEVELS bits per axis.
 //
-// A block takes ROUNDS tiles of consecutive rows, to spread the cost of loading the table. In a tile each thread has
-// ITEMS rows, whose loads are all in flight before the first is used.
+// A block processes ROUNDS tiles of consecutive rows, to amortize loading the table. In a tile each thread has ITEMS
+// rows, and issues all their loads before it uses the first.
 #include "primitives/warp.cuh"
 
 #ifndef STEPS
@@ -31,7 +31,7 @@ struct __align__(16) Table {
         __syncthreads();
     }
 
-    // The low STEP_BITS of `input` are read in the state that the `previous` entry left.
+    // The entry for the low STEP_BITS of `input`, in the state that the `previous` entry holds.
     __device__ u32 after(u32 previous, u32 input) const {
         return entries[(previous & ~STEP_MASK) | (input & STEP_MASK)];
     }
@@ -40,8 +40,8 @@ struct __align__(16) Table {
 // The last parameters of every kernel. `start` is the state to begin in. For the other two see report_bad_row.
 #define WALK_PARAMETERS i64 count, i64 bits, const u16* __restrict__ curve, i64 start, u32* any_bad, u64* rows_left
 
-// Without `rows_left` this sets the flag `any_bad`, in host memory. With it, `*rows_left` goes from zero to the number
-// of rows from the first bad one on.
+// Without `rows_left`, sets the flag `any_bad`, which is in host memory. With it, raises `*rows_left` from zero to the
+// number of rows from the first invalid one to the end.
 __device__ inline void report_bad_row(i64 row, i64 count, u32* any_bad, u64* rows_left) {
     if (!rows_left) *any_bad = 1;
     else if (u64(count - row) > load_volatile(rows_left)) atomicMax(rows_left, u64(count - row));

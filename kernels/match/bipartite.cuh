@@ -16,7 +16,7 @@ struct Bipartite {
     u32 rows, vertices;
 
     __device__ bool is_row(Vertex v) const { return v < rows; }
-    // The number of a vertex within its side, as indices and mates have it.
+    // A vertex's index within its own side, which is what the indices and the mates store.
     __device__ int index_of(Vertex v) const { return is_row(v) ? v : v - rows; }
     __device__ Vertex opposite(Vertex v, int index) const { return is_row(v) ? rows + index : index; }
     __device__ const Offset* offsets(Vertex v) const { return is_row(v) ? row_ptr + v : col_ptr + (v - rows); }
@@ -24,8 +24,9 @@ struct Bipartite {
     __device__ int& mate(Vertex v) const { return is_row(v) ? row_to_col[v] : col_to_row[v - rows]; }
 };
 
-// What the first matching leaves in a vertex's byte. Those of open vertices are larger, and grow with the degree.
+// A byte per vertex, which the first matching passes to the search. Vertices that are still open have higher values,
+// which grow with the degree.
 enum Status : u8 {
     SETTLED,  // Some maximum matching treats all settled vertices as this one does, so the search leaves them out.
-    TENTATIVE,  // Matched or left without choices, but perhaps wrongly.
+    TENTATIVE,  // Matched or left without choices by a heuristic, so the search may change that.
 };

@@ -17,7 +17,7 @@ _UNREACHABLE = np.int32(2**31 - 1)
 def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, int]:
     """The column of each row, the row of each column, and the number of pairs."""
     row_to_col, col_to_row = (np.full(len(indptr) - 1, -1, np.int32) for indptr, _ in (by_row, by_col))
-    # What NumPy can do is done here, since numba takes seconds to compile its own versions.
+    # These steps stay in NumPy, because numba takes seconds to compile its own versions.
     row_degrees, col_degrees = np.diff(by_row[0]), np.diff(by_col[0])
     leaves = np.concatenate([np.flatnonzero(row_degrees == 1), ~np.flatnonzero(col_degrees == 1)])
     forced = np.empty(len(row_to_col) + len(col_to_row), np.int32)
@@ -42,9 +42,9 @@ def _karp_sipser(
     forced: Array,
     top: int,
 ) -> None:
-    """Match each vertex that has one choice left, which is never wrong. Failing that, match the next row.
+    """Match each vertex that has one choice left, which is always optimal. When there is none, match the next row.
 
-    `forced[:top]` is a stack of such rows, and of columns as `~col`.
+    `forced[:top]` is a stack of such rows, and of such columns as `~col`.
     """
     next_row = 0
     while top or next_row < len(row_to_col):
@@ -98,9 +98,9 @@ def _push_relabel(
     distance: Array,
     queue: Array,
 ) -> None:
-    """Each waiting row in turn takes the column that seems nearest to a free one, evicting the row that had it.
+    """Each waiting row in turn takes its column with the least `distance`, and evicts the row that had it.
 
-    A column's `distance` is never more than the true number of evictions from there to a free column.
+    A column's `distance` is a lower bound on the number of evictions from there to a free column.
     """
     budget = 0
     while len(waiting):
@@ -131,7 +131,7 @@ def _push_relabel(
 def _global_relabel(
     col_ptr: Array, col_rows: Array, row_to_col: Array, col_to_row: Array, distance: Array, queue: Array
 ) -> int:
-    """Make the distances exact. Returns how many entries pushes may read until that pays again."""
+    """Recompute all distances by breadth-first search. Returns how many entries to read before the next time."""
     head = tail = 0
     for col in range(len(col_to_row)):
         distance[col] = _UNREACHABLE

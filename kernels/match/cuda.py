@@ -25,8 +25,8 @@ def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, in
     graph = row_ptr, row_cols, col_ptr.astype(row_ptr.dtype, copy=False), col_rows, row_to_col, col_to_row, rows, cols
     symmetric = row_ptr is col_ptr and row_cols is col_rows
 
-    # Pieces grow with the average degree, so that their number is linear in the vertices. A warp counts the entries of
-    # 32 chunks in an int. Either side has `entries`, and a long row's last chunk at most doubles its count.
+    # Chunks grow with the average degree, so that their number is linear in the vertices. The entries of 32 chunks must
+    # fit an int. Each side has `entries`, and rounding up at most doubles a long row's number of chunks.
     chunk_size = min(max(_MIN_CHUNK, 16 * entries // vertices), 2**30 // WARP)
     max_chunks = 4 * entries // chunk_size
     status, frontier = cp.empty(vertices, cp.uint8), cp.empty(2 * vertices, FrontierEntry)

@@ -1,22 +1,22 @@
-// A first matching, in rounds over the vertices that are still open.
+// An initial matching, found in rounds over the open vertices: those that are unmatched and may still have a choice.
 //
-// 1. A vertex with one choice left takes it, for as long as that makes headway (Karp and Sipser). This is never wrong.
-// 2. A row takes its diagonal entry or the one beside it. Most solver matrices and many meshes are done here.
+// 1. A vertex with one choice left takes it (Karp and Sipser), which never makes the maximum smaller.
+// 2. A row takes its diagonal entry or the one beside it. This completes most solver matrices and many meshes.
 // 3. A vertex takes the neighbor of least degree among a few.
 //
-// A symmetric pattern is matched as an undirected graph, so that row v and column v share their fate. Each unmatched
-// row then has an unmatched column next to it, and a short odd cycle is all that the search needs to join them.
+// A symmetric pattern is matched as an undirected graph, so row v is matched exactly if column v is. Each unmatched row
+// then has an unmatched column next to it, and the search needs only a short odd cycle to join them.
 #include "match/bipartite.cuh"
 
-// A step ends with the first round that closes at most one in so many open vertices. The first round has a low bar,
-// since leaves can be few and still set off an avalanche.
+// A step ends with the first round that closes at most 1/CUTOFF of the open vertices. The first round needs less
+// progress, because a few leaves can force a long chain of further matches.
 constexpr u32 LEAVES_CUTOFF = 200, FORCED_CUTOFF = 50, GREEDY_CUTOFF = 8;
-// A vertex reads at most so many entries in a round, and guesses among the first few open neighbors.
+// In a round a vertex reads at most MAX_READS entries, and the greedy step picks among its first few open neighbors.
 constexpr int MAX_READS = 128;
 constexpr int GREEDY_CANDIDATES = 4;
 constexpr int READS_IN_FLIGHT = 4;
 
-// Rounds are bound by latency, so a third block helps where a processor holds that many threads.
+// Rounds are latency-bound, so a third block helps on the GPUs whose multiprocessors can hold it.
 #if __CUDA_ARCH__ >= 800
 #define BLOCKS_PER_PROCESSOR 3
 #else
@@ -51,8 +51,8 @@ struct Matcher {
 
     __device__ Vertex neighbor(Vertex v, int index) const { return symmetric ? index : graph.opposite(v, index); }
 
-    // The lower vertex is locked first, so that of two who want each other one succeeds. Surveys look at statuses,
-    // never at mates, so a lock that is given back misleads nobody.
+    // Locks the lower vertex first, so that one of two vertices that pick each other succeeds. Scans read statuses and
+    // never mates, so a lock that is released again affects no other decision.
     __device__ bool pair_up(Vertex v, Vertex w, Status closed) {
         const Vertex low = min(v, w), high = max(v, w);
         if (atomicCAS(&graph.mate(low), -1, graph.index_of(high)) != -1) return false;
@@ -65,7 +65,7 @@ struct Matcher {
         return true;
     }
 
-    // The diagonal entry, else the one that makes a 2 x 2 block with it. A long row is taken to ascend.
+    // The diagonal entry, or else the one that makes a 2 x 2 block with it. Long rows are assumed to be sorted.
     __device__ Vertex near_diagonal(Vertex v, const int* entries, Offset degree) const {
         while (degree > WARP) {
             const Offset half = degree / 2;
@@ -81,7 +81,7 @@ struct Matcher {
 
     struct Scan {
         Vertex best;
-        Offset choices;  // Never too low: a stale status is an open one, and unread entries count.
+        Offset choices;  // An upper bound: stale statuses and unread entries count as open.
     };
 
     __device__ Scan scan_neighbors(Vertex v, const int* entries, Offset degree, int enough, u32 salt) const {
@@ -148,7 +148,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     Rounds<u32> rounds(totals->open);
     const i64 vertices = symmetric ? rows : rows + cols;
 
-    // Each warp keeps its own open vertices, in the places of the list that a grid-stride loop would give it.
+    // Each warp keeps its own list of open vertices, in the slots that a grid-stride loop would give it.
     u32 kept = 0;
     Vertex* const own = reinterpret_cast<Vertex*>(frontier) + warp_rank() * WARP;
     const auto place = [&](u32 k) -> Vertex& { return own[k / WARP * thread_count() + k % WARP]; };
@@ -162,9 +162,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
         return rounds.finish();
     };
 
-    // Turns are taken in a scrambled order. A sweep along a mesh would push every row the same way, and leave the
-    // unmatched rows at one end and the unmatched columns at the other. Rows still go before columns, so that the cache
-    // need hold the statuses of one side only.
+    // Vertices are processed in a shuffled order. In index order, every row of a mesh would match in the same
+    // direction, leaving the unmatched rows and the unmatched columns at opposite ends. Rows still go before columns,
+    // so that only one side's statuses need to be in the cache.
     const u32 strides = (vertices + thread_count() - 1) / thread_count(), row_strides = rows / thread_count();
     const u32 shuffle = scramble(warp_rank() + 1);
     for (u32 stride = 0; stride < strides; stride++) {

@@ -1,15 +1,15 @@
 // The alternating trees of search.cu.
 //
-// Every unmatched vertex is the root of a tree, and names it. A tree claims matched vertices of the other side, its
-// inner vertices, and goes on from their mates, its outer vertices. It does so only after seeing that no other tree
-// has claimed the mate. So the paths of two trees never cross, and a pair that is claimed from both ends joins a row's
-// tree and a column's into an augmenting path.
+// Every unmatched vertex is the root of a tree, and is that tree's id. A tree claims matched vertices of the other side
+// (its inner vertices), and continues from their mates (its outer vertices), but only after seeing that no other tree
+// has claimed the mate. So the trees are disjoint, and a matched pair that is claimed from both ends joins a row's tree
+// and a column's tree into an augmenting path.
 #include "match/bipartite.cuh"
 
-// The tree of a settled vertex, which nobody may claim.
+// In place of the tree of a settled vertex, which no tree may claim.
 constexpr Vertex EXCLUDED = NO_VERTEX - 1;
 
-// Two bits, chosen so that each change is one atomic AND or OR.
+// Two bits per tree, encoded so that each transition is one atomic AND or OR.
 enum TreeState : u32 { GROWING = 0, LOCKED = 1, MET = 3, DEAD = 2 };
 
 struct Forest {
@@ -26,12 +26,12 @@ struct Forest {
         return (load_volatile(&states[tree / 16]) >> shift(tree) & 3) <= LOCKED;
     }
 
-    // Trees go only between levels, so a cached answer is right.
+    // Trees die only between levels, so a cached state is current.
     __device__ bool is_unclaimed(const Node& node) const {
         return node.tree == NO_VERTEX || (states[node.tree / 16] >> shift(node.tree) & 3) == DEAD;
     }
 
-    // Reserves both trees for one path. If this fails, some other meeting has succeeded or is about to.
+    // Reserves both trees for one augmenting path. If this fails, another meeting has succeeded or is about to.
     __device__ bool join(Vertex one, Vertex other) const {
         const Vertex row_tree = min(one, other), col_tree = max(one, other);
         if (!grows(col_tree) || set(row_tree, LOCKED) != GROWING) return false;
@@ -41,7 +41,7 @@ struct Forest {
         return joined;
     }
 
-    // Flips the path from an inner vertex down to its root, and gives up all that the tree has claimed.
+    // Flips the path from an inner vertex to its root, and marks the tree as dead, which releases its claims.
     __device__ void augment(Vertex inner) const {
         Vertex parent = nodes[inner].parent;
         while (true) {

@@ -1,14 +1,14 @@
-// Makes a matching maximum, by growing trees from the unmatched vertices of both sides until they meet.
+// Makes a matching maximum, by growing alternating trees from the unmatched vertices of both sides until they meet.
 //
 // The idea is that of ECL-MM (Akathoott and Burtscher, 2025). Here the whole search is one kernel, and a phase costs
-// only what it touches:
-// - Paths are flipped as soon as half of the trees have met, and the others grow on from where they are.
-// - A tree that is gone is not cleared away; its claims lapse.
-// - A vertex that ran into another tree is marked as stalled, and only those are looked at again after a flip.
-// - The search ends when the trees of either side can grow no more.
+// only as much as the vertices that it visits:
+// - Paths are flipped as soon as half of the trees have met. The other trees keep their vertices and grow on.
+// - A dead tree is not cleared. Its vertices simply count as unclaimed.
+// - A vertex that ran into another tree is marked as stalled, and only stalled vertices are revisited after a flip.
+// - The search ends when the trees of either side cannot grow.
 #include "match/forest.cuh"
 
-// A warp collects so many frontier before it takes room for them in the next list.
+// A warp buffers this many entries in shared memory before it appends them to the next frontier.
 constexpr int WARP_QUEUE_SIZE = 4 * WARP;
 
 // In place of a chunk's number.
@@ -16,7 +16,7 @@ constexpr u32 WHOLE_ROW = ~0u;
 // The bits of LevelCounters::sides.
 constexpr u32 ROW_TREES = 1, COL_TREES = 2;
 
-// One warp's part in the search. All its lanes call the methods together, except for those that are const.
+// One warp's state in the search. All its lanes must call the non-const methods together.
 struct Searcher {
     Bipartite graph;
     Forest forest;
@@ -24,7 +24,7 @@ struct Searcher {
     int chunk_size;
     Rounds<LevelCounters> rounds;
     FrontierEntry* warp_queue;  // in shared memory
-    // Where this round's findings go.
+    // The output of this level.
     FrontierEntry* next_frontier;
     RowChunk* next_chunks;
     Meeting* next_meetings;
@@ -79,8 +79,8 @@ struct Searcher {
         return {Offset(node.first_entry), Offset(forest.nodes[v + 1].first_entry - node.first_entry)};
     }
 
-    // The entries that a item's tree may read next: none if it has met another, here or elsewhere. The item was claimed
-    // in an earlier round, so of two trees that claim the ends of a pair at least one sees the other.
+    // The CSR entries to read next for a frontier item: none if its tree has met another, here or elsewhere. The item
+    // was claimed in an earlier round, so of two trees that claim the ends of a pair, at least one sees the other.
     __device__ Entries entries_beyond(FrontierEntry item) const {
         if (!forest.grows(item.tree)) return {};
         const Vertex outer = item.vertex == item.tree ? item.tree : forest.nodes[item.vertex].mate;
@@ -141,7 +141,7 @@ struct Searcher {
             grow(lane() == 0, chunks[i].item, chunks[i].number);
     }
 
-    // Makes the nodes and the roots, and returns how many of these are rows.
+    // Initializes the nodes and queues the roots. Returns how many of this warp's roots are rows.
     __device__ u32 init_roots(const u8* status) {
         u32 row_roots = 0;
         for (i64 v = thread_rank(); v - lane() < graph.vertices; v += thread_count()) {
@@ -171,7 +171,7 @@ struct Searcher {
         }
     }
 
-    // May run beside flip_paths, which changes neither a node's tree nor whether that grows.
+    // May run concurrently with flip_paths, which changes neither a node's tree nor whether that tree is growing.
     __device__ void wake_stalled() {
         const i64 words = (i64(graph.vertices) + 31) / 32;
         for (i64 word = thread_rank(); word - lane() < words; word += thread_count()) {
@@ -189,8 +189,8 @@ struct Searcher {
     }
 };
 
-// `frontier` holds two lists of a item for each vertex, and `chunks` two lists of `max_chunks`. A list has no vertex twice:
-// a vertex is claimed once between flips, and only one that has had its turn can stall.
+// `frontier` is a double buffer with an entry per vertex, and `chunks` is one of `max_chunks`. No vertex is in a
+// frontier twice: it is claimed once between flips, and can stall only after it has left the frontier.
 extern "C" __global__ void __launch_bounds__(BLOCK, 2)
     search(const Offset* row_ptr, const int* row_cols, const Offset* col_ptr, const int* col_rows, int* row_to_col,
            int* col_to_row, i64 rows, i64 cols, const u8* status, Node* nodes, u32* states, u32* stalled,
@@ -215,7 +215,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 2)
         found = searcher.finish_round();
         met += found.meetings;
         const bool exhausted = found.sides != (ROW_TREES | COL_TREES);
-        if (exhausted && met == 0) break;  // One side's trees hold all that they can reach, and no way to the other.
+        // One side's trees have reached all that they can, so no augmenting path is left.
+        if (exhausted && met == 0) break;
         if (!exhausted && 2 * met < max_paths - flipped) continue;
 
         searcher.next_frontier += found.frontier;

@@ -1,8 +1,8 @@
-"""Maze search by A*, growing a tree towards the nearest terminal again and again.
+"""Maze search by A*, which repeatedly connects the tree to its nearest terminal.
 
-Labels and the heap outlive each connection: the new path enters at distance 0, and only what it improves is searched
-again. The estimate rises as terminals are joined, so an old heap entry is a lower bound, and is requeued when it
-surfaces.
+The labels and the heap are kept from one terminal to the next: the new path enters at distance 0, and only the cells
+that it improves are searched again. The heuristic rises as terminals are joined, so an old heap key is a lower bound,
+and its entry is pushed again when it is popped.
 """
 
 from typing import NamedTuple
@@ -35,7 +35,7 @@ _UNTOUCHED, _CLOSED = -1, -2
 _HEAP_FULL, _SEGMENTS_FULL = -5, -6
 _SIDE_MASK = (1 << SIDE_BITS) - 1
 _CELL_BITS = 2 * SIDE_BITS + 5
-# With more terminals left than this, the estimate costs more than it saves.
+# With more terminals left than this, the heuristic costs more time than it saves.
 _MAX_BOXES = 8
 
 
@@ -63,9 +63,9 @@ class _Work(NamedTuple):
 def search(
     grid: Grid, jobs: Jobs, sizes: Sizes, chosen: Array, outcomes: Array, costs: Array, wide: bool, scratch_bytes: int
 ) -> Array:
-    """Run those of the `chosen` jobs that are `PENDING` and not `SKIPPED`, set outcomes and costs, and return segments.
+    """Run the `chosen` jobs whose outcome is `PENDING`. Sets their outcomes and costs, and returns their segments.
 
-    `chosen` is on the host. Unless `wide`, a back end may fail jobs with a path that costs 2**28 or more.
+    `chosen` is on the host. Unless `wide`, a back end may fail a job whose path costs 2**28 or more.
     """
     labels = np.empty(sizes.open_tiles[chosen].max(initial=0) * len(grid.axes) * TILE * TILE, np.int64)
     tile_slots = np.empty(sizes.tiles[chosen].max(initial=0) + 1, np.int64)
@@ -84,12 +84,12 @@ def search(
 
 
 def coarsen(grid: Grid) -> tuple[Array, Array]:
-    """int64 prices between the centers of tiles: midway between the best and the mean open track; the best via."""
+    """int64 prices between tile centers. A wire's is midway between the best and the mean track, a via's the best."""
     return _coarsen(_read_only(grid.wire), _read_only(grid.via), _read_only(grid.axes))
 
 
 def _read_only(array: Array) -> Array:
-    """numba would compile once more for each mix of writable and read-only arrays."""
+    """A read-only view. Otherwise numba compiles a version for each mix of writable and read-only arrays."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -126,7 +126,7 @@ def _coarsen(wire: Array, via: Array, axes: Array) -> tuple[Array, Array]:
 def _search_all(
     grid: Grid, jobs: Jobs, chosen: Array, outcomes: Array, costs: Array, work: _Work, segments: Array, used: int
 ) -> tuple[int, int]:
-    """The number of segments, and 0, or else what ran out: `_HEAP_FULL` in the heap, or `_SEGMENTS_FULL`."""
+    """Returns the number of segments, and 0 when done, or else `_HEAP_FULL` or `_SEGMENTS_FULL`."""
     for job in chosen:
         if outcomes[job] == PENDING:
             outcome, cost, end = _grow_tree(grid, jobs, job, work, segments, used)
@@ -162,9 +162,9 @@ def _pop(heap: Array, last: int) -> None:
 
 @inner
 def _locate(labels: Array, tile_slots: Array, window: _Window, layer: int, x: int, y: int) -> int:
-    """Where a cell's label is, or -1 outside the corridors.
+    """The index of a cell's label, or -1 outside the corridors.
 
-    A tile gets its labels at first touch, and `tile_slots[-1]` counts those that are given out.
+    A tile's labels are allocated at first use, and `tile_slots[-1]` counts the labels allocated so far.
     """
     tile = (x >> 3) * window.tiles_y + (y >> 3)
     tile_slot: int = tile_slots[tile]
@@ -188,7 +188,7 @@ def _heuristic(boxes: Array, count: int, least_wire: int, least_via: int, layer:
 
 @inner
 def _entry(ahead: int, layer: int, x: int, y: int) -> int:
-    """Among equal keys the cell nearest to a target comes first, so that a plateau is crossed and not flooded."""
+    """A heap entry. Among equal keys the cell nearest to a target comes first, which keeps the search narrow."""
     return min(ahead, (1 << 63 - _CELL_BITS) - 1) << _CELL_BITS | (layer << SIDE_BITS | x) << SIDE_BITS | y
 
 
@@ -199,7 +199,7 @@ def _cell(entry: int) -> tuple[int, int, int]:
 
 @inner
 def _fit_boxes(jobs: Jobs, job: int, window: _Window, joined: Array, boxes: Array) -> int:
-    """Put a box around each terminal that is not yet joined, and return their number."""
+    """Compute the bounding box of each terminal that is not yet joined, and return their number."""
     points, spans, count = jobs.points, jobs.spans[jobs.offsets[job] :], 0
     for terminal in range(len(joined)):
         if joined[terminal]:
@@ -264,9 +264,9 @@ def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: in
 
 @inner
 def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int) -> tuple[int, int, bool]:
-    """Search until a marked cell is settled. Returns its entry, the heap's size, and whether the rim was met.
+    """Search until a target is settled. Returns its entry, the heap's size, and whether the border was touched.
 
-    The entry is `ENCLOSED` if there is no such cell, and `_HEAP_FULL` if the heap is full.
+    The entry is `ENCLOSED` if no target can be reached, and `_HEAP_FULL` if the heap is full.
     """
     wire, via, held_wire, axes, least_wire, least_via = grid
     labels, tile_slots, heap, boxes, _ = work
@@ -381,7 +381,7 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
             return _HEAP_FULL, 0, used
         if 0 < left <= _MAX_BOXES:
             box_count = _fit_boxes(jobs, job, window, joined, boxes)
-        if unused_seeds and left:  # The first terminal's other points are no part of the tree.
+        if unused_seeds and left:  # Forget what was reached from the first terminal's unused points.
             unused_seeds = False
             for word in range(tile_slots[-1]):
                 if labels[word] & ~_MARKS != _TREE:

@@ -15,7 +15,7 @@ from gpuflow.kernels.runtime.program import Program, processor_count
 _MAZE = Program("maze/maze.cu")
 _BLOCK = 256
 _BLOCKS_PER_PROCESSOR = 3
-# A via sweep holds a whole stack in registers, so common grids get a build of their own.
+# A via sweep keeps all layers in registers, so grids with few layers get a build of their own.
 _FEW_LAYERS = 12
 _HELD_WORDS = 4
 
@@ -41,12 +41,12 @@ def search(
     if not len(chosen):
         return cp.empty((0, 7), cp.int32)
     resident = min(_BLOCKS_PER_PROCESSOR * processor_count(queue.device.id), len(chosen))
-    # A power of two, or each slightly larger batch would leave another block behind in CuPy's pool.
+    # Round up to a power of two. Otherwise each slightly larger batch would leave another block in CuPy's pool.
     wanted = 1 << (int(words[0]) * resident - 1).bit_length()
     scratch = allocate(int(words[0]), min(wanted, scratch_bytes // label.itemsize), label)
     parts, begin = [], 0
     while begin < len(chosen):
-        # Where the pool holds too few slots of this size to fill the GPU, smaller jobs get a launch of their own.
+        # If the scratch memory has too few slots of this size to fill the GPU, smaller jobs get their own launch.
         slots = len(scratch) // int(words[begin])
         similar = int(np.count_nonzero(words[begin:] * 2 > words[begin]))
         end = len(chosen) if slots >= resident else min(begin + max(similar, slots), len(chosen))
@@ -65,7 +65,7 @@ def coarsen(grid: Grid) -> tuple[Array, Array]:
 
 
 def collect_segments(launch: Callable[[Array, Array], None], capacity: int) -> Array:
-    """The rows that `launch(rows, counters)` adds to a `SegmentList`. It runs again if they do not fit `capacity`."""
+    """The rows that `launch(rows, counters)` adds to a `SegmentList`. Launches again if they exceed `capacity`."""
     rows, counters = cp.empty((capacity, 7), cp.int32), cp.zeros(1, Counters)
     launch(rows, counters)
     count = int(counters.get()[0]["segments"])
@@ -73,7 +73,7 @@ def collect_segments(launch: Callable[[Array, Array], None], capacity: int) -> A
 
 
 def allocate(least: int, wanted: int, dtype: np.dtype[Any]) -> Array:
-    """As much of `wanted` as the GPU has room for, but no less than `least`."""
+    """Allocate `wanted` items, or fewer if the GPU runs out of memory, but at least `least`."""
     while wanted > least:
         try:
             return cp.empty(wanted, dtype)

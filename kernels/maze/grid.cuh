@@ -1,4 +1,4 @@
-// The priced grid, and the list that routes are written to. jobs.py describes both.
+// The grid of prices, and the list of output segments. jobs.py describes both.
 #include "primitives/warp.cuh"
 
 constexpr int LAYER = 0, X = 1, Y = 2;
@@ -27,7 +27,7 @@ struct Segment {
     Cell low, high;
 };
 
-// `count` goes on past `capacity`, so that the launcher learns how much room a second try needs.
+// `count` keeps growing past `capacity`, so that the launcher learns how much room a second launch needs.
 struct SegmentList {
     Segment* rows;
     u64* count;

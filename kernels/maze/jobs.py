@@ -1,8 +1,8 @@
-"""What both back ends of the maze search take and give.
+"""The inputs and outputs of the maze search, for both back ends.
 
-A job joins terminals, each reached through any one of its points, inside a window of the grid. The result is rows of
-`job, l1, x1, y1, l2, x2, y2`: straight runs with the lower end first. Those of one job keep their order, but jobs may
-interleave, and a job that fails may leave some behind.
+A job connects terminals inside a window of the grid. A terminal is reached through any one of its points. The output is
+rows of `job, l1, x1, y1, l2, x2, y2`: straight segments with the lower end first. One job's segments keep their order,
+but jobs may interleave, and a job that fails may leave partial output.
 """
 
 from typing import NamedTuple
@@ -17,15 +17,16 @@ TILE = 8
 """Windows are stored and skipped in square tiles of this side, which are also the cells of the coarse grid."""
 SCRATCH_BYTES = 1 << 30
 
-# An axis is a column of a point.
+# The axes, which are also the columns of a point.
 LAYER, X, Y = 0, 1, 2
 NO_WIRES = LAYER
 
-# Outcomes of a job. One of 0 or more is a terminal that was not reached, although the search came to the window's rim.
+# The outcomes of a job. A value of 0 or more is the index of a terminal that was not reached, although the search
+# touched the window's border.
 PENDING = -1
 JOINED = -2
 ENCLOSED = -3
-"""The search ran dry inside the window, so a larger one would not help."""
+"""The search ended without touching the window's border, so a larger window would not help."""
 SKIPPED = -4
 
 FIRST_TERMINAL = -1
@@ -35,7 +36,7 @@ class Grid(NamedTuple):
     wire: Array
     via: Array
     held_wire: Array
-    """In place of `wire`, for the steps that a job holds."""
+    """The price, in place of `wire`, of the steps that a job already holds."""
     axes: Array
     """For each layer `X`, `Y` or `NO_WIRES`."""
     least_wire: int
@@ -61,7 +62,7 @@ class Jobs(NamedTuple):
     """Rectangles of a window's tiles. A job that has any is confined to them."""
     held_offsets: Array
     held: Array
-    """The lower ends of wire steps in a job's window that are its own already, as rows of `layer, x, y`."""
+    """The lower ends of the wire steps in its window that a job already holds, as rows of `layer, x, y`."""
 
 
 class Netlist(NamedTuple):
@@ -73,11 +74,11 @@ class Netlist(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """What each job needs of scratch memory, on the host."""
+    """The sizes that determine each job's scratch memory, on the host."""
 
     tiles: Array
     open_tiles: Array
-    """At least as many as its corridors cover."""
+    """An upper bound on the tiles that its corridors cover."""
     terminals: Array
 
 

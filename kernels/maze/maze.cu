@@ -1,5 +1,5 @@
-// Maze search with a block for each job. It sweeps until the nearest terminal is certain, traces that one back, makes
-// the path a source, and goes on. Blocks draw jobs from a queue and reuse one slot of scratch memory each.
+// Maze search with one block per job. A block sweeps until the nearest terminal's distance is final, traces the path
+// back, makes that path a source, and repeats. Blocks take jobs from a queue, and each reuses one slot of scratch.
 #include "maze/structs.py"
 #include "maze/sweeps.cuh"
 
@@ -7,7 +7,7 @@ constexpr int JOINED = -2, ENCLOSED = -3, SKIPPED = -4;
 constexpr int FIRST_TERMINAL = -1;
 constexpr int NONE = 0x7fffffff;
 constexpr int BLOCK = 256;
-// Keys and tile_slots are read before every sweep, so they stay in shared memory when they fit.
+// Keys and tile slots are read before every sweep, so they are kept in shared memory when they fit.
 constexpr int SHARED_WORDS = 20 * 1024 / sizeof(Label);
 
 struct Span {
@@ -38,7 +38,7 @@ struct Terminals {
     }
 };
 
-// What the threads of a block agree on.
+// The state that a block shares.
 struct BlockState {
     Box targets;
     Label best;
@@ -85,7 +85,8 @@ __device__ inline void hold_steps(const Grid& grid, Window& window, const Cell* 
     }
 }
 
-// Sweeps until no tile can offer a nearer target. Returns its distance, or INFINITE, and leaves it in shared.nearest.
+// Sweeps until no tile can lead to a nearer target. Returns that target's distance, or INFINITE, and stores the target
+// in shared.nearest.
 __device__ inline Label find_nearest(const Grid& grid, const Window& window, const Terminals& terminals, u32 least_wire,
                                      BlockState& shared) {
     Box box = {window.width, window.height, 0, 0};
@@ -121,7 +122,7 @@ __device__ inline Label find_nearest(const Grid& grid, const Window& window, con
     return goal.best;
 }
 
-// For one warp, whose lanes look along a straight run together.
+// Called by one warp, whose lanes read 32 cells of a straight segment at a time.
 __device__ inline void trace_back(const Window& window, Cell at, int job, const SegmentList& segments) {
     for (int origin; (origin = *window.find(at) & 7) > SEED;) {
         const int axis = origin / 2 - 1, back = origin % 2 ? 1 : -1;
@@ -139,7 +140,7 @@ __device__ inline void trace_back(const Window& window, Cell at, int job, const 
     if (lane() == 0) window.make_source(at, TREE);
 }
 
-// The first terminal's other points are no part of the tree, so what was reached from them is void.
+// The first terminal's unused points are not part of the tree, so the distances from them must be forgotten.
 __device__ inline void reset_labels(const Window& window, int open_tiles) {
     const i64 words = i64(open_tiles) * window.layers * TILE_CELLS;
     for (i64 i = threadIdx.x; i < words; i += BLOCK)

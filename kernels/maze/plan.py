@@ -1,7 +1,7 @@
-"""Choosing where each net is searched, for both back ends.
+"""Choosing each net's search window, on the host, for both back ends.
 
-A large net is first routed on a grid of tiles, and then confined to a corridor along that route. Any other gets its
-bounding box and a margin. A net that fails is tried again in ever larger windows. The plans are made on the host.
+A large net is first routed on a coarse grid of tiles, and then confined to a corridor along that route. Any other net
+gets its bounding box plus a margin. A net that fails is retried in larger and larger windows.
 """
 
 from typing import NamedTuple
@@ -27,9 +27,9 @@ from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace,
 
 _MARGIN = 16
 _COARSE_MARGIN = 6
-# In tiles. On the standard workload 1 costs 2.8% more than exact search, and 2 costs 1.3% more.
+# In tiles. On the standard workload, routes cost 2.8% more than exact ones with a margin of 1, and 1.3% more with 2.
 _CORRIDOR_MARGIN = 2
-# A net is large from this half perimeter on, unless its pins are so dense that a corridor would cover its box.
+# A net is large from this half-perimeter on, unless its pins are so dense that a corridor would cover its box.
 _LARGE_SPAN = 48
 _DENSE_PINS = 64
 _GROWTH = 4
@@ -44,7 +44,7 @@ class Trees(NamedTuple):
 
 def make_grid(wire: Array, via: Array, directions: str) -> Grid:
     axes, xp = axes_of(directions), namespace(wire)
-    # Seen as unsigned, blocked entries are the largest.
+    # Blocked entries are negative, so as unsigned numbers they never are the minimum.
     least_wire, least_via = (to_host(each.view(np.uint32).min(axis=Y)) for each in (wire, via))
     least = (int(each.min(initial=INT32_MAX)) for each in (least_wire[axes != NO_WIRES], least_via[:-1]))
     return Grid(wire, via, wire, xp.asarray(axes), *least)
@@ -67,7 +67,7 @@ def route_nets(grid: Grid, nets: Netlist, exact: bool, scratch_bytes: int) -> Tr
         costs[joined] = found[joined]
         parts.append(segments if joined[todo].all() else segments[xp.asarray(joined)[segments[:, 0]]])
         todo = todo[~joined[todo]]
-        if wide:  # The first attempt proves nothing: a corridor or narrow labels may be to blame.
+        if wide:  # A first failure may be due to the corridor or to 32-bit labels, so it is simply retried without.
             todo = _prepare_retry(nets, todo, outcomes[todo], seeds, margins)
         windows, corridors, wide = _widen(boxes, margins, grid), corridors[:0], True
     segments = xp.concatenate(parts)
@@ -98,7 +98,10 @@ def _attempt(
     wide: bool,
     scratch_bytes: int,
 ) -> tuple[Array, Array, Array]:
-    """Segments on the device, and outcomes and costs on the host. `corridors` has rows of a net and a rectangle."""
+    """Search the nets `todo` once. Returns segments on the device, and outcomes and costs on the host.
+
+    `corridors` has rows of a net and a rectangle.
+    """
     xp, count = namespace(grid.wire), len(windows)
     owners, rectangles = corridors[:, 0], corridors[:, 1:]
     tiles = tiles_in(windows)
@@ -113,7 +116,7 @@ def _attempt(
 
 
 def _find_corridors(grid: Grid, nets: Netlist, boxes: Array, windows: Array, scratch_bytes: int) -> Array:
-    """Corridors for the large nets, whose `windows` are fitted around them."""
+    """Find corridors for the large nets, and fit their `windows` around them, in place."""
     sides, pins = boxes[:, 2:] - boxes[:, :2], np.diff(nets.offsets)
     sparse = (pins < _DENSE_PINS) | (sides.prod(axis=1) > pins * (2 * TILE) ** 2)
     large = np.flatnonzero((sides.sum(axis=1) >= _LARGE_SPAN) & sparse)
@@ -151,15 +154,16 @@ def _coarse_grid(grid: Grid) -> Grid:
 
 
 def _prepare_retry(nets: Netlist, failed: Array, outcomes: Array, seeds: Array, margins: Array) -> Array:
-    """Set new `seeds` and `margins` for the `failed` nets, and return those that have any hope left."""
+    """Update `seeds` and `margins` for the `failed` nets, and return those that may still be routable."""
     too_small, missed = failed[outcomes != ENCLOSED], outcomes[outcomes != ENCLOSED]
     margins[too_small] *= _GROWTH
-    # A pin that was not reached may be walled in. Starting from it shows that without flooding the grid.
+    # The pin that was not reached may be enclosed by blockages. Starting there finds that out without searching the
+    # whole grid.
     begin, end = nets.spans[nets.offsets[too_small] + missed].T
     turn = (seeds[too_small] == FIRST_TERMINAL) & (end - begin == 1)
     seeds[too_small[turn]] = begin[turn]
 
-    # A tree that is enclosed in may have started from the wrong one of a pin's points, so each of them gets a try.
+    # An enclosed tree may have started from the wrong one of its pin's points, so try each of them in turn.
     enclosed = failed[outcomes == ENCLOSED]
     begin, end = nets.spans[nets.offsets[enclosed]].T
     following = np.where(seeds[enclosed] == FIRST_TERMINAL, begin, seeds[enclosed] + 1)

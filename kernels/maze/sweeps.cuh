@@ -1,10 +1,10 @@
-// Relaxing a window by sweeps, after GAMER (Lin, Liu, Young and Wong, IEEE TCAD 2023).
+// Shortest paths in a window by alternating sweeps, after GAMER (Lin, Liu, Young and Wong, IEEE TCAD 2023).
 //
-// A window is stored in tiles. Each has a key for its vias and one for each layer's wires: the least distance that has
-// changed there and has not been passed on. A tile is swept only while its key could still lead to a target more
-// cheaply than the best one found, so the work follows the changes, and what is put off stays active for later targets.
+// A window is stored in tiles. Each tile has a key for its vias and one for each layer's wires: the least distance that
+// has changed in the tile and has not been propagated yet. A tile is active, and is swept, only while its key could
+// still lead to a target more cheaply than the best path so far. A skipped tile keeps its key for later targets.
 //
-// Within a phase every label has one warp that may touch it, so results do not depend on timing.
+// Within a phase only one warp may write each label, so results do not depend on timing.
 #include "maze/grid.cuh"
 
 #ifndef LABEL
@@ -16,7 +16,7 @@
 
 // distance << 3 | origin. Only a strictly shorter distance replaces one, so origins form no cycle, even at zero cost.
 using Label = LABEL;
-// Unreached or blocked. Sums are cut off here, and the prices of a tile's row add up without wrapping.
+// Unreached or blocked. Sums saturate here, and the prices of a tile's row can be added without overflow.
 constexpr Label INFINITE = Label(1) << (8 * sizeof(Label) - 4);
 constexpr int TREE = 0, SEED = 1;
 constexpr int TILE = 8, TILE_CELLS = TILE * TILE;
@@ -36,9 +36,9 @@ struct Window {
     Label* labels;
     Label* wire_keys;
     Label* via_keys;
-    int* tile_slots;  // each tile's place among the labels, or CLOSED
-    // Null if the job holds no steps. Else a word for each tile, layer and way, with a bit for each cell that is
-    // entered by a held step.
+    int* tile_slots;  // each tile's slot in `labels`, or CLOSED
+    // Null if the job holds no steps. Otherwise a word for each tile, layer and direction, with a bit for each cell
+    // that a held step enters.
     u64* held;
 
     __device__ int tiles() const { return tiles_x * tiles_y; }
@@ -97,9 +97,9 @@ struct Band {
         return u32(at) < u32(length()) && goal.is_active(key(at), AXIS == X ? at : band, AXIS == X ? band : at);
     }
 
-    // With S the prefix sums of the prices, d[i] = min over j <= i of d[j] + S[i] - S[j]. A stretch of track is summed
-    // up by its price and by the distance at its end; these pairs combine associatively, so lanes scan them. Nothing is
-    // subtracted, which lets a blockage be a saturated price. Returns whether the next tiles may be affected.
+    // With S the prefix sums of the prices, d[i] = min over j <= i of d[j] + S[i] - S[j]. A stretch of track is
+    // summarized by its total price and the distance at its end. These pairs combine associatively, so the lanes scan
+    // them. Nothing is subtracted, so a blockage can be a saturated price. Returns whether the next tiles may change.
     template <bool DOWN>
     __device__ bool scan_tiles(int first, Label& carry) const {
         const int track = lane() % TILE, part = lane() / TILE, at = DOWN ? first - part : first + part;
@@ -183,7 +183,7 @@ struct Band {
     }
 };
 
-// Both sweeps are for a whole block, and tell each warp whether it found work.
+// A whole block calls sweep_wires and sweep_vias. They return whether the calling warp found work.
 __device__ inline bool sweep_wires(const Grid& grid, const Window& window, const Goal& goal) {
     const int warps = blockDim.x / WARP;
     bool worked = false;

@@ -1,1 +1,1 @@
-"""Building blocks that know nothing of graphs."""
+"""Parallel building blocks that are not specific to graphs."""

@@ -1,8 +1,8 @@
-// Sharing out uneven work in a warp.
+// Balancing lists of uneven length across the lanes of a warp.
 #include "primitives/warp.cuh"
 
-// Each lane brings `count` entries, and the whole warp calls visit(valid, owner, position) until all have been seen.
-// `owner` is the lane that brought the entry, and `position` counts from 0 within that lane's entries.
+// Each lane has `count` entries. The whole warp calls visit(valid, owner, position), 32 entries at a time, until all
+// are visited. `owner` is the lane that the entry belongs to, and `position` is its index among that lane's entries.
 template <class Count, class Visit>
 __device__ inline void load_balance(Count count, Visit visit) {
     const Count end = warp_prefix_sum(count);

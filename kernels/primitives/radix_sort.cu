@@ -1,8 +1,18 @@
 // One pass of a stable least-significant-digit radix sort of keys with int32 values.
 //
-// `count_digits` counts each digit in each tile. The running sum of those counts, digit by digit, is where each tile's
-// keys with that digit end. `scatter` sorts a tile in shared memory, so that it writes runs.
-// No block waits for another.
+// `count_digits` builds a histogram of the digits in each tile. A prefix sum over the counts, in digit-major order,
+// gives the end of each tile's keys with each digit in the output. `scatter` sorts a tile in shared memory first, so
+// that its writes coalesce. No block waits for another.
+//
+// Why not a library? On an H100, milliseconds to order 2^26 keys, and seconds for the first call of a process:
+//
+//                         30 bits   48 bits   63 bits   first call
+//     this file              2.7       6.8       9.1     0.05 (0.9 once, until CuPy has cached it)
+//     cupy.argsort           4.0       9.0       9.7     0.16
+//     cuda.compute 1.2       2.6       5.3       6.6     6.4 (it compiles CUB in every process)
+//
+// cupy.argsort sorts every bit of the type and carries 64-bit positions. CUB's gain on wide keys would pay for its
+// first call only after some 2,500 such sorts.
 #include "primitives/warp.cuh"
 
 #ifndef KEY
@@ -52,7 +62,7 @@ __device__ inline u32 peers_of(u32 digit) {
     return peers;
 }
 
-// The sum of `value` over the lower threads, for the first DIGITS threads. The whole block calls it.
+// An exclusive scan of `value` over the first DIGITS threads. The whole block calls it.
 __device__ inline int sum_below(int value) {
     __shared__ int warp_sums[WARPS];
     const int warp = threadIdx.x / WARP;
@@ -69,7 +79,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 scatter(const KEY* __restrict__ keys, const int* __restrict__ values, i64 count, i64 shift,
         const int* __restrict__ running_counts, KEY* __restrict__ next_keys, int* __restrict__ next_values) {
     __shared__ u16 cursors[WARPS][DIGITS];
-    __shared__ int to_output[DIGITS];  // from a place in the sorted tile
+    __shared__ int to_output[DIGITS];  // Add to an index in the sorted tile to get its index in the output.
     __shared__ union {
         KEY keys[TILE];
         int values[TILE];
@@ -99,7 +109,7 @@ scatter(const KEY* __restrict__ keys, const int* __restrict__ values, i64 count,
     }
     __syncthreads();
 
-    // Turn the warps' counts into the places where their runs start.
+    // Turn each warp's count of each digit into the start of those keys in the sorted tile.
     int total = 0;
     if (owns_digit)
         for (int each = 0; each < WARPS; each++) total += cursors[each][threadIdx.x];

@@ -1,18 +1,20 @@
-// Loops that stay on the device: rounds of a cooperative grid, and dealing out their work.
+// Iterating inside one cooperative launch: a barrier with counters, and distributing each round's work.
 #include "primitives/barrier.cuh"
 #include "primitives/load_balance.cuh"
 
-// Launchers use this block size.
+// The block size that add_by_block requires.
 constexpr int BLOCK = 512;
 constexpr int BLOCK_WARPS = BLOCK / WARP;
 
-// Consecutive ranks lie in different blocks, so that a little work spreads over all processors.
+// A numbering of the warps in which neighbors are in different blocks, so that little work still uses all
+// multiprocessors.
 __device__ inline i64 spread_warp_rank() { return i64(threadIdx.x / WARP) * gridDim.x + blockIdx.x; }
 
-// A grid barrier that also tells every thread what was counted since the last one.
+// A grid barrier that also returns, to every thread, what was counted since the previous barrier.
 //
-// Three slots take turns, and all start as zero: while one is added to, slow blocks may still read the one before,
-// and the third is cleared.
+// The counters rotate through three slots, which start as zero. While this round adds to one, slow blocks may still be
+// reading the previous one, and the third is cleared for the next round. One thread reads the slot for its block,
+// because loads of one address from the whole grid would serialize.
 template <class Counters>
 class Rounds {
   public:
@@ -38,8 +40,8 @@ class Rounds {
     int turn = 0;
 };
 
-// Adds each warp's `amount` to `total` with one atomic for the block, and returns where the warp's share begins.
-// Every thread of the block must call this.
+// Adds each warp's `amount` to `total` with one atomic per block, and returns the offset of this warp's amount. Every
+// thread of the block must call this.
 __device__ inline u32 add_by_block(u32* total, u32 amount) {
     __shared__ u32 shares[BLOCK_WARPS];
     const int warp = threadIdx.x / WARP;
@@ -58,8 +60,8 @@ __device__ inline u32 add_by_block(u32* total, u32 amount) {
     return begin;
 }
 
-// Deals `count` items to the warps, at most one to a lane at a time: the whole warp calls take(valid, item).
-// Few items are dealt thinly, since a warp's time grows with the entries that it has to read.
+// Distributes `count` items over the warps, at most one per lane at a time: the whole warp calls take(valid, item). A
+// small count is spread over as many warps as possible, since a warp's time grows with the entries that it reads.
 template <class Take>
 __device__ inline void distribute(u32 count, Take take) {
     const u32 warps = warp_count();

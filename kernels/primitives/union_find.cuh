@@ -1,8 +1,7 @@
-// Disjoint sets that all threads may unite at once. parent[x] <= x always, so a set's root is its least member,
-// whatever the timing.
+// Lock-free union-find. parent[x] <= x always, so a set's root is its least member, whatever the timing.
 #include "primitives/warp.cuh"
 
-// Halves the path as it goes. That races with other threads, but every value written is an ancestor.
+// Find with path halving. The stores race with other threads, which is harmless: every value written is an ancestor.
 __device__ inline u32 find_root(u32* parent, u32 member) {
     u32 above = load_volatile(parent + member);
     while (above != member) {

@@ -1,4 +1,4 @@
-"""Disjoint sets for CPU kernels. `parent[x] <= x` always, so a set's root is its least member."""
+"""Union-find for CPU kernels. `parent[x] <= x` always, so a set's root is its least member."""
 
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import inner

@@ -1,4 +1,4 @@
-// Types and thread arithmetic for every kernel.
+// Integer types, thread indices and warp operations for every kernel.
 
 using u8 = unsigned char;
 using u16 = unsigned short;
@@ -22,7 +22,7 @@ __device__ inline i64 warp_count() { return thread_count() / WARP; }
 __device__ inline int lane() { return threadIdx.x % WARP; }
 __device__ inline u32 lower_lanes() { return (1u << lane()) - 1; }
 
-// Loads and stores that other blocks see while the kernel runs. They order nothing else.
+// Loads and stores that bypass L1, so that blocks see each other's writes while the kernel runs. They are no fence.
 template <class T>
 __device__ inline T load_volatile(const T* address) {
     return *static_cast<const volatile T*>(address);
@@ -33,7 +33,7 @@ __device__ inline void store_volatile(T* address, V value) {
     *static_cast<volatile T*>(address) = value;
 }
 
-// An atomic maximum that looks first, since most callers have nothing to add and atomics on one address serialize.
+// atomicMax after a plain load: most callers would change nothing, and atomics on one address serialize.
 __device__ inline void atomic_max(int* maximum, int value) {
     if (value > load_volatile(maximum)) atomicMax(maximum, value);
 }
@@ -61,7 +61,7 @@ __device__ inline T warp_max(T value) {
     return warp_reduce(value, [](T a, T b) { return a < b ? b : a; });
 }
 
-// The sum over this lane and the lower ones.
+// An inclusive scan.
 template <class T>
 __device__ inline T warp_prefix_sum(T value) {
     for (int distance = 1; distance < WARP; distance *= 2) {

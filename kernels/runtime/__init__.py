@@ -1,1 +1,1 @@
-"""What every kernel needs to be compiled, launched and given its arrays."""
+"""Compiling and launching kernels, and moving their arrays."""

@@ -1,4 +1,4 @@
-"""Telling NumPy arrays from CuPy arrays, without importing CuPy."""
+"""Helpers for code that takes both NumPy and CuPy arrays. None of them imports CuPy."""
 
 import functools
 import importlib
@@ -41,17 +41,18 @@ def to_host(array: Array) -> Array:
 
 
 def histogram(values: Array, bound: int) -> Array:
-    """How often each integer below `bound` is among `values`, of which there are fewer than 2**31."""
+    """Count each integer below `bound` in `values`. There must be fewer than 2**31 values."""
     if not is_cuda(values):
         return np.bincount(values, minlength=bound)
-    # CuPy's `bincount` gives every block of threads bins of its own: 4 GB for the nodes of 150,000 routed nets.
+    # CuPy's `bincount` allocates separate bins for every thread block: 4 GB for the nodes of 150,000 routed nets.
     counts = namespace(values).zeros(bound, np.int32)
     namespace(values).add.at(counts, values, 1)
     return counts
 
 
 def finish(stream: Any) -> None:
-    # Asking keeps the GIL. Waiting gives it up, and must then queue for it behind the other threads.
+    # Check `stream.done` first: `synchronize()` releases the GIL, and getting it back is slow when other threads are
+    # busy.
     if not stream.done:
         stream.synchronize()
 
@@ -66,5 +67,5 @@ def backend(problem: str, array: Array) -> Any:
 
 
 def offset_dtype(entries: int) -> np.dtype[Any]:
-    """The narrowest type for the offsets of so many entries."""
+    """The narrowest dtype that holds offsets up to `entries`."""
     return np.dtype(np.int32 if entries <= INT32_MAX else np.int64)

@@ -1,4 +1,4 @@
-"""Moving large arrays to and from the GPU at the speed of the bus, through a few pinned buffers."""
+"""Copying large arrays to and from the GPU in chunks, on several threads with pinned staging buffers."""
 
 import functools
 import itertools
@@ -14,8 +14,8 @@ import numpy as np
 from gpuflow.kernels.runtime.arrays import Array, finish
 
 # One thread copies 2 to 4 GB/s from the page cache. On an H100's host of 16 cores, batches ran no faster with more than
-# 12. Chunks of 2, 4 and 8 MiB gave 20, 39 and 33 GB/s: small ones make the threads queue for the GIL, and large ones
-# leave them idle at the end of an array.
+# 12 threads. Chunks of 2, 4 and 8 MiB gave 20, 39 and 33 GB/s: small chunks make the threads contend for the GIL, and
+# large ones leave threads idle at the end of an array.
 THREADS = min(12, os.cpu_count() or 1)
 CHUNK_BYTES = 4 << 20
 # The pump is faster, but it loads numba, in up to a second. A process that reads little would never earn that back.
@@ -102,7 +102,7 @@ class StagingBuffer:
 
 
 def _in_chunks(array: Array, move: Callable[[StagingBuffer, Array, int], None]) -> None:
-    """Call `move` with an idle staging for each chunk of a GPU array."""
+    """Call `move` for each chunk of a GPU array, with a staging buffer that is not in use."""
     unclaimed = iter(range(0, array.nbytes, CHUNK_BYTES))
 
     def work(stagings: Sequence[StagingBuffer]) -> None:
@@ -114,11 +114,12 @@ def _in_chunks(array: Array, move: Callable[[StagingBuffer, Array, int], None]) 
 
 
 def _on_pool(array: Array, work: Callable[[Sequence[StagingBuffer]], T]) -> list[T]:
-    """Call `work` on as many threads as a GPU array has use for, each with its own buffers, and wait for all copies."""
+    """Call `work` on up to one thread per chunk, each with its own staging buffers, and wait for all copies."""
 
-    # After Ctrl-C the caller lets go of the array, whose memory must not be reused while a thread writes to it.
+    # `_held` keeps the array alive. After Ctrl-C the caller drops it, and its memory must not be reused while a thread
+    # still writes to it.
     def run(_held: Array) -> T:
-        if not hasattr(_local, "stagings"):  # With two, a thread fills one while the other is on the bus.
+        if not hasattr(_local, "stagings"):  # Double buffering: fill one while the other is being copied.
             _local.stagings = StagingBuffer(), StagingBuffer()
         try:
             return work(_local.stagings)
