@@ -107,5 +107,5 @@ def _square_blocks(graph: Graph, col_to_row: Array, wanted: Array) -> tuple[Arra
     from gpuflow.kernels.graph.strong_components import strong_components
 
     # A row depends on the mates of its columns. Only rows that are not `wanted` have unmatched columns.
-    blocks, count = strong_components(*map(to_host, (graph.indptr, col_to_row[graph.indices], wanted)))
+    blocks, count = strong_components(*map(to_host, (graph.indptr, col_to_row.take(graph.indices), wanted)))
     return to_device(blocks, graph.device), count
