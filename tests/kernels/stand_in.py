@@ -91,6 +91,7 @@ def installed(gpus=1):
 
     real = remove_users()
     sys.modules["cupy"] = cupy
+    gpu_obstacle.cache_clear()
     try:
         yield importlib.import_module("cupy")
     finally:
