@@ -18,6 +18,13 @@ def color(graph: GraphLike, *, effort: int = 1, seed: int = 0, balance: bool = F
     for the fewest colors, and finds two for any bipartite graph. More effort never gives more colors.
 
     `seed` varies how ties are broken. `balance` evens out the sizes of the color classes, and adds no color.
+
+    Complexity: linear in the entries at efforts 0 and 1, after a sort if the graph is not simple and symmetric.
+
+    >>> import gpuflow as gf
+    >>> pentagon = gf.Graph.from_edges([0, 1, 2, 3, 4], [1, 2, 3, 4, 0])
+    >>> gf.color(pentagon).count
+    3
     """
     graph = as_graph(graph)
     effort = check_integer("effort", effort, 0, 2)

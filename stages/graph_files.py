@@ -39,6 +39,16 @@ def read_graph(
     `columns` has the names or positions of the source, the target and perhaps the weight. `header` says whether the
     first row holds names, `delimiter` what parts the fields (`" "` is any run of blanks), `comments` which characters
     start a comment line, and `decimal` whether weights have a point or a comma.
+
+    Complexity: linear in the size of the file, plus a sort if the labels are text.
+
+    >>> import gpuflow as gf
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "roads.csv").write_text("source,target\\nBern,Chur\\nChur,Sion\\n")
+    ...     graph = gf.read_graph(f"{folder}/roads.csv")
+    >>> graph.shape, graph.row_ids.to_pylist()
+    ((3, 3), ['Bern', 'Chur', 'Sion'])
     """
     options = {"relabel": relabel, "columns": columns, "header": header, "delimiter": delimiter, "comments": comments}
     graph = read_where_quickest(
@@ -61,8 +71,17 @@ def write_graph(graph: GraphLike, path: PathT, *, format: str | None = None) -> 
 
     `.gr` stands for Galois. What the format has no place for, such as ids or weights, is left out; what it would
     change, such as a one-way edge or a fraction, is refused. Parquet holds everything.
-    """
-    from gpuflow.formats.graphs import registry as graphs
 
-    graphs.write(as_graph(graph), path, format)
+    Complexity: linear in the entries, on the host.
+
+    >>> import gpuflow as gf
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = gf.write_graph(gf.Graph.from_edges([0, 1], [1, 2]), f"{folder}/path.mtx.gz")
+    ...     gf.read_graph(path).nnz
+    2
+    """
+    from gpuflow.formats.graphs import registry
+
+    registry.write(as_graph(graph), path, format)
     return path

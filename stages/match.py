@@ -19,6 +19,12 @@ def match(graph: GraphLike) -> Matching:
     """Pair as many rows as possible with columns in which they have an entry.
 
     Any stored entry counts, also a zero. The size is always the same, but on a GPU the pairs vary from run to run.
+
+    Complexity: O(vertices * entries) at worst, and close to linear in practice.
+
+    >>> import gpuflow as gf
+    >>> gf.match(gf.Graph.from_edges([0, 0, 1], [0, 1, 0])).row_to_col.tolist()
+    [1, 0]
     """
     graph = as_graph(graph)
     kernels = backend("match", graph.indptr)
@@ -33,6 +39,14 @@ def vertex_cover(graph: GraphLike, matching: Matching) -> VertexCover:
     """The fewest rows and columns that hold every entry: one from each pair of a maximum matching (König).
 
     Of all such covers it is the one with the most rows, so it does not depend on which maximum matching is given.
+
+    Complexity: linear in the entries.
+
+    >>> import gpuflow as gf
+    >>> one_column = gf.Graph.from_edges([0, 1, 2], [1, 1, 1])
+    >>> cover = gf.vertex_cover(one_column, gf.match(one_column))
+    >>> cover.rows.tolist(), cover.cols.tolist()
+    ([], [1])
     """
     graph = as_graph(graph)
     matching = matching.to(graph.device)
@@ -55,6 +69,13 @@ def dulmage_mendelsohn(graph: GraphLike) -> BlockForm:
 
     The underdetermined part comes first, then square blocks that cannot be split further, then the overdetermined
     part. The square blocks are found on the host.
+
+    Complexity: that of `match`, and then linear in the entries.
+
+    >>> import gpuflow as gf
+    >>> lower_triangular = gf.Graph.from_edges([0, 1, 1], [0, 0, 1])
+    >>> gf.dulmage_mendelsohn(lower_triangular).row_permutation.order.tolist()
+    [1, 0]
     """
     graph = as_graph(graph)
     matching = match(graph)

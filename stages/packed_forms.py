@@ -35,7 +35,7 @@ _MOST_FILE_BYTES = 8 << 20
 # Files are uploaded in groups of this size, so that the host's copies stay in its cache and their memory is reused.
 _UPLOAD_BYTES = 4 << 20
 # Compressed files can make graphs of any size.
-_MOST_READ_BYTES = 256 << 20
+_MOST_READ_BYTES = 512 << 20
 
 
 def _file_group(args: Args, options: Options) -> Hashable | None:

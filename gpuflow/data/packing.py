@@ -13,7 +13,7 @@ from gpuflow.data.packed import PackedGraph
 from gpuflow.data.value import ValueT, read_only
 from gpuflow.errors import InputError
 from gpuflow.kernels.graph.parts import Parts
-from gpuflow.kernels.runtime.arrays import Array, namespace, offset_dtype
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace, offset_dtype
 
 _SIMPLE_AND_SYMMETRIC = Structure(True, True, True)
 
@@ -30,11 +30,10 @@ def packed_pattern(graphs: Sequence[Graph], **fields: Any) -> PackedGraph:
     entries = Parts.of_sizes([len(graph.indices) for graph in graphs], xp)
 
     indptr = xp.full(rows.total + 1, entries.total, offset_dtype(entries.total))
-    # Each graph brings one offset more than it has rows.
-    own_offsets = xp.concatenate([graph.indptr for graph in graphs])[xp.arange(rows.total) + rows.part_of]
-    xp.add(own_offsets, rows.spread(entries.starts), out=indptr[:-1], casting="unsafe")
-    indices = xp.concatenate([graph.indices for graph in graphs])
-    indices += entries.spread(cols.starts)
+    indices = xp.empty(entries.total, np.int32)
+    concatenate = backend("graph", indptr).concatenate_shifted
+    concatenate([graph.indptr for graph in graphs], rows.starts, entries.starts, indptr[:-1])
+    concatenate([graph.indices for graph in graphs], entries.starts, cols.starts, indices)
 
     state: dict[str, Any] = (
         dict.fromkeys(("weights", "vertex_weights", "row_ids", "col_ids")) | {"_block_ids": {}} | fields

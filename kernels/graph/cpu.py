@@ -16,6 +16,13 @@ def entry_rows(indptr: Array, entries: int) -> Array:
     return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
 
 
+def concatenate_shifted(arrays: list[Array], starts: Array, shifts: Array, out: Array) -> None:
+    """Fill `out[starts[i]:starts[i + 1]]` with the head of the contiguous `arrays[i]`, plus `shifts[i]`."""
+    sizes = np.diff(starts)
+    np.concatenate([array[:size] for array, size in zip(arrays, sizes.tolist(), strict=True)], out=out)
+    out += np.repeat(shifts[: len(arrays)], sizes)
+
+
 def offsets_of_sorted(sorted_rows: Array, row_count: int) -> Array:
     """The offsets of entries whose rows ascend: the inverse of `entry_rows`."""
     return group_by_row(sorted_rows, row_count)[0]

@@ -2,8 +2,21 @@
 #include "graph/entries.cuh"
 #include "graph/structs.py"
 
+#ifndef VALUE
+#define VALUE int
+#endif
+
 extern "C" __global__ void entry_rows(const Offset* __restrict__ indptr, i64 rows, i64 entries, int* __restrict__ out) {
     for_each_entry(indptr, rows, entries, [&](int row, i64 entry) { out[entry] = row; });
+}
+
+// `addresses` has that of each array, and `starts` where each goes in `out`.
+extern "C" __global__ void concatenate_shifted(const u64* __restrict__ addresses, const Offset* __restrict__ starts,
+                                               const VALUE* __restrict__ shifts, i64 arrays, i64 total,
+                                               VALUE* __restrict__ out) {
+    for_each_entry(starts, arrays, total, [&](int array, i64 place) {
+        out[place] = reinterpret_cast<const VALUE*>(addresses[array])[place - starts[array]] + shifts[array];
+    });
 }
 
 // The first position in begin..end whose value is at least `wanted`, if the values ascend.

@@ -1,6 +1,7 @@
 """Launchers for csr.cu, bfs.cu and components.cu. The functions are documented in cpu.py."""
 
 import cupy as cp
+import numpy as np
 
 from gpuflow.kernels.graph.structs import Structure
 from gpuflow.kernels.primitives.cuda import sort_pairs
@@ -28,6 +29,14 @@ def entry_rows(indptr: Array, entries: int) -> Array:
     rows = cp.empty(entries, cp.int32)
     _CSR.launch("entry_rows", threads_for_entries(entries), indptr, len(indptr) - 1, entries, rows, OFFSET=indptr.dtype)
     return rows
+
+
+def concatenate_shifted(arrays: list[Array], starts: Array, shifts: Array, out: Array) -> None:
+    arrays = [each if each.dtype == out.dtype else each.astype(out.dtype) for each in arrays]
+    addresses = cp.asarray(np.array([each.data.ptr for each in arrays], np.uint64))
+    macros = {"OFFSET": starts.dtype} | ({} if out.dtype == cp.int32 else {"VALUE": out.dtype})
+    arguments = addresses, starts, shifts, len(arrays), len(out), out
+    _CSR.launch("concatenate_shifted", threads_for_entries(len(out)), *arguments, **macros)
 
 
 def offsets_of_sorted(sorted_rows: Array, row_count: int) -> Array:

@@ -20,7 +20,7 @@ STAGES = (gf.read_graph, gf.simplify, gf.color, gf.match, gf.verify)
 @pytest.fixture(autouse=True)
 def calls(monkeypatch, caplog):
     """Makes the batch one chunk on this thread. Gives the length of each packed call, by stage."""
-    monkeypatch.setattr(dispatch.Dispatcher, "_task_length", lambda self, threads: 1000)
+    monkeypatch.setattr(dispatch.Dispatcher, "_task_length", lambda self, threads, first: 1000)
     monkeypatch.setattr(chunks, "LONGEST_TASK_SECONDS", 1000)
     monkeypatch.setattr(
         "gpuflow.engine.batch.threads.ContextAwareThreadPoolExecutor", lambda *_, **__: SynchronousExecutor()

@@ -13,8 +13,9 @@ from contextlib import contextmanager
 
 # The share of the time that all threads together may hold the GIL.
 _MOST_GIL_SHARE = 0.7
-# A sample costs a busy thread some 50 µs, so they are close together only until the first decision.
-_FIRST_PAUSE, _LATER_PAUSE = 0.001, 0.004
+# On an H200's host, a sample every 4 ms slowed a busy thread by up to a tenth. So the pause between samples grows for
+# as long as the decisions stay the same.
+_FIRST_PAUSE, _SHORT_PAUSE, _LONGEST_PAUSE = 0.001, 0.004, 0.064
 _LEAST_SAMPLES = 12
 # A decision follows the end of a task, which has then shown all its phases. It waits no longer than this for one.
 _LONGEST_WINDOW = 0.25
@@ -66,13 +67,16 @@ class ThreadLimit:
                 if samples >= _LEAST_SAMPLES and (self._task_ended or window > _LONGEST_WINDOW):
                     self._decide()
                     samples, window = 0, 0.0
+                elif samples >= 2 * _LEAST_SAMPLES:
+                    self._pause = max(self._pause, _SHORT_PAUSE)
 
     def _decide(self) -> None:
         affordable = _MOST_GIL_SHARE * self._thread_seconds / max(self._gil_seconds, 1e-9)
-        self.threads = max(int(min(affordable, _MOST_GROWTH * self._entered)), 1)
+        before, self.threads = self.threads, max(int(min(affordable, _MOST_GROWTH * self._entered)), 1)
+        is_steady = min(before, self._entered) == min(self.threads, self._entered)
         # Earlier samples fade, so that the count follows a batch whose items change.
         self._gil_seconds, self._thread_seconds = self._gil_seconds / 2, self._thread_seconds / 2
-        self._pause, self._task_ended = _LATER_PAUSE, False
+        self._pause, self._task_ended = min(4 * self._pause, _LONGEST_PAUSE) if is_steady else _SHORT_PAUSE, False
         self._condition.notify_all()
 
 

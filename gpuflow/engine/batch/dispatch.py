@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from gpuflow.engine.batch.chunks import Report
-from gpuflow.engine.batch.items import Item, input_bytes
+from gpuflow.engine.batch.items import Item
 from gpuflow.engine.batch.results import Outcome, failure_of
 from gpuflow.errors import GpuflowError
 
@@ -22,7 +22,10 @@ from gpuflow.errors import GpuflowError
 # items cost. Long ones save the 5 ms that each costs a cluster's scheduler, and the fixed cost of its packed calls.
 LEAST_TASK_SECONDS, MOST_TASK_SECONDS = 0.03, 0.3
 MOST_TASK_ITEMS = 1000
-MOST_TASK_BYTES = 64 << 20
+MOST_TASK_BYTES = 256 << 20
+# A single item says little about the time of packed ones. If they turn out slow, the task hands them back.
+FIRST_PACKED_ITEMS = 128
+# Such an item ends its task.
 LARGE_ITEM_BYTES = 16 << 20
 # The inputs in flight may take this share of a worker's memory; stages need the rest.
 WINDOW_SHARE = 0.25
@@ -149,22 +152,28 @@ class Dispatcher:
         if self._ready:
             return self._ready[0]
         items: list[Item] = []
-        size, length = 0, max(self._task_length(threads), 1)
+        size, length = 0, 1
         while size < MOST_TASK_BYTES and len(items) < length:
             item = self._returned.popleft() if self._returned else next(self._fresh, None)
             if item is None:
                 break
             items.append(item)
-            size += input_bytes(item)
+            size += item.size
+            if item.size >= LARGE_ITEM_BYTES:
+                break
+            if len(items) == 1:
+                length = self._task_length(threads, item)
         if not items:
             return None
         self._count_unsent(-len(items))
         self._ready.append(_Task(items, size))
         return self._ready[0]
 
-    def _task_length(self, threads: int) -> int:
+    def _task_length(self, threads: int, first: Item) -> int:
         if self._item_seconds is None:
-            return 1
+            if not any(step.packed for step in first.plan.steps):
+                return 1
+            return FIRST_PACKED_ITEMS if self._unsent is None else min(FIRST_PACKED_ITEMS, self._unsent // threads)
         seconds = min(time.monotonic() - self._began, MOST_TASK_SECONDS)
         if self._unsent is not None and threads > 1:  # Tasks shrink, so that all threads finish together.
             seconds = min(seconds, self._item_seconds * self._unsent / (2 * threads))

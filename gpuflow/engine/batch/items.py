@@ -22,6 +22,8 @@ class Item(NamedTuple):
     args: tuple[Any, ...]
     """Its own arguments, without the shared ones."""
     wiring: Plan | Template
+    size: int
+    """Of its values and of the local files that it names. Asking while workers run would take the GIL from them."""
 
     @property
     def plan(self) -> Plan:
@@ -64,10 +66,11 @@ def plan_items(
     for position, entry in enumerate(entries):
         own = tuple(entry) if isinstance(entry, tuple) else (entry,)
         kinds = tuple(map(type, own))
+        size = sum([_file_size(arg) if isinstance(arg, str | os.PathLike) else sizeof(arg) for arg in own])
         if template := templates.get(kinds):
-            yield Item(position, own, template)
+            yield Item(position, own, template, size)
             continue
-        yield Item(position, own, _traced(runnable, position, own + shared, options))
+        yield Item(position, own, _traced(runnable, position, own + shared, options), size)
         if kinds not in templates:
             templates[kinds] = template_of(runnable, own, shared, options)
 
@@ -85,11 +88,6 @@ def _traced(runnable: Runnable[..., Any], position: int, args: tuple[Any, ...], 
 
 def bytes_in_memory(item: Item) -> int:
     return sum(map(sizeof, item.args))
-
-
-def input_bytes(item: Item) -> int:
-    """The size of an item's values and of the local files that it names."""
-    return sum([_file_size(arg) if isinstance(arg, str | os.PathLike) else sizeof(arg) for arg in item.args])
 
 
 def _file_size(path: Any) -> int:
