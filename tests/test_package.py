@@ -94,6 +94,12 @@ def test_every_public_name_is_documented():
     assert [name for name, thing in PUBLIC.items() if not has_written_docstring(thing)] == []
 
 
+def test_every_public_stage_states_its_complexity_and_has_an_example():
+    docs = {name: thing.__doc__ for name, thing in PUBLIC.items() if isinstance(thing, gf.Stage | gf.Pipeline)}
+    assert len(docs) > 30
+    assert [name for name, doc in docs.items() if "Complexity:" not in doc or ">>> " not in doc] == []
+
+
 @pytest.mark.parametrize("module", [name for name, file in SOURCES.items() if b">>> " in file.read_bytes()])
 def test_doctests(device, module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
