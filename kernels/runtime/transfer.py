@@ -1,12 +1,13 @@
 """Copying large arrays to and from the GPU in chunks, on several threads with pinned staging buffers."""
 
+import contextlib
 import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import cupy as cp
 import numpy as np
@@ -18,16 +19,17 @@ from gpuflow.kernels.runtime.arrays import Array, finish
 # large ones leave threads idle at the end of an array.
 THREADS = min(12, os.cpu_count() or 1)
 CHUNK_BYTES = 4 << 20
-# The pump is faster, but it loads numba, in up to a second. A process that reads little would never earn that back.
-UPLOAD_LOOP_AFTER_BYTES = 10**9
+# On an H200's host, `.map` reads and colors files of 300 MB at 41 GB/s with KvikIO, and at 30 with `upload`. A loop
+# compiled by numba also gave 30. One file at a time runs at 30 either way, and KvikIO takes 0.15 s to start, so a
+# process that reads little does without it.
+KVIKIO_AFTER_BYTES = 10**9
 
 Fill = Callable[[Array, int], None]
 """`fill(chunk, start)` writes into the host byte array `chunk` the bytes from position `start` on."""
 
-T = TypeVar("T")
-
 _local = threading.local()
 _file_bytes = 0
+_kvikio_settings = threading.Lock()
 
 
 def upload(count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
@@ -50,27 +52,37 @@ def upload(count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
 
 def upload_file(descriptor: int, offset: int, count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
     """`upload` for the items of an open file from `offset` on. `fill` reads the same bytes, and names any fault."""
-    global _file_bytes  # Threads may lose each other's additions, which only delays the pump.
+    global _file_bytes  # Threads may lose each other's additions, which only delays the switch to KvikIO.
     size = count * dtype.itemsize
     _file_bytes, earlier = _file_bytes + size, _file_bytes
-    if size <= CHUNK_BYTES or earlier < UPLOAD_LOOP_AFTER_BYTES:
-        return upload(count, dtype, fill)
-    from gpuflow.kernels.runtime.file_upload import PIECE_BYTES, Span, system_calls, upload_loop
-
-    target = cp.empty(count, dtype)
-    span, claimed = Span(descriptor, offset, size, target.data.ptr), np.zeros(1, np.int64)
-
-    def work(stagings: Sequence[StagingBuffer]) -> bool:
-        addresses = np.array([(staging.address, staging.stream.ptr) for staging in stagings], np.int64)
-        return upload_loop(span, PIECE_BYTES, claimed, addresses, *system_calls())
-
-    try:
-        if all(_on_pool(target, work)):
-            return target
-    finally:
-        claimed[0] = size  # After Ctrl-C, this stops the threads.
-    del target
+    if size > CHUNK_BYTES and earlier >= KVIKIO_AFTER_BYTES and _kvikio():
+        target = cp.empty(count, dtype)
+        finish(cp.cuda.get_current_stream())  # Queued kernels may still use this memory.
+        with contextlib.suppress(RuntimeError, OSError), _open_with_kvikio(descriptor) as file:
+            if file.pread(target, file_offset=offset, task_size=CHUNK_BYTES).get() == size:
+                return target
+    # After a fault `target` stays alive until this returns, since KvikIO's other tasks may still be writing to it.
     return upload(count, dtype, fill)
+
+
+@functools.cache
+def _kvikio() -> Any:
+    """The module, or None where it is not installed. It exists only for Linux."""
+    try:
+        import kvikio.defaults
+    except (ImportError, RuntimeError):  # The second is for a missing cuFile library.
+        return None
+    with _kvikio_settings:
+        if kvikio.defaults.get("num_threads") == 1:  # Its default. Any other number is the user's choice.
+            kvikio.defaults.set("num_threads", THREADS)
+    return kvikio
+
+
+def _open_with_kvikio(descriptor: int) -> Any:
+    # Compatibility mode reads through the page cache. The setting is global, but only read when a file is opened.
+    kvikio = _kvikio()
+    with _kvikio_settings, kvikio.defaults.set("compat_mode", kvikio.CompatMode.ON):
+        return kvikio.CuFile(f"/proc/self/fd/{descriptor}")
 
 
 def download(source: Array) -> Array:
@@ -102,27 +114,17 @@ class StagingBuffer:
 
 
 def _in_chunks(array: Array, move: Callable[[StagingBuffer, Array, int], None]) -> None:
-    """Call `move` for each chunk of a GPU array, with a staging buffer that is not in use."""
+    """Call `move` for each chunk of a GPU array, on several threads, with a staging buffer that is not in use."""
     unclaimed = iter(range(0, array.nbytes, CHUNK_BYTES))
 
-    def work(stagings: Sequence[StagingBuffer]) -> None:
-        for staging, start in zip(itertools.cycle(stagings), unclaimed):
-            finish(staging.stream)
-            move(staging, staging.buffer[: array.nbytes - start], start)
-
-    _on_pool(array, work)
-
-
-def _on_pool(array: Array, work: Callable[[Sequence[StagingBuffer]], T]) -> list[T]:
-    """Call `work` on up to one thread per chunk, each with its own staging buffers, and wait for all copies."""
-
-    # `_held` keeps the array alive. After Ctrl-C the caller drops it, and its memory must not be reused while a thread
-    # still writes to it.
-    def run(_held: Array) -> T:
+    # Each thread holds the array. After Ctrl-C the caller drops it, and its memory must not be reused during a copy.
+    def work(held: Array) -> None:
         if not hasattr(_local, "stagings"):  # Double buffering: fill one while the other is being copied.
             _local.stagings = StagingBuffer(), StagingBuffer()
         try:
-            return work(_local.stagings)
+            for staging, start in zip(itertools.cycle(_local.stagings), unclaimed):
+                finish(staging.stream)
+                move(staging, staging.buffer[: held.nbytes - start], start)
         finally:
             for staging in _local.stagings:
                 finish(staging.stream)
@@ -130,9 +132,10 @@ def _on_pool(array: Array, work: Callable[[Sequence[StagingBuffer]], T]) -> list
     # Kernels that are queued on this stream may still use the array's memory, even if it was just allocated.
     with array.device:
         finish(cp.cuda.get_current_stream())
-    workers = [_pool(array.device.id).submit(run, array) for _ in range(0, array.nbytes, CHUNK_BYTES)[:THREADS]]
+    workers = [_pool(array.device.id).submit(work, array) for _ in range(0, array.nbytes, CHUNK_BYTES)[:THREADS]]
     wait(workers)
-    return [worker.result() for worker in workers]
+    for worker in workers:
+        worker.result()
 
 
 @functools.cache
