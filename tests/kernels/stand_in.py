@@ -17,7 +17,7 @@ class GpuArray(np.ndarray):
         self.gpu = getattr(source, "gpu", STATE.current)
 
     _c_contiguous = property(lambda self: self.flags.c_contiguous)
-    data = property(lambda self: SimpleNamespace(device_id=self.gpu))
+    data = property(lambda self: SimpleNamespace(device_id=self.gpu, ptr=self.__array_interface__["data"][0]))
     device = property(lambda self: SimpleNamespace(id=self.gpu))
     __cuda_array_interface__ = property(lambda self: self.__array_interface__)
 
