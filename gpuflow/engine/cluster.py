@@ -41,9 +41,25 @@ def cluster(*, device: str | None = None, **options: Any) -> Iterator[Client]:
         defaults["threads_per_worker"] = THREADS_PER_GPU
     else:
         start = LocalCluster
-    with start(**defaults | options) as workers, Client(workers) as client:
+    with _without_polling():
+        started = start(**defaults | options)
+    with started as workers, Client(workers) as client:
         if not client.nthreads() and options.get("n_workers") != 0:
             raise GpuflowError("no worker of the cluster could start; the log above says why")
         if options.get("processes", True):
             client.register_plugin(DefaultDevice())
         yield client
+
+
+def _without_polling() -> Any:
+    """Settings that stop dask's profiler and clock check from taking the GIL every 10 and 20 ms.
+
+    Only dask's own defaults are replaced.
+    """
+    import dask.config
+
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+    defaults = dask.config.merge(*dask.config.defaults)
+    return dask.config.set(
+        {key: value for key, value in quiet.items() if dask.config.get(key) == dask.config.get(key, config=defaults)}
+    )

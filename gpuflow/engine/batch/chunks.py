@@ -23,8 +23,8 @@ from gpuflow.kernels.runtime.devices import on_gpu_of
 # After so long in single steps, a task hands back the items that it has not committed to. So slow items that follow
 # quick ones are spread out again.
 LONGEST_TASK_SECONDS = 0.5
-# When paused items hold this much, they are finished before any further item goes on.
-MOST_HELD_BYTES = 64 << 20
+# When so many items have paused, or they hold this much, they are finished before any further item goes on.
+MOST_PAUSED_ITEMS, MOST_HELD_BYTES = 256, 64 << 20
 # Packing and unpacking make as many calls as a few single items do.
 LEAST_PACKED_ITEMS = 4
 
@@ -90,7 +90,7 @@ class _Chunk:
         groups: dict[Hashable, list[ItemRun]] = defaultdict(list)
         finished: list[ItemRun] = []
         values: list[Value] = []
-        held, run = 0, None
+        held, paused, run = 0, 0, None
         for run in runs:
             if self._is_handing_back() and not run.has_run_alone:
                 continue
@@ -100,12 +100,13 @@ class _Chunk:
                 self._seconds_alone += time.perf_counter() - began
             if key is not None:
                 groups[key].append(run)
+                paused += 1
             elif run.was_packed and self._downloads and (on_gpu := run.gpu_values()):
                 finished.append(run)
                 values += on_gpu
             else:
                 self._end(run, {})
-            if self._stopped or (held := held + run.new_bytes()) > MOST_HELD_BYTES:
+            if self._stopped or paused == MOST_PAUSED_ITEMS or (held := held + run.new_bytes()) > MOST_HELD_BYTES:
                 break
         try:
             downloaded = download_together(values)

@@ -15,8 +15,8 @@ from contextlib import contextmanager
 _MOST_GIL_SHARE = 0.7
 # On an H200's host, a sample every 4 ms slowed a busy thread by up to a tenth. So the pause between samples grows for
 # as long as the decisions stay the same.
-_FIRST_PAUSE, _SHORT_PAUSE, _LONGEST_PAUSE = 0.001, 0.004, 0.064
-_LEAST_SAMPLES = 12
+_FIRST_PAUSE, _SHORT_PAUSE, _LONGEST_PAUSE = 0.002, 0.008, 0.064
+_LEAST_SAMPLES = 10
 # A decision follows the end of a task, which has then shown all its phases. It waits no longer than this for one.
 _LONGEST_WINDOW = 0.25
 _MOST_GROWTH = 8

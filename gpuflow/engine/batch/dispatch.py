@@ -24,7 +24,7 @@ LEAST_TASK_SECONDS, MOST_TASK_SECONDS = 0.03, 0.3
 MOST_TASK_ITEMS = 1000
 MOST_TASK_BYTES = 256 << 20
 # A single item says little about the time of packed ones. If they turn out slow, the task hands them back.
-FIRST_PACKED_ITEMS = 128
+FIRST_PACKED_ITEMS = 256
 # Such an item ends its task.
 LARGE_ITEM_BYTES = 16 << 20
 # The inputs in flight may take this share of a worker's memory; stages need the rest.

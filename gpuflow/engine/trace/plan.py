@@ -74,13 +74,9 @@ class Plan(NamedTuple):
     """What the pipeline returned, with a `Ref` for each result."""
     output_needs: tuple[int, ...]
 
-    def last_uses(self) -> list[list[int]]:
+    def last_uses(self) -> tuple[tuple[int, ...], ...]:
         """For each step, the results that nothing needs after it."""
-        last_use = {used: index for index, step in enumerate(self.steps) for used in (index, *step.needs)}
-        unneeded: list[list[int]] = [[] for _ in self.steps]
-        for used in last_use.keys() - self.output_needs:
-            unneeded[last_use[used]].append(used)
-        return unneeded
+        return _last_uses(tuple([step.needs for step in self.steps]), self.output_needs)
 
     def run(self, item: str) -> Any:
         """Run every step on this thread, dropping each result after its last use. An error names `item`."""
@@ -90,6 +86,15 @@ class Plan(NamedTuple):
             for used in unneeded:
                 del results[used]
         return fill(self.output, results)
+
+
+@functools.lru_cache(maxsize=64)
+def _last_uses(needs: tuple[tuple[int, ...], ...], kept: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+    last_use = {used: index for index, own in enumerate(needs) for used in (index, *own)}
+    unneeded: list[list[int]] = [[] for _ in needs]
+    for used in last_use.keys() - kept:
+        unneeded[last_use[used]].append(used)
+    return tuple(map(tuple, unneeded))
 
 
 def fill(part: Any, results: Computed) -> Any:
