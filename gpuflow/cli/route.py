@@ -61,6 +61,8 @@ def _show_round(step: Round) -> None:
 
 @gf.stage
 def _show_worst_edges(routes: gf.Routes) -> None:
+    if closed := routes.closed_edges_used:
+        typer.echo(f"wires cross {closed:,} edges without tracks, because there is no other way", err=True)
     for edge in routes.worst_edges(_EDGES_SHOWN).to_pylist():
         place = "layer {layer}, x {x}, y {y}, along {direction}".format(**edge)
         typer.echo(f"overflow at {place}: demand {edge['demand']:g}, capacity {edge['capacity']:g}", err=True)

@@ -20,6 +20,7 @@ from gpuflow.data.design import Design
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
+from gpuflow.kernels.route.closed import closed_edges
 from gpuflow.kernels.route.metric import CongestionCost
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
@@ -122,6 +123,12 @@ class Routes(Value):
     def max_overflow(self) -> float:
         """The largest `overflow` of any edge."""
         return float(self.overflow.max())
+
+    @property
+    def closed_edges_used(self) -> int:
+        """How many edges without a track carry a wire, because there is no other way. 0 under the ISPD 2024 metric."""
+        design = self._design("closed edges")
+        return int((closed_edges(design.capacity, design.directions, design.metric) & (self.overflow > 0)).sum())
 
     def worst_edges(self, count: int = 10) -> pa.Table:
         """The edges that overflow most, the worst first: `layer, x, y, direction, demand, capacity, overflow`."""

@@ -3,7 +3,7 @@
 #include "primitives/load_balance.cuh"
 
 constexpr int NET_SHIFT = 33, VIA = LAYER, STACKED_VIA = 3, NO_WIRES = LAYER;
-constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2;
+constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2, CLOSED_PRICE = 3;
 constexpr float MAX_PRICE = 1 << 22;
 
 __device__ inline int cell_of(i64 step) { return step >> 2 & 0x7fffffff; }
@@ -46,6 +46,13 @@ __device__ inline void reprice_cell(const GridState& state, int here) {
     const Track track(state, cell);
     const int use = layer.width + layer.spacing, demand = state.demand[here];
     const float capacity = state.capacity[here];
+    const int base = state.step_prices[layer.axis == X ? cell.x : state.width + cell.y];
+    if (isinf(capacity)) {
+        const int closed = state.params[CLOSED_PRICE];
+        state.held_wire[here] = base + (closed ? closed : int(fminf(state.params[PENALTY], MAX_PRICE)));
+        state.wire[here] = closed ? base + closed : -1;
+        return;
+    }
     float extra, held;
     if (state.params[CONGESTION]) {
         const float weight = state.weights[cell.layer];
@@ -58,11 +65,10 @@ __device__ inline void reprice_cell(const GridState& state, int here) {
         }
         state.via[here] = layer.via_price + rounded(stack);
     } else {
-        const float over = (demand - capacity) / use, penalty = state.params[PENALTY] * (capacity < use ? 4 : 1);
+        const float over = (demand - capacity) / use, penalty = state.params[PENALTY];
         extra = surcharge(over + 1, penalty, state.params[LAST_TRACK], state.history[here]);
         held = surcharge(over, penalty, state.params[LAST_TRACK], state.history[here]);
     }
-    const int base = state.step_prices[layer.axis == X ? cell.x : state.width + cell.y];
     state.wire[here] = base + rounded(extra), state.held_wire[here] = base + rounded(held);
 }
 

@@ -8,6 +8,7 @@ from gpuflow.kernels.maze.jobs import NO_WIRES, X
 from gpuflow.kernels.route.grid_state import (
     AXIS,
     CELL_MASK,
+    CLOSED_PRICE,
     CONGESTION,
     LAST_TRACK,
     MAX_PRICE,
@@ -84,6 +85,11 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
     use = layers[layer, WIDTH] + layers[layer, SPACING]
     for at in range(begin, min(end, length)):
         here = (layer, at, track) if along_x else (layer, track, at)
+        base = step_prices[at if along_x else wire.shape[1] + at]
+        if capacity[here] == np.inf:
+            held_wire[here] = base + int(params[CLOSED_PRICE] or min(params[PENALTY], MAX_PRICE))
+            wire[here] = held_wire[here] if params[CLOSED_PRICE] else -1
+            continue
         if params[CONGESTION]:
             extra = weights[layer] * _congestion_increase(demand[here], capacity[here], as_int(2))
             held = weights[layer] * _congestion_increase(demand[here] - use, capacity[here], as_int(2))
@@ -93,10 +99,9 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
                 stack += weights[layer] * _congestion_increase(demand[edge], capacity[edge], share)
             via[here] = layers[layer, VIA_PRICE] + int(min(stack + 0.5, MAX_PRICE))
         else:
-            over, penalty = (demand[here] - capacity[here]) / use, params[PENALTY] * (4 if capacity[here] < use else 1)
+            over, penalty = (demand[here] - capacity[here]) / use, params[PENALTY]
             extra = _surcharge(over + 1, penalty, params[LAST_TRACK], history[here])
             held = _surcharge(over, penalty, params[LAST_TRACK], history[here])
-        base = step_prices[at if along_x else wire.shape[1] + at]
         wire[here], held_wire[here] = base + int(min(extra + 0.5, MAX_PRICE)), base + int(min(held + 0.5, MAX_PRICE))
 
 

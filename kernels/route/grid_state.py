@@ -30,7 +30,7 @@ STEINER = -1
 
 # The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
-CONGESTION, PENALTY, LAST_TRACK = range(3)
+CONGESTION, PENALTY, LAST_TRACK, CLOSED_PRICE = range(4)
 
 Shape = tuple[int, int, int]
 
@@ -46,7 +46,7 @@ class GridState(NamedTuple):
     """The layer's `VIA_PRICE`, plus the congestion price of a stacked via here."""
     demand: Array
     capacity: Array
-    """float32, in the units of `demand`."""
+    """float32, in the units of `demand`. A closed edge has infinity, so that it never counts as overflowing."""
     history: Array
     """float32, added to the price of a wire."""
     layers: Array
@@ -56,7 +56,8 @@ class GridState(NamedTuple):
     """For each x, then for each y, the price of a step from there on an empty grid."""
     net_widths: Array
     params: Array
-    """1 under `CongestionCost`, else 0; the penalty for overflow; the price of taking an edge's last track."""
+    """1 under `CongestionCost`, else 0; the penalty for overflow; the price of taking an edge's last track; and that
+    of a closed edge, or 0 to forbid new wires there."""
 
 
 class Trees(NamedTuple):

@@ -8,10 +8,11 @@ import numpy as np
 
 from gpuflow.kernels.maze.jobs import X, Y
 from gpuflow.kernels.route.branches import to_segments
-from gpuflow.kernels.route.grid_state import CELL_MASK, points_of
+from gpuflow.kernels.route.closed import avoidable, open_regions
+from gpuflow.kernels.route.grid_state import AXIS, CELL_MASK, points_of
 from gpuflow.kernels.route.metric import CongestionCost, OverflowLimit
 from gpuflow.kernels.route.router import Problem, Router
-from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array, to_host
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ _MARGIN = 4
 _MAX_WEIGHT = 1024
 _MAX_BATCHES = 128
 _FINAL_ROUNDS = 4
+_CLOSED_PATIENCE = 8
 
 
 class _BestSolution:
@@ -84,10 +86,11 @@ def solve(
     if len(problem.subnets.nets):
         solutions = _BestSolution(router, progress)
         # Without negotiation to follow, patterns must avoid overflow at nearly any price.
-        router.set_prices(_PATTERN_PENALTY * (1 if schedule.rounds else 8), _PATTERN_LAST_TRACK)
+        router.set_prices(_PATTERN_PENALTY * (1 if schedule.rounds else 8), _PATTERN_LAST_TRACK, cross_closed=True)
         router.route_patterns(schedule.pattern_passes, schedule.batches)
+        _leave_closed_edges(router, schedule)
         result = solutions.record("patterns")
-        if schedule.rounds and result.total_overflow:
+        if schedule.rounds and (router.state.demand > router.state.capacity).any():
             _negotiate(router, schedule, solutions, result)
             router.set_routes(solutions.best_steps)
             router.state.history.fill(0)
@@ -100,6 +103,26 @@ def solve(
             router.set_routes(solutions.best_steps)
         router.prune()
     return to_segments(router.steps, router.shape), router.state.demand / problem.metric.demand_scale
+
+
+def _leave_closed_edges(router: Router, schedule: _Schedule) -> None:
+    """Reroute until no net has a way around a closed edge that it uses. Later rounds add no wire to one."""
+    closed = router.closed_steps()
+    if not len(closed):
+        return
+    regions = open_regions(router.xp.isinf(router.state.capacity), to_host(router.state.layers[:, AXIS]))
+    router.set_prices(_PATTERN_PENALTY, _PATTERN_LAST_TRACK, cross_closed=True)
+    marked, margin, stalled = closed, 4 * _MARGIN, 0
+    # Branches that meet are not rerouted in the same round, so one round without gain proves nothing.
+    while len(marked) and stalled < _CLOSED_PATIENCE:
+        router.reroute_steps(marked, margin, schedule.batches)
+        router.prune()
+        before, marked = len(closed), (closed := router.closed_steps())
+        if len(closed) >= before:
+            stalled += margin >= max(router.shape[1:])
+            margin = min(4 * margin, max(router.shape[1:]))
+        if len(closed) >= before or margin > 4 * _MARGIN:  # An enclosed pin is not worth a search of the whole grid.
+            marked = closed[avoidable(closed, regions, router.shape, len(router.problem.net_widths))]
 
 
 def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, result: Round) -> None:
@@ -118,7 +141,7 @@ def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, re
             least, stalled, patience = result.total_overflow, 0, schedule.patience
         else:
             stalled, patience = stalled + 1, patience - (weight == max_weight)
-        if least == 0 or patience == 0:
+        if patience == 0 or not (router.state.demand > router.state.capacity).any():
             return
         weight = min(weight * schedule.growth ** (1 + stalled), max_weight)
 
@@ -145,8 +168,9 @@ def _measure(router: Router) -> tuple[float, float, float]:
     is_wire = (kinds == X) | (kinds == Y)
     vias = router.steps[~is_wire]
     via_count = int(xp.asarray(np.diff(metric.levels))[(vias >> 2 & CELL_MASK) // (shape[X] * shape[Y])].sum())
-    full = xp.flatnonzero(state.demand > state.capacity)
-    excess = (state.demand.reshape(-1)[full] - state.capacity.reshape(-1)[full]) / metric.demand_scale
+    is_closed = xp.isinf(state.capacity)
+    full = xp.flatnonzero((state.demand > state.capacity) | (is_closed & (state.demand > 0)))
+    excess = state.demand.reshape(-1)[full] / metric.demand_scale - router.problem.capacity.reshape(-1)[full]
     overflow = (float(excess.sum()), float(excess.max())) if len(full) else (0.0, 0.0)
     if {*metric.x_lengths, *metric.y_lengths} <= {1}:
         length = len(kinds) - len(vias)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.maze.jobs import JOINED, PENDING, SKIPPED, Grid, Jobs, Sizes, axes_of, tiles_in
+from gpuflow.kernels.maze.jobs import JOINED, PENDING, SKIPPED, Grid, Jobs, Sizes, tiles_in
 from gpuflow.kernels.route.branches import (
     Branches,
     canonical_steps,
@@ -19,12 +19,18 @@ from gpuflow.kernels.route.branches import (
     reroute_jobs,
     split_branches,
 )
+from gpuflow.kernels.route.closed import closed_edges, usable_axes
 from gpuflow.kernels.route.grid_state import (
-    LAST_TRACK,
+    CELL_MASK,
+    CLOSED_PRICE,
     MAX_PRICE,
     NET_SHIFT,
     PENALTY,
+    STACKED_VIA,
+    VIA,
     GridState,
+    contains,
+    distinct,
     hash31,
     points_of,
 )
@@ -34,6 +40,7 @@ from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace,
 
 UNIT = 64
 """The price of a step of average length on an empty grid."""
+_CLOSED_PRICE = 1 << 30
 
 
 class Problem(NamedTuple):
@@ -52,12 +59,13 @@ class Router:
         self.state, self._grid = _empty_state(problem)
         self.steps = xp.empty(0, np.int64)
         self._has_congestion_cost = isinstance(problem.metric, CongestionCost)
-        self._seed = 0
+        self._seed, self._wide = 0, False
         self._no_owners = xp.empty(0, np.int32), xp.empty(0, np.bool_)
 
-    def set_prices(self, penalty: float, last_track: float) -> None:
-        """Reprice the grid. Both arguments are in wire steps."""
-        self.state.params[PENALTY : LAST_TRACK + 1] = self.xp.asarray([penalty * UNIT, last_track * UNIT], np.float32)
+    def set_prices(self, penalty: float, last_track: float, *, cross_closed: bool = False) -> None:
+        """Reprice the grid, in wire steps. With `cross_closed`, closed edges cost more than any detour."""
+        params = [penalty * UNIT, last_track * UNIT, cross_closed * _CLOSED_PRICE]
+        self.state.params[PENALTY : CLOSED_PRICE + 1], self._wide = self.xp.asarray(params, np.float32), cross_closed
         self.kernels.reprice(self.state)
 
     def set_routes(self, steps: Array) -> None:
@@ -87,6 +95,20 @@ class Router:
         """Add `amount` wire steps to the history cost of every edge that overflows."""
         history = self.state.history
         history += (self.state.demand > self.state.capacity) * np.float32(amount * UNIT)
+
+    def closed_steps(self) -> Array:
+        """The steps on closed edges."""
+        steps, kinds = self.steps, self.steps & 3
+        is_closed = self.xp.isinf(self.state.capacity.reshape(-1)[steps >> 2 & CELL_MASK])
+        return self.xp.sort(steps[is_closed & (kinds != VIA) & (kinds != STACKED_VIA)])
+
+    def reroute_steps(self, marked: Array, margin: int, batch_count: int) -> None:
+        """Reroute the branches that have any of the `marked` steps, which are ascending."""
+        involved = contains(marked >> NET_SHIFT, self.steps >> NET_SHIFT)
+        branches = split_branches(self.steps[involved], self.problem.subnets.nodes, self.shape)
+        wanted = distinct(branches.of_step[contains(marked, branches.steps)])
+        steps = self._reroute(branches, wanted, branches.ends[:, 0], margin, batch_count, only_overflow=False)
+        self.set_routes(self.xp.concatenate([self.steps[~involved], steps]))
 
     def reroute_overflow(self, margin: int, batch_count: int) -> None:
         """Reroute the branches on overflowing edges, except those that an earlier batch has relieved."""
@@ -159,7 +181,9 @@ class Router:
                 return steps[:0], owners[:0]
             self.xp.copyto(outcomes, np.int32(SKIPPED), where=relieved)
         chosen, results = np.arange(batch.start, batch.stop), (work.outcomes, work.costs)
-        segments = self._maze.search(self._grid, work.jobs, work.sizes, chosen, *results, False, self._scratch_bytes)
+        segments = self._maze.search(
+            self._grid, work.jobs, work.sizes, chosen, *results, self._wide, self._scratch_bytes
+        )
         kernels.add_prices(state, steps, owners, work.old_costs)
         new: tuple[Array, Array] = kernels.expand(segments, work.nets, self.shape)
         replaced, old_costs = work.replaced[batch], work.old_costs[batch]
@@ -210,7 +234,8 @@ def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
     step_prices = priced(np.array([*metric.x_lengths, 0, *metric.y_lengths, 0]) * metric.wire_cost)
     via_prices = priced(np.diff([*metric.levels, len(metric.levels)]).clip(0, 1) * metric.via_cost)
     weights = metric.overflow_weights if isinstance(metric, CongestionCost) else None
-    units, axes = metric.demand_scale, axes_of(problem.directions)
+    closed = closed_edges(problem.capacity, problem.directions, metric)
+    units, axes = metric.demand_scale, usable_axes(closed, problem.directions)
     layers = np.column_stack([axes, via_prices, units * np.array(metric.layer_widths), metric.layer_spacings])
     via = xp.empty(shape, np.int32)
     via[...] = xp.asarray(via_prices)[:, None, None]
@@ -225,8 +250,9 @@ def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
         weights=xp.asarray(np.array(weights or [0] * shape[0]) * scale, np.float32),
         step_prices=xp.asarray(step_prices),
         net_widths=problem.net_widths.copy(),
-        params=xp.asarray([weights is not None, 0, 0], np.float32),
+        params=xp.asarray([weights is not None, 0, 0, 0], np.float32),
     )
+    xp.copyto(state.capacity, np.float32(np.inf), where=closed)
     least_wire = int(priced(lengths * metric.wire_cost).min(initial=MAX_PRICE))
     least_via = int(via_prices[:-1].min(initial=MAX_PRICE))
     return state, Grid(state.wire, state.via, state.held_wire, xp.asarray(axes), least_wire, least_via)

@@ -109,6 +109,22 @@ def test_a_far_detour_is_found(device):
     assert (routes.total_overflow, routes.wirelength) == (0, 3 + 2 * 87)
 
 
+@pytest.mark.parametrize("effort", [0, 1])
+def test_a_closed_edge_is_avoided_at_any_price(device, effort):
+    capacity = np.full((2, 7, 300), 9)
+    capacity[0, 2:4], capacity[0, 2:4, -1] = 0, 1  # A thick wall, with one track at its far end.
+    nets = [[(0, 1, 1), (0, 5, 1)]] * 3 + [[(0, 1, 3), (0, 5, 2), (0, 5, 4), (0, 0, 4)]]
+    routes = routed(design_of(nets, capacity, format="ibm"), effort=effort)
+    assert (routes.closed_edges_used, routes.total_overflow) == (0, 6)
+
+
+def test_an_enclosed_pin_crosses_the_fewest_closed_edges(device):
+    capacity = np.full((4, 30, 30), 2)
+    capacity[:2, 5:20, 5:20] = capacity[2:] = 0
+    routes = routed(design_of([[(0, 7, 12), (0, 28, 12)], [(3, 1, 12), (3, 25, 12)]], capacity, "xyxy"))
+    assert (routes.closed_edges_used, routes.total_overflow, routes.demand[2:].sum()) == (2, 2, 0)
+
+
 def test_wide_nets_take_more_capacity(device):
     nets = [[(0, 0, 2), (0, 7, 2)]] * 3
     routes = routed(design_of(nets, np.full((2, 8, 5), 4), net_widths=[3, 1, 1], layer_spacings=1))
