@@ -15,7 +15,7 @@ from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.batch.results import Failure, Results
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.trace.stage import Pipeline, Stage, pipeline, stage
-from gpuflow.errors import GpuflowError, InputError, VerificationError, WiringError
+from gpuflow.errors import GpuflowError, InputError, InputWarning, VerificationError, WiringError
 from gpuflow.stages import packed_forms as _packed_forms  # noqa: F401
 from gpuflow.stages.biadjacency import biadjacency
 from gpuflow.stages.by_type import import_registrations as _import_registrations
@@ -48,6 +48,7 @@ __all__ = [
     "GpuflowError",
     "Graph",
     "InputError",
+    "InputWarning",
     "Matching",
     "Nets",
     "PackedGraph",

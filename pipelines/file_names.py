@@ -5,13 +5,9 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from gpuflow.errors import InputError
-from gpuflow.formats.files import PathLike, compression_of, locate, suffix_of
-
-
-def plain_name(path: PathLike) -> str:
-    """The name of a file without its folder and its compression: `road.gr` for `data/road.gr.gz`."""
-    file = PurePosixPath(os.fspath(path).replace(os.sep, "/"))
-    return file.stem if compression_of(path) else file.name
+from gpuflow.formats.files import plain_name as plain_name
+from gpuflow.formats.files import suffix_of
+from gpuflow.paths import PathLike, local_path, locate, split_at_name
 
 
 def output_for(path: PathLike, folder: PathLike, ending: str) -> str:
@@ -22,10 +18,10 @@ def output_for(path: PathLike, folder: PathLike, ending: str) -> str:
 def companion_of(path: PathLike, suffixes: tuple[str, ...]) -> str:
     """The file beside `path` that has one of `suffixes` after its own suffix or in its place, compressed or not."""
     text, name = os.fspath(path), plain_name(path)
-    folder = text[: text.rindex(name)]
-    compression = text[len(folder + name) :]
+    folder, full_name, rest = split_at_name(path)
+    compression = full_name[len(name) :]
     names = [base + suffix for base in (name, PurePosixPath(name).stem) for suffix in suffixes]
-    for candidate in (folder + each + ending for each in names for ending in (compression, "")):
+    for candidate in (folder + each + ending + rest for each in names for ending in (compression, "")):
         system, inner = locate(candidate)
         if system.isfile(inner):
             return candidate
@@ -57,10 +53,10 @@ def is_same_file(one: PathLike, other: PathLike) -> bool:
 
 def _identity(path: PathLike) -> object:
     """A key that is equal for all names of one file: its inode if it exists, else its resolved path."""
-    text = os.fspath(path).removeprefix("file://")
-    if "://" in text:
-        return text
-    real = os.path.realpath(os.path.expanduser(text))
+    local = local_path(path)
+    if local is None:
+        return os.fspath(path)
+    real = os.path.realpath(local)
     try:
         found = os.stat(real)
     except OSError:

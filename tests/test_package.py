@@ -12,7 +12,7 @@ import pytest
 import gpuflow as gf
 from gpuflow import pipelines
 
-LAYERS = ["errors", "kernels", "data", "engine formats", "stages", "__init__", "pipelines", "cli", "__main__"]
+LAYERS = ["errors", "paths", "kernels", "data", "engine formats", "stages", "__init__", "pipelines", "cli", "__main__"]
 HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names.split()}
 ROOT = Path(gf.__file__).parent
 FILES = [*ROOT.glob("*.py"), *(file for folder in ROOT.iterdir() for file in folder.glob("**/*.py"))]

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from gpuflow.paths import is_url
+
 Files = Annotated[list[str], typer.Argument(help="Paths or URLs.", show_default=False)]
 DeviceOption = Annotated[str | None, typer.Option(help="auto, cpu or cuda. The default is GPUFLOW_DEVICE, else auto.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print a JSON object for each row.")]
@@ -83,4 +85,4 @@ def expand_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 def as_target(name: str | None) -> Path | str | None:
     """A local name as a `Path`, which `run_files` makes absolute for workers that were started in another folder."""
-    return name if name is None or "://" in name else Path(name)
+    return name if name is None or is_url(name) else Path(name)

@@ -1,6 +1,5 @@
 """Turning what `.map` was given into items."""
 
-import glob
 import os
 import stat
 import sys
@@ -15,6 +14,7 @@ from gpuflow.engine.trace.stage import Runnable
 from gpuflow.engine.trace.template import Template, template_of
 from gpuflow.engine.trace.tracer import trace
 from gpuflow.errors import InputError, WiringError
+from gpuflow.paths import matching_files
 
 
 class Item(NamedTuple):
@@ -42,20 +42,11 @@ def entries_of(batch: Any, name: str) -> Iterable[Any]:
 
 
 def _matches(pattern: str) -> list[str]:
-    if "://" in pattern:
-        from fsspec.core import url_to_fs
-
-        system, inner = url_to_fs(pattern)
-        found = system.glob(inner, detail=True)
-        paths = [system.unstrip_protocol(path) for path, info in found.items() if info["type"] != "directory"]
-    elif os.path.isfile(pattern):
-        paths = [pattern]
-    else:
-        paths = [path for path in glob.glob(os.path.expanduser(pattern), recursive=True) if not os.path.isdir(path)]
+    paths = matching_files(pattern)
     if not paths:
         hint = f"; for the files of this folder use {os.path.join(pattern, '*')}" if os.path.isdir(pattern) else ""
         raise InputError(f"no file matches {pattern}{hint}")
-    return sorted(paths)
+    return paths
 
 
 def plan_items(

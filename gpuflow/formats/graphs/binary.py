@@ -13,6 +13,8 @@ from gpuflow.formats.files import local_size
 from gpuflow.kernels.runtime.arrays import Array, to_host
 
 _CHUNK = 1 << 24
+# macOS refuses a read of 2 GiB or more, where Linux returns less.
+_MAX_READ_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class BinaryFile:
             chunk[:] = np.frombuffer(self.source, np.uint8, len(chunk), offset)
             return
         while len(chunk):
-            done = os.preadv(self.source, [chunk], offset)
+            done = os.preadv(self.source, [chunk[:_MAX_READ_BYTES]], offset)
             if done == 0:
                 raise InputError(f"the file was cut to {offset:,} bytes while it was read")
             chunk, offset = chunk[done:], offset + done

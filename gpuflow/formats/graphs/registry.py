@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 from gpuflow.data.checks import check_choice
 from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
-from gpuflow.formats.files import PathLike, reading, suffix_of, writing
+from gpuflow.formats.files import PathLike, reading_source, suffix_of, writing
 from gpuflow.formats.graphs import counted, dimacs, ecl, edge_list, galois, matrix_market, metis, parquet
 from gpuflow.formats.graphs.binary import BinaryFile
 from gpuflow.formats.graphs.edges import ReadOptions, exactly
@@ -63,8 +63,9 @@ _COMPRESSIONS = {b"\x1f\x8b\x08": ".gz", b"\xfd7zXZ": ".xz", b"PK\x03\x04": ".zi
 def read(path: PathLike, format: str | None, options: ReadOptions) -> tuple[Graph, str]:
     """The graph in a file, and the name of its format. That of a small file is left on the host."""
     check_choice("format", format, [None, *FORMATS])
-    with reading(path) as file:
-        head, suffix = file.read(_HEAD_BYTES), suffix_of(path)
+    with reading_source(path) as opened:
+        file, suffix = opened.file, opened.suffix(_BY_SUFFIX)
+        head = file.read(_HEAD_BYTES)
         if not head:
             raise InputError("the file is empty")
         source: BinaryFile | Text

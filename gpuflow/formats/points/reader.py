@@ -13,7 +13,7 @@ from gpuflow.data.checks import check_choice, first_true
 from gpuflow.data.graph import MAX_VERTICES
 from gpuflow.data.points import as_points
 from gpuflow.errors import InputError
-from gpuflow.formats.files import PathLike, reading, suffix_of, writing
+from gpuflow.formats.files import PathLike, reading_source, suffix_of, writing
 from gpuflow.formats.graphs import dimacs, matrix_market, parquet
 from gpuflow.formats.graphs.binary import BinaryFile
 from gpuflow.formats.graphs.edges import ReadOptions, slices_of
@@ -40,7 +40,8 @@ class TextOptions(NamedTuple):
 def read(path: PathLike, format: str | None, columns: Columns, options: TextOptions) -> Array:
     """The points in a file, as a contiguous matrix on the host."""
     check_choice("format", format, [None, *FORMATS])
-    with reading(path) as file:
+    with reading_source(path) as source:
+        file = source.file
         head = file.read(8)
         if not head:
             raise InputError("the file is empty")
@@ -51,7 +52,7 @@ def read(path: PathLike, format: str | None, columns: Columns, options: TextOpti
             content = io.BytesIO(head + file.read())
             return _chosen(_read_npy(content) if format == "npy" else _read_ply(content), columns)
         text = Text(file, head)
-        format = format or _text_format(text, suffix_of(path))
+        format = format or _text_format(text, source.suffix(_BY_SUFFIX))
         if format in ("co", "mtx"):
             return _chosen(_read_dimacs(text) if format == "co" else _read_matrix_market(text), columns)
         return _read_delimited(text, format, columns, options)
