@@ -1,4 +1,4 @@
-from gpuflow.cli.main import main
+from gpuflow.cli.process import start
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -23,9 +23,20 @@ for command in (color, match, reorder, route, info, convert, run, demo, doctor):
     app.command()(expand_option_groups(command))
 
 
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """Typer builds a validator for every option at each start, so it gets only the command that is named, if any."""
+    named = [each for each in app.registered_commands if each.callback and [each.callback.__name__] == arguments[:1]]
+    if not named:
+        return app
+    narrowed = typer.Typer(add_completion=False, callback=lambda: None)  # The callback keeps it a group of commands.
+    narrowed.registered_commands = named
+    return narrowed
+
+
 def main() -> None:
+    given = sys.argv[1:]
     try:
-        status = app(None if sys.argv[1:] else ["--help"], prog_name="gpuflow", standalone_mode=False)
+        status = _app_for(given)(None if given else ["--help"], prog_name="gpuflow", standalone_mode=False)
     except _UsageError as error:
         report_error(f"{error.format_message()} (see --help)")
         status = error.exit_code

@@ -7,9 +7,6 @@ import sys
 from typing import Any
 
 import pyarrow as pa
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from gpuflow.engine.batch.results import Failure
 from gpuflow.engine.trace.plan import describe_item
@@ -22,6 +19,10 @@ def print_table(table: pa.Table, *, as_json: bool = False) -> None:
         for row in table.to_pylist():
             print(json.dumps(_finite(row), default=str))
         return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     shown = Table(box=None, pad_edge=False)
     for field in table.schema:
         numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)

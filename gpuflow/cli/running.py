@@ -3,6 +3,7 @@
 import inspect
 import logging
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +17,11 @@ from gpuflow.cli.output import print_table, report_failure
 from gpuflow.data.checks import check_choice
 from gpuflow.data.device import resolve_device
 from gpuflow.engine.batch.results import Results
+from gpuflow.engine.batch.single import run_single
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.trace.stage import Runnable
 from gpuflow.errors import GpuflowError, InputError
+from gpuflow.kernels.runtime.driver import start_driver
 from gpuflow.pipelines.file_names import check_outputs, plain_name
 from gpuflow.stages.report import write_parquet
 
@@ -44,9 +47,7 @@ def run_files(
     if running.scheduler not in (None, "threads", "cluster"):  # Those workers were started in another folder.
         items = [tuple(map(_absolute, item)) if isinstance(item, tuple) else _absolute(item) for item in items]
         options = {name: value.absolute() if isinstance(value, Path) else value for name, value in options.items()}
-    batch = runnable.map(items, **options)
-    with running_on(running.scheduler, running.device):
-        results = batch.compute(on_error="record", resume=running.resume)
+    results = _compute(runnable, items, running, options)
     for failure in results.failures:
         report_failure(items[failure.item], failure)
     if len(results.failures) < len(results):
@@ -57,6 +58,18 @@ def run_files(
     if results.failures:
         raise typer.Exit(1)
     return results
+
+
+def _compute(runnable: Runnable[..., Any], items: Sequence[Any], running: RunOptions, options: Any) -> Results[Any]:
+    # A pipeline's own file may have made a dask client, or dask's settings may name one.
+    may_be_remote = running.scheduler or "distributed" in sys.modules or "DASK_SCHEDULER_ADDRESS" in os.environ
+    if not may_be_remote and (running.device or os.environ.get("GPUFLOW_DEVICE")) != "cpu":
+        start_driver(with_context=True)
+    if len(items) == 1 and not may_be_remote and not running.resume:
+        return run_single(runnable, items[0], options, resolve_device(running.device))
+    batch = runnable.map(items, **options)
+    with running_on(running.scheduler, running.device):
+        return batch.compute(on_error="record", resume=running.resume)
 
 
 def _refuse_equal_names(files: Sequence[str], out: Path) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuflow.errors import GpuflowError, InputError
 from gpuflow.kernels.runtime.arrays import Array, is_cuda, to_host
+from gpuflow.kernels.runtime.driver import start_driver
 
 Device = Literal["cpu", "cuda"]
 
@@ -19,6 +20,7 @@ _INSTALL = "install gpuflow's extra cuda13, or cuda12 for an NVIDIA driver older
 @functools.cache
 def gpu_obstacle() -> str | None:
     """Why this process cannot use a GPU, or None if it can."""
+    start_driver()
     try:
         import cupy
 

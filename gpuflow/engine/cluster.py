@@ -29,6 +29,10 @@ def cluster(*, device: str | None = None, **options: Any) -> Iterator[Client]:
     class DefaultDevice(WorkerPlugin):
         def setup(self, worker: Any) -> None:
             os.environ["GPUFLOW_DEVICE"] = target
+            if target == "cuda":
+                from gpuflow.kernels.runtime.program import lock_cupys_compilations
+
+                lock_cupys_compilations()
 
     # The dashboard's default address means every interface.
     defaults: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

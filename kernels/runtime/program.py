@@ -1,12 +1,16 @@
 """Compiling CUDA sources with CuPy, and launching their kernels with checked arguments."""
 
 import functools
+import hashlib
+import os
+from pathlib import Path
 from typing import Any
 
 import cupy as cp
 import numpy as np
 
 from gpuflow.errors import InputError
+from gpuflow.kernels.runtime.compiling import locked, report_cache_miss
 from gpuflow.kernels.runtime.source import OPTIONS, Macros, Parameter, Source
 
 WARP = 32
@@ -24,6 +28,10 @@ class Program:
     def __init__(self, path: str, *, cooperative: bool = False) -> None:
         self.path = path
         self.cooperative = cooperative
+
+    def compile(self) -> None:
+        """Put the file, with its default macros, into CuPy's cache."""
+        _module(self, (), cp.cuda.runtime.getDevice())
 
     def launch(self, name: str, threads: int, *args: Any, block: int = 256, shared: int = 0, **macros: Any) -> None:
         """Run kernel `name` on the current stream, on enough blocks for `threads` threads.
@@ -84,15 +92,43 @@ class _Kernel:
 
 
 @functools.cache
-def _module(program: Program, macros: Macros) -> tuple[Source, Any]:
+def _module(program: Program, macros: Macros, device: int) -> tuple[Source, Any]:
     source = Source(program.path, macros)
-    return source, cp.RawModule(code=source.text, options=OPTIONS, enable_cooperative_groups=program.cooperative)
+    module = cp.RawModule(code=source.text, options=OPTIONS, enable_cooperative_groups=program.cooperative)
+    lock_file = _lock_file(source.text)
+    if not lock_file.exists():  # CuPy does not tell whether it has cached a source, but the lock file stays beside it.
+        report_cache_miss()
+    with locked(lock_file):
+        module.compile()
+    return source, module
+
+
+def _lock_file(source: str, kind: str = "program") -> Path:
+    folder = os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache"))
+    digest = hashlib.sha256(f"{cp.__version__} {source}".encode()).hexdigest()
+    return Path(folder, f"gpuflow-{kind}-{digest[:16]}.lock")
+
+
+@functools.cache
+def lock_cupys_compilations() -> None:
+    """Make processes compile each of CuPy's own kernels only once between them, as they do ours.
+
+    It wraps a private function of CuPy's, so it is only for processes that gpuflow has started.
+    """
+    if not (load_or_compile := getattr(cp.cuda.compiler, "_compile_module_with_cache", None)):
+        return
+
+    def compile_once(source: str, *args: Any, **options: Any) -> Any:
+        with locked(_lock_file(source, "cupy")):
+            return load_or_compile(source, *args, **options)
+
+    cp.cuda.compiler._compile_module_with_cache = compile_once
 
 
 @functools.lru_cache(maxsize=4096)
 def _kernel(program: Program, macros: Macros, name: str, block: int, shared: int, device: int) -> _Kernel:
     # The default is left out, so that launches with and without it share one compilation.
-    source, module = _module(program, tuple(macro for macro in macros if macro != _DEFAULT_OFFSET))
+    source, module = _module(program, tuple(macro for macro in macros if macro != _DEFAULT_OFFSET), device)
     parameters, function, max_blocks = source.parameters(name), module.get_function(name), 2**31 - 1
     if program.cooperative:
         per_processor = cp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(function.kernel.ptr, block, shared)

@@ -9,6 +9,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("gpuflow.formats.graphs.registry._HEAD_BYTES", 5)
     monkeypatch.setattr("gpuflow.data.builders._MIN_BATCH", 4)
     monkeypatch.setattr("gpuflow.formats.graphs.edges._FEW", 0)
+    monkeypatch.setattr("gpuflow.formats.graphs.matrix_market._MIN_SCIPY_ENTRIES", 1)
     monkeypatch.setattr("pyarrow.cpu_count", lambda: 3)
 
 

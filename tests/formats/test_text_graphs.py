@@ -122,7 +122,7 @@ def test_format_settles_what_the_content_cannot(tmp_path):
         ("g.mtx", f"{MM}coordinate real general\n2 2 1\n1 2 1 7\n", "line 3: expected 3 fields, but found 4"),
         ("g.mtx", f"{MM}coordinate real general\n{'%' * 70}\n2 2 1\n1 2 1\0\n", "line 4: expected a real number"),
         ("g.mtx", f"{MM}coordinate integer general\n2 2 1\n1 2 1.5\n", "line 3: expected an integer"),
-        ("g.mtx", f"{MM}coordinate integer general\n2 2 1\n1 2 {2**63}\n", "line 3: .*fits 64 bits"),
+        ("g.mtx", f"{MM}coordinate integer general\n2 2 1\n1 2 {2**63}\n", "line 3: expected an integer from"),
         ("g.mtx", f"{MM}coordinate integer skew-symmetric\n2 2 1\n2 1 {-(2**63)}\n", "does not fit int64"),
         ("g.mtx", f"{MM}coordinate pattern general\n2 2 1\n1 2 5\n", "line 3: expected 2 fields"),
         ("g.mtx", f"{MM}array real symmetric\n2 2\n1\n2\n", "promises 3 entries, but the file has 2"),

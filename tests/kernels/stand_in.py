@@ -2,8 +2,11 @@
 
 import contextlib
 import importlib
+import os
 import sys
+import tempfile
 from types import ModuleType, SimpleNamespace
+from unittest import mock
 
 import numpy as np
 
@@ -57,7 +60,7 @@ def _module(code, **_):
         function.kernel = SimpleNamespace(ptr=0)
         return function
 
-    return SimpleNamespace(get_function=get_function)
+    return SimpleNamespace(get_function=get_function, compile=lambda: None)
 
 
 class _Pinned(bytearray):
@@ -73,6 +76,7 @@ def _numpy_attribute(name):
 def installed(gpus=1):
     """Make `import cupy` give the stand-in. gpuflow's modules that use CuPy are loaded anew, and dropped afterwards."""
     cupy = ModuleType("cupy")
+    cupy.__version__ = "stand-in"
     cupy.__getattr__, cupy.ndarray, cupy.RawModule = _numpy_attribute, GpuArray, _module
     cupy.cuda = SimpleNamespace(
         Device=Device,
@@ -93,7 +97,8 @@ def installed(gpus=1):
     sys.modules["cupy"] = cupy
     gpu_obstacle.cache_clear()
     try:
-        yield importlib.import_module("cupy")
+        with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, CUPY_CACHE_DIR=cache):
+            yield importlib.import_module("cupy")
     finally:
         remove_users()
         sys.modules.update(real)

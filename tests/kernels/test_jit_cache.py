@@ -4,14 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gpuflow.kernels.runtime import jit
+from gpuflow.kernels.runtime import compiling, jit
 
 KERNEL = """
 from gpuflow.kernels.helper import Pair, step
-from gpuflow.kernels.jit import jit
+from gpuflow.kernels.runtime.jit import jit
 
 @jit
 def kernel(pair):
@@ -19,7 +20,7 @@ def kernel(pair):
 """
 HELPER = """
 from collections import namedtuple
-from gpuflow.kernels.jit import inner
+from gpuflow.kernels.runtime.jit import inner
 
 Pair = {name} = namedtuple("{name}", "a b")
 
@@ -37,10 +38,11 @@ print(*(each for m in (main, text) for each in (m.kernel(m.Pair(1, 2)), len(m.ke
 @pytest.fixture
 def package(tmp_path):
     root = tmp_path / "gpuflow"
-    for folder in (root, root / "kernels", root / "formats"):
+    for folder in (root, root / "kernels", root / "kernels/runtime", root / "formats"):
         folder.mkdir()
         (folder / "__init__.py").touch()
-    shutil.copy(jit.__file__, root / "kernels")
+    for module in (jit, compiling):
+        shutil.copy(module.__file__, root / "kernels/runtime")
     (root / "kernels/main.py").write_text(KERNEL)
     (root / "formats/text.py").write_text(KERNEL)
     (root / "kernels/helper.py").write_text(HELPER.format(name="Old", amount=1))
@@ -63,6 +65,22 @@ def test_an_upgrade_of_an_imported_file_replaces_the_cache(package):
     after = set(package.rglob("*.nb?"))
     assert len(after) == len(before) == 4
     assert not after & before
+
+
+def test_processes_that_start_together_compile_each_kernel_once(package):
+    with ThreadPoolExecutor(3) as pool:
+        outputs = list(pool.map(run, [package] * 3))
+    assert [sorted(column) for column in zip(*outputs, strict=True)] == [["2"] * 3, ["0", "1", "1"]] * 2
+
+
+def test_only_a_terminal_is_told_of_compiling_and_only_once(package):
+    def errors(terminal):
+        script = f"import sys; sys.stderr.isatty = lambda: {terminal}\n{SCRIPT}"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(package / str(terminal))}
+        done = subprocess.run([sys.executable, "-c", script], cwd=package.parent, env=environment, capture_output=True)
+        return done.stderr.decode().splitlines()
+
+    assert [errors(True), errors(True), errors(False)] == [[compiling.NOTICE], [], []]
 
 
 def test_kernels_run_without_a_writable_folder(package):

@@ -6,9 +6,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from dask.base import is_dask_collection
-from dask.sizeof import sizeof
-
 from gpuflow.engine.trace.plan import Plan, Ref, Step
 from gpuflow.engine.trace.stage import Runnable
 from gpuflow.engine.trace.template import Template, template_of
@@ -32,6 +29,8 @@ class Item(NamedTuple):
 
 def entries_of(batch: Any, name: str) -> Iterable[Any]:
     """The entries of a collection, or the files that a glob matches."""
+    from dask.base import is_dask_collection
+
     if isinstance(batch, str | os.PathLike):
         return _matches(os.fspath(batch))
     if is_dask_collection(batch):
@@ -53,6 +52,8 @@ def plan_items(
     runnable: Runnable[..., Any], entries: Iterable[Any], shared: tuple[Any, ...], options: dict[str, Any]
 ) -> Iterator[Item]:
     """The items, with their wiring checked. The first of each combination of types is always traced."""
+    from dask.sizeof import sizeof
+
     templates: dict[tuple[type, ...], Template | None] = {}
     for position, entry in enumerate(entries):
         own = tuple(entry) if isinstance(entry, tuple) else (entry,)
@@ -61,12 +62,12 @@ def plan_items(
         if template := templates.get(kinds):
             yield Item(position, own, template, size)
             continue
-        yield Item(position, own, _traced(runnable, position, own + shared, options), size)
+        yield Item(position, own, traced(runnable, position, own + shared, options), size)
         if kinds not in templates:
             templates[kinds] = template_of(runnable, own, shared, options)
 
 
-def _traced(runnable: Runnable[..., Any], position: int, args: tuple[Any, ...], options: dict[str, Any]) -> Plan:
+def traced(runnable: Runnable[..., Any], position: int, args: tuple[Any, ...], options: dict[str, Any]) -> Plan:
     try:
         return trace(runnable, args, options)
     except WiringError as error:
@@ -78,6 +79,8 @@ def _traced(runnable: Runnable[..., Any], position: int, args: tuple[Any, ...], 
 
 
 def bytes_in_memory(item: Item) -> int:
+    from dask.sizeof import sizeof
+
     return sum(map(sizeof, item.args))
 
 

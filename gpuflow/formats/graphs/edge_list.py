@@ -8,7 +8,6 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpuflow.data.arrow import to_column
 from gpuflow.data.builders import GrowingArray, LabelNumbering
@@ -21,6 +20,9 @@ from gpuflow.formats.text.blocks import BlockError, Line, Text, shown
 from gpuflow.formats.text.delimited import Dialect, Row, is_number, parse_block, read_columns, sample_rows, write_rows
 from gpuflow.formats.text.fields import Field, Integers, Labels
 from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.late import late_import
+
+pc = late_import("pyarrow.compute")
 
 _COMMENTS = "#%"
 _HEADER_ADVICE = "header=True takes it for column names, header=False for an edge"

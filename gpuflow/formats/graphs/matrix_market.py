@@ -1,7 +1,7 @@
 """Matrix Market `.mtx` files, in both layouts and with every field and symmetry.
 
 SciPy parses the coordinate layout's values. It reads `1,5` as 1, overlooks surplus fields and crashes on some line
-ends, so it is only shown text that is proved well-formed. Patterns and the array layout are plain tables for pyarrow:
+ends, so it is only shown text that is proved well-formed. Patterns, integers and the array layout are plain tables:
 SciPy would double a pattern's memory with a column of ones, and fills up a short array with zeros.
 """
 
@@ -26,6 +26,8 @@ from gpuflow.kernels.runtime.arrays import Array
 
 BANNER = "%%matrixmarket"
 _DIALECT = Dialect(comments="%")
+# Loading SciPy and numba takes longer than pyarrow does for a smaller matrix.
+_MIN_SCIPY_ENTRIES = 1 << 16
 _VALUES: dict[str, list[Field]] = {
     "pattern": [],
     "integer": [Integers("an integer", -(2**63), 2**63 - 1)],
@@ -58,7 +60,7 @@ class _Header:
 
 def read(text: Text, options: ReadOptions) -> Graph:
     header = _read_header(text)
-    if header.dense or header.field == "pattern" or not header.entries:
+    if header.dense or header.field in ("pattern", "integer") or header.entries < _MIN_SCIPY_ENTRIES:
         columns = _read_table(text, header)
     else:
         columns = _read_with_scipy(text, header)

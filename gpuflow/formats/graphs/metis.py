@@ -12,7 +12,6 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpuflow.data.builders import GrowingArray
 from gpuflow.data.checks import first_true
@@ -23,6 +22,9 @@ from gpuflow.formats.text.blocks import Line, Text
 from gpuflow.formats.text.delimited import Dialect, parse_ragged_block, write_rows
 from gpuflow.formats.text.fields import Field
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array
+from gpuflow.kernels.runtime.late import late_import
+
+pc = late_import("pyarrow.compute")
 
 _DIALECT = Dialect(comments="%#")
 _EXPECTED_HEADER = "the header 'VERTICES EDGES [FMT [NCON]]'"

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from gpuflow.data import edge_table, large_metadata
 from gpuflow.data.graph import Graph
@@ -12,6 +11,9 @@ from gpuflow.errors import InputError
 from gpuflow.formats.graphs.binary import BinaryFile
 from gpuflow.formats.graphs.edges import ReadOptions
 from gpuflow.kernels.runtime.arrays import INT32_MAX
+from gpuflow.kernels.runtime.late import late_import
+
+pq = late_import("pyarrow.parquet")
 
 MAGIC = b"PAR1"
 

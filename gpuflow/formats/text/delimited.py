@@ -23,7 +23,6 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from gpuflow.data.builders import GrowingArray
@@ -32,6 +31,9 @@ from gpuflow.errors import InputError
 from gpuflow.formats.text.blocks import BlockError, Line, Text, shown
 from gpuflow.formats.text.fields import REAL, BadCell, Field, Labels, Reals
 from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.late import late_import
+
+pc = late_import("pyarrow.compute")
 
 _SAMPLE_LINES = 100
 _DELIMITERS = ("\t", ";", ",", "|", None)

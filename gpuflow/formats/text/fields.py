@@ -1,7 +1,8 @@
 """What a column of delimited text may hold.
 
 pyarrow reads a column as its field's `arrow_type`, and `accept` checks the values. Where either fails, `parse` gets the
-column as text: it handles rarer number formats, or finds the invalid cell.
+column as text: it handles rarer number formats, or finds the invalid cell. Numbers reach NumPy by DLPack, because
+`to_numpy` imports pandas.
 """
 
 from abc import ABC, abstractmethod
@@ -9,10 +10,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpuflow.data.checks import first_true
 from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.late import late_import
+
+pc = late_import("pyarrow.compute")
 
 # Spreadsheets and pandas may write 12 as 12.0. More zeros are refused, because 1.000 is a thousand in some locales.
 _INTEGER = r"[+-]?[0-9]+(\.0)?"
@@ -55,7 +58,7 @@ class Integers(Field):
         self._low, self._high, self._base = low, high, base
 
     def accept(self, values: pa.Array) -> Array:
-        array = values.to_numpy()
+        array: Array = np.from_dlpack(values)
         if len(array) and (array.min() < self._low or array.max() > self._high):
             self._refuse((array < self._low) | (array > self._high))
         return array - self._base if self._base else array
@@ -77,7 +80,7 @@ class Reals(Field):
         super().__init__(expected, pa.float64(), advice)
 
     def accept(self, values: pa.Array) -> Array:
-        return values.to_numpy()
+        return np.from_dlpack(values)
 
     def parse(self, cells: pa.Array) -> Array:
         self._refuse(~_matches(cells, REAL))
@@ -92,7 +95,7 @@ class Numbers(Reals):
         self.arrow_type = pa.int64()
 
     def accept(self, values: pa.Array) -> Array:
-        array = values.to_numpy()
+        array: Array = np.from_dlpack(values)
         if array.dtype.kind == "f":
             self._refuse(np.isfinite(array) & (abs(array) >= 2.0**63))  # Only the text tells if that is an integer.
         return array
@@ -138,7 +141,7 @@ class Letter(Field):
         self._letter = letter
 
     def accept(self, values: pa.Array) -> None:
-        self._refuse(values.view(pa.uint8()).to_numpy() != ord(self._letter))
+        self._refuse(np.from_dlpack(values.view(pa.uint8())) != ord(self._letter))
 
     def parse(self, cells: pa.Array) -> None:
         self._refuse(~_matches(cells, self._letter))
