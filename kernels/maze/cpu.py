@@ -32,7 +32,7 @@ _TREE, _SEED, _ORIGIN, _TARGET, _HELD = 0, 1, 7, 8, 16
 _MARKS = _TARGET | _HELD
 _INFINITE = 1 << 57
 _UNTOUCHED, _CLOSED = -1, -2
-_HEAP_FULL, _SEGMENTS_FULL = -5, -6
+HEAP_FULL, _SEGMENTS_FULL = -5, -6
 _SIDE_MASK = (1 << SIDE_BITS) - 1
 _CELL_BITS = 2 * SIDE_BITS + 5
 # With more terminals left than this, the heuristic costs more time than it saves.
@@ -48,7 +48,7 @@ class _Window(NamedTuple):
     layers: int
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     labels: Array
     tile_slots: Array
     """Where each tile's labels begin."""
@@ -67,28 +67,32 @@ def search(
 
     `chosen` is on the host. Unless `wide`, a back end may fail a job whose path costs 2**28 or more.
     """
-    labels = np.empty(sizes.open_tiles[chosen].max(initial=0) * len(grid.axes) * TILE * TILE, np.int64)
-    tile_slots = np.empty(sizes.tiles[chosen].max(initial=0) + 1, np.int64)
-    heap, boxes = np.empty((1 << 14, 2), np.int64), np.empty((_MAX_BOXES, 6), np.int64)
-    work = _Work(labels, tile_slots, heap, boxes, np.empty(sizes.terminals[chosen].max(initial=0), np.bool_))
-    grid, jobs = Grid._make((*map(_read_only, grid[:4]), *grid[4:])), Jobs(*map(_read_only, jobs))
+    work = new_work(len(grid.axes), *(each[chosen].max(initial=0) for each in sizes))
+    grid, jobs = Grid._make((*map(read_only, grid[:5]), *grid[5:])), Jobs(*map(read_only, jobs))
     queue, segments, used = chosen.astype(np.int64), np.empty((8 * len(chosen) + 64, 7), np.int32), 0
     while True:
         used, fault = _search_all(grid, jobs, queue, outcomes, costs, work, segments, used)
         if fault == _SEGMENTS_FULL:
             segments = np.concatenate([segments, segments])
-        elif fault == _HEAP_FULL:
+        elif fault == HEAP_FULL:
             work = work._replace(heap=np.empty((4 * len(work.heap), 2), np.int64))
         else:
             return segments[:used]
 
 
+def new_work(layers: int, tiles: int, open_tiles: int, terminals: int) -> Work:
+    """Scratch memory for one thread, for jobs up to these `Sizes`."""
+    labels, tile_slots = np.empty(open_tiles * layers * TILE * TILE, np.int64), np.empty(tiles + 1, np.int64)
+    heap, boxes = np.empty((1 << 14, 2), np.int64), np.empty((_MAX_BOXES, 6), np.int64)
+    return Work(labels, tile_slots, heap, boxes, np.empty(terminals, np.bool_))
+
+
 def coarsen(grid: Grid) -> tuple[Array, Array]:
     """int64 prices between tile centers. A wire's is midway between the best and the mean track, a via's the best."""
-    return _coarsen(_read_only(grid.wire), _read_only(grid.via), _read_only(grid.axes))
+    return _coarsen(read_only(grid.wire), read_only(grid.via), read_only(grid.axes))
 
 
-def _read_only(array: Array) -> Array:
+def read_only(array: Array) -> Array:
     """A read-only view. Otherwise numba compiles a version for each mix of writable and read-only arrays."""
     view = array.view()
     view.flags.writeable = False
@@ -124,14 +128,14 @@ def _coarsen(wire: Array, via: Array, axes: Array) -> tuple[Array, Array]:
 
 @jit
 def _search_all(
-    grid: Grid, jobs: Jobs, chosen: Array, outcomes: Array, costs: Array, work: _Work, segments: Array, used: int
+    grid: Grid, jobs: Jobs, chosen: Array, outcomes: Array, costs: Array, work: Work, segments: Array, used: int
 ) -> tuple[int, int]:
-    """Returns the number of segments, and 0 when done, or else `_HEAP_FULL` or `_SEGMENTS_FULL`."""
+    """Returns the number of segments, and 0 when done, or else `HEAP_FULL` or `_SEGMENTS_FULL`."""
     for job in chosen:
         if outcomes[job] == PENDING:
-            outcome, cost, end = _grow_tree(grid, jobs, job, work, segments, used)
-            if outcome == _HEAP_FULL:
-                return used, _SEGMENTS_FULL if end == len(segments) else _HEAP_FULL
+            outcome, cost, end = grow_tree(grid, jobs, job, work, segments, used, as_int(_INFINITE))
+            if outcome == HEAP_FULL:
+                return used, _SEGMENTS_FULL if end == len(segments) else HEAP_FULL
             outcomes[job], costs[job], used = outcome, cost, end
     return used, 0
 
@@ -245,7 +249,7 @@ def _open_window(jobs: Jobs, job: int, layers: int, tile_slots: Array) -> _Windo
 
 
 @inner
-def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: int, size: int, mark: int) -> int:
+def _mark(grid: Grid, points: Array, window: _Window, work: Work, box_count: int, size: int, mark: int) -> int:
     """Mark points with `_TARGET` or `_HELD`, or with `_SEED`, which also queues them. Returns the heap's size."""
     labels, tile_slots, heap, boxes, _ = work
     for point in range(len(points)):
@@ -263,18 +267,20 @@ def _mark(grid: Grid, points: Array, window: _Window, work: _Work, box_count: in
 
 
 @inner
-def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int) -> tuple[int, int, bool]:
+def _advance(grid: Grid, window: _Window, work: Work, box_count: int, size: int, limit: int) -> tuple[int, int, bool]:
     """Search until a target is settled. Returns its entry, the heap's size, and whether the border was touched.
 
-    The entry is `ENCLOSED` if no target can be reached, and `_HEAP_FULL` if the heap is full.
+    The entry is `ENCLOSED` if no target is nearer than `limit`, and `HEAP_FULL` if the heap is full.
     """
-    wire, via, held_wire, axes, least_wire, least_via = grid
+    wire, via, held_wire, plain_via, axes, least_wire, least_via = grid
     labels, tile_slots, heap, boxes, _ = work
     at_border = False
     while size:
         if size + 4 >= len(heap):
-            return _HEAP_FULL, size, at_border
+            return HEAP_FULL, size, at_border
         key, entry = heap[0, 0], heap[0, 1]
+        if key >= limit:
+            break
         size -= 1
         _pop(heap, size)
         layer, x, y = _cell(entry)
@@ -302,9 +308,14 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
                 continue
             is_held = (labels[there] if down else label) & _HELD
             price = via[edge] if axis == LAYER else held_wire[edge] if is_held else wire[edge]
+            if axis == LAYER and len(plain_via):
+                passing = via[layer, edge[X], edge[Y]] - plain_via[layer] if label & _ORIGIN == 2 + down else 0
+                price = plain_via[edge[LAYER]] + passing
             if price >= 0 and distance + price < labels[there] >> 5:
-                labels[there] = (distance + price) << 5 | labels[there] & _MARKS | 2 + 2 * axis + down
                 ahead = _heuristic(boxes, box_count, least_wire, least_via, to_layer, to_x, to_y)
+                if distance + price + ahead >= limit:
+                    continue
+                labels[there] = (distance + price) << 5 | labels[there] & _MARKS | 2 + 2 * axis + down
                 _push(heap, size, distance + price + ahead, _entry(ahead, to_layer, to_x, to_y))
                 size += 1
     return ENCLOSED, size, at_border
@@ -312,9 +323,9 @@ def _advance(grid: Grid, window: _Window, work: _Work, box_count: int, size: int
 
 @inner
 def _trace_back(
-    window: _Window, work: _Work, entry: int, size: int, job: int, segments: Array, used: int
+    window: _Window, work: Work, entry: int, size: int, job: int, segments: Array, used: int
 ) -> tuple[int, int]:
-    """Add the path to `entry` to the tree. Returns the heap's size, or `_HEAP_FULL`, and the number of segments."""
+    """Add the path to `entry` to the tree. Returns the heap's size, or `HEAP_FULL`, and the number of segments."""
     labels, tile_slots, heap, _, _ = work
     layer, x, y = _cell(entry)
     last_origin = _TREE
@@ -335,12 +346,14 @@ def _trace_back(
         axis, back, last_origin = (origin >> 1) - 1, 2 * (origin & 1) - 1, origin
         segments[used - 1, (4 if back > 0 else 1) + axis] += back
         layer, x, y = layer + back * (axis == LAYER), x + back * (axis == X), y + back * (axis == Y)
-    return _HEAP_FULL, used
+    return HEAP_FULL, used
 
 
 @inner
-def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, used: int) -> tuple[int, int, int]:
-    """The outcome and cost of a job, and how many segments there are after it."""
+def grow_tree(
+    grid: Grid, jobs: Jobs, job: int, work: Work, segments: Array, used: int, limit: int
+) -> tuple[int, int, int]:
+    """The outcome and cost of a job, and how many segments there are after it. Paths must cost less than `limit`."""
     labels, tile_slots, heap, boxes, _ = work
     spans = jobs.spans[jobs.offsets[job] : jobs.offsets[job + 1]]
     if len(spans) < 2:
@@ -348,7 +361,7 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
     window, seed = _open_window(jobs, job, len(grid.axes), tile_slots), jobs.seeds[job]
     seeds = jobs.points[spans[0, 0] : spans[0, 1]] if seed == FIRST_TERMINAL else jobs.points[seed : seed + 1]
     if len(seeds) >= len(heap):
-        return _HEAP_FULL, 0, used
+        return HEAP_FULL, 0, used
     joined = work.joined[: len(spans)]
     for terminal in range(len(joined)):
         joined[terminal] = terminal == 0 and seed == FIRST_TERMINAL
@@ -360,7 +373,7 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
     held = jobs.held[jobs.held_offsets[job] : jobs.held_offsets[job + 1]]
     _mark(grid, held, window, work, box_count, size, as_int(_HELD))
     while left:
-        entry, size, hit_border = _advance(grid, window, work, box_count, size)
+        entry, size, hit_border = _advance(grid, window, work, box_count, size, limit)
         at_border |= hit_border
         if entry < 0:
             missed = 0
@@ -377,8 +390,8 @@ def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: _Work, segments: Array, u
             continue
         joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 5)
         size, used = _trace_back(window, work, entry, 0 if unused_seeds else size, job, segments, used)
-        if size == _HEAP_FULL:
-            return _HEAP_FULL, 0, used
+        if size == HEAP_FULL:
+            return HEAP_FULL, 0, used
         if 0 < left <= _MAX_BOXES:
             box_count = _fit_boxes(jobs, job, window, joined, boxes)
         if unused_seeds and left:  # Forget what was reached from the first terminal's unused points.

@@ -13,8 +13,8 @@ from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import Program, processor_count
 
 _MAZE = Program("maze/maze.cu")
-_BLOCK = 256
-_BLOCKS_PER_PROCESSOR = 3
+BLOCK = 256
+BLOCKS_PER_PROCESSOR = 3
 # A via sweep keeps all layers in registers, so grids with few layers get a build of their own.
 _FEW_LAYERS = 12
 _HELD_WORDS = 4
@@ -23,24 +23,22 @@ _HELD_WORDS = 4
 def search(
     grid: Grid, jobs: Jobs, sizes: Sizes, chosen: Array, outcomes: Array, costs: Array, wide: bool, scratch_bytes: int
 ) -> Array:
-    layers, label = len(grid.axes), np.dtype(np.uint64 if wide else np.uint32)
-    words = sizes.open_tiles[chosen] * layers * (TILE * TILE + _HELD_WORDS) + sizes.tiles[chosen] * (layers + 2)
-    words = (words + sizes.terminals[chosen] + 63) // 64 * 64
+    macros = search_macros(len(grid.axes), wide)
+    label, words = macros["LABEL"], scratch_words(len(grid.axes), Sizes(*(each[chosen] for each in sizes)))
     # The largest jobs go first, so that none is left to run alone at the end.
     order = np.argsort(-words)
     queue, words = cp.asarray(chosen[order].astype(np.int32)), words[order]
-    inputs = *grid[:4], *grid.wire.shape, grid.least_wire, *jobs
-    macros: dict[str, Any] = {"LABEL": label, "MAX_LAYERS": _FEW_LAYERS if layers <= _FEW_LAYERS else MAX_LAYERS}
+    inputs = grid.wire, grid.via, grid.axes, *grid.wire.shape, grid.least_wire, *jobs[:7]
 
     def launch(begin: int, end: int, scratch: Array, rows: Array, counters: Array) -> None:
         slot = int(words[begin])
         work = queue[begin:end], end - begin, scratch, slot, outcomes, costs, rows, len(rows), counters
         blocks = min(len(scratch) // slot, resident, end - begin)
-        _MAZE.launch("search", blocks * _BLOCK, *inputs, *work, block=_BLOCK, **macros)
+        _MAZE.launch("search", blocks * BLOCK, *inputs, *work, block=BLOCK, **macros)
 
     if not len(chosen):
         return cp.empty((0, 7), cp.int32)
-    resident = min(_BLOCKS_PER_PROCESSOR * processor_count(queue.device.id), len(chosen))
+    resident = min(BLOCKS_PER_PROCESSOR * processor_count(queue.device.id), len(chosen))
     # Round up to a power of two. Otherwise each slightly larger batch would leave another block in CuPy's pool.
     wanted = 1 << (int(words[0]) * resident - 1).bit_length()
     scratch = allocate(int(words[0]), min(wanted, scratch_bytes // label.itemsize), label)
@@ -56,10 +54,22 @@ def search(
     return parts[0] if len(parts) == 1 else cp.concatenate(parts)
 
 
+def search_macros(layers: int, wide: bool) -> dict[str, Any]:
+    """The macros of search.cuh."""
+    most_layers = _FEW_LAYERS if layers <= _FEW_LAYERS else MAX_LAYERS
+    return {"LABEL": np.dtype(np.uint64 if wide else np.uint32), "MAX_LAYERS": most_layers}
+
+
+def scratch_words(layers: int, sizes: Sizes) -> Array:
+    """The scratch memory of each job, in labels."""
+    words = sizes.open_tiles * layers * (TILE * TILE + _HELD_WORDS) + sizes.tiles * (layers + 2) + sizes.terminals
+    return (words + 63) // 64 * 64
+
+
 def coarsen(grid: Grid) -> tuple[Array, Array]:
     layers, width, height = grid.wire.shape
     wire, via = (cp.empty((layers, -(-width // TILE), -(-height // TILE)), cp.int64) for _ in range(2))
-    macros: dict[str, Any] = {"LABEL": np.dtype(np.uint32), "MAX_LAYERS": _FEW_LAYERS}
+    macros = search_macros(layers, False)
     _MAZE.launch("coarsen", wire.size, grid.wire, grid.via, grid.axes, layers, width, height, wire, via, **macros)
     return wire, via
 

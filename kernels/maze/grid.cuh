@@ -12,14 +12,19 @@ struct Cell {
 };
 
 struct Grid {
-    const int* __restrict__ wire;
-    const int* __restrict__ via;
-    const int* __restrict__ held_wire;
-    const int* __restrict__ axes;
+    const int* wire;
+    const int* via;
+    const int* held_wire;
+    const int* plain_via;  // or null
+    const int* axes;
     int layers, width, height;
 
     __device__ i64 plane() const { return i64(width) * height; }
     __device__ i64 index(int layer, int x, int y) const { return (i64(layer) * width + x) * height + y; }
+};
+
+struct Span {
+    int begin, end;
 };
 
 struct Segment {

@@ -27,7 +27,6 @@ PENDING = -1
 JOINED = -2
 ENCLOSED = -3
 """The search ended without touching the window's border, so a larger window would not help."""
-SKIPPED = -4
 
 FIRST_TERMINAL = -1
 
@@ -37,6 +36,8 @@ class Grid(NamedTuple):
     via: Array
     held_wire: Array
     """The price, in place of `wire`, of the steps that a job already holds."""
+    plain_via: Array
+    """Empty, or the price of each layer's via. Then a path pays the rest of `via` only where it passes a layer."""
     axes: Array
     """For each layer `X`, `Y` or `NO_WIRES`."""
     least_wire: int

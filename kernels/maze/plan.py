@@ -47,7 +47,7 @@ def make_grid(wire: Array, via: Array, directions: str) -> Grid:
     # Blocked entries are negative, so as unsigned numbers they never are the minimum.
     least_wire, least_via = (to_host(each.view(np.uint32).min(axis=Y)) for each in (wire, via))
     least = (int(each.min(initial=INT32_MAX)) for each in (least_wire[axes != NO_WIRES], least_via[:-1]))
-    return Grid(wire, via, wire, xp.asarray(axes), *least)
+    return Grid(wire, via, wire, xp.empty(0, np.int32), xp.asarray(axes), *least)
 
 
 def route_nets(grid: Grid, nets: Netlist, exact: bool, scratch_bytes: int) -> Trees:
@@ -150,7 +150,7 @@ def _coarse_grid(grid: Grid) -> Grid:
         wire, via, least_wire, least_via = wire // TILE, via // TILE, grid.least_wire, least_via // TILE
     # A step into a last, partial tile may cost less than `least_wire`, which can only make a corridor a little worse.
     wire = wire.astype(np.int32)
-    return Grid(wire, via.astype(np.int32), wire, grid.axes, min(least_wire, INT32_MAX), least_via)
+    return Grid(wire, via.astype(np.int32), wire, grid.plain_via, grid.axes, min(least_wire, INT32_MAX), least_via)
 
 
 def _prepare_retry(nets: Netlist, failed: Array, outcomes: Array, seeds: Array, margins: Array) -> Array:

@@ -207,22 +207,32 @@ __device__ inline void sweep_tile_vias(const Grid& grid, const Window& window, i
         Label* labels = window.tile_labels(window.tile_slots[tile], 0) + cell;
         const int* prices = grid.via + grid.index(0, window.x0 + x, window.y0 + y);
         Label distance[MAX_LAYERS], price[MAX_LAYERS];
+        u32 rising = 0, falling = 0;  // the layers that are reached by a via, from below and from above
 #pragma unroll
         for (int layer = 0; layer < MAX_LAYERS; layer++) {
-            distance[layer] = layer < grid.layers ? labels[layer * TILE_CELLS] >> 3 : INFINITE;
+            const Label label = layer < grid.layers ? labels[layer * TILE_CELLS] : INFINITE << 3;
+            distance[layer] = label >> 3;
+            rising |= u32((label & 7) == origin_of_step(LAYER, false)) << layer;
+            falling |= u32((label & 7) == origin_of_step(LAYER, true)) << layer;
             price[layer] = price_of(layer + 1 < grid.layers ? prices[layer * grid.plane()] : -1);
         }
+        const auto plain = [&](int layer) {
+            return grid.plain_via && layer + 1 < grid.layers ? price_of(grid.plain_via[layer]) : price[layer];
+        };
         const auto relax = [&](int layer, Label offer, bool down) {
             if (offer >= distance[layer]) return;
             distance[layer] = offer;
             labels[layer * TILE_CELLS] = offer << 3 | origin_of_step(LAYER, down);
             lowest = min_label(lowest, offer);
             changed |= 1u << layer;
+            (down ? falling : rising) |= 1u << layer;
         };
 #pragma unroll
-        for (int layer = 1; layer < MAX_LAYERS; layer++) relax(layer, distance[layer - 1] + price[layer - 1], false);
+        for (int from = 0; from + 1 < MAX_LAYERS; from++)
+            relax(from + 1, distance[from] + (rising >> from & 1 ? price[from] : plain(from)), false);
 #pragma unroll
-        for (int layer = MAX_LAYERS - 2; layer >= 0; layer--) relax(layer, distance[layer + 1] + price[layer], true);
+        for (int from = MAX_LAYERS - 1; from > 0; from--)
+            relax(from - 1, distance[from] + plain(from - 1) + (falling >> from & 1 ? price[from] - plain(from) : 0), true);
     }
     if (__any_sync(ALL_LANES, changed)) {
         lowest = warp_min(lowest);

@@ -3,18 +3,40 @@
 from typing import Any
 
 import cupy as cp
+import numpy as np
 
-from gpuflow.kernels.maze.cuda import allocate
-from gpuflow.kernels.route.grid_state import SEGMENTS_PER_PIN, SUBNET_PINS, GridState, Shape, Trees
-from gpuflow.kernels.route.structs import Entry
+from gpuflow.kernels.maze.cuda import BLOCK, BLOCKS_PER_PROCESSOR, allocate, scratch_words, search_macros
+from gpuflow.kernels.maze.jobs import TILE, Grid, Sizes, X, Y
+from gpuflow.kernels.route.grid_state import (
+    FIGURES,
+    SEGMENTS_PER_PIN,
+    SUBNET_PINS,
+    GridState,
+    Scoring,
+    Shape,
+    Trees,
+    distinct,
+    figure_parts,
+)
+from gpuflow.kernels.route.selection import Selection
+from gpuflow.kernels.route.structs import Branch, Entry, Job, Rule, Totals
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program, processor_count
 
+_BRANCHES = Program("route/branches.cu", cooperative=True)
+_REROUTE = Program("route/reroute.cu", cooperative=True)
+_STEPS = Program("route/steps.cu")
 _DEMAND = Program("route/demand.cu")
 _PATTERNS = Program("route/patterns.cu")
 _STEINER = Program("route/steiner.cu")
 _TREE_BLOCK = 4 * WARP
 _TREE_BLOCKS_PER_PROCESSOR = 6
+_MEASURE_BLOCK = 16 * WARP
+_NO_STEP = 2**63 - 1
+# Searches take 64-bit labels only if a path costs this much.
+_NARROW_LIMIT = 1 << 28
+# Segment lists of more pins than this are trimmed, which is worth a read by the host.
+_TRIMMED_PINS = 1 << 17
 
 
 def _parameters(state: GridState) -> tuple[Any, ...]:
@@ -40,28 +62,24 @@ def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) ->
     rows, counter = cp.zeros((SEGMENTS_PER_PIN * pins, 7), cp.int32), cp.zeros(1, cp.uint64)
     arguments = *_parameters(state), *trees, subnets, len(subnets), tables, rows, len(rows), counter
     _PATTERNS.launch("route_patterns", len(tables) // per_block * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
-    return rows
+    return rows if pins < _TRIMMED_PINS else rows[: int(counter[0])].copy()
 
 
-def expand(segments: Array, nets: Array, shape: Shape) -> tuple[Array, Array]:
+def expand(segments: Array, nets: Array, shape: Shape, stacked: bool) -> Array:
     count = len(segments)
     places = cp.zeros(count + 1, cp.uint64)
     _DEMAND.launch("place_steps", count, segments, count, places)
-    total = int(places[count])
-    steps, owners = cp.empty(total, cp.int64), cp.empty(total, cp.int32)
-    _DEMAND.launch("expand", count, segments, count, places, nets, *shape[1:], steps, owners)
-    return steps, owners
+    steps = cp.empty(int(places[count]), cp.int64)
+    _DEMAND.launch("expand", count, segments, count, places, nets, *shape[1:], int(stacked), steps)
+    return steps
 
 
-def reprice(state: GridState) -> None:
-    _DEMAND.launch("reprice", state.wire.size, *_parameters(state))
+def reprice(state: GridState, history: float) -> None:
+    _DEMAND.launch("reprice", state.wire.size, *_parameters(state), history)
 
 
-def occupy(state: GridState, steps: Array, sign: int, owners: Array, chosen: Array, priced: bool) -> None:
-    for action in (sign, 0) if priced else (sign,):
-        _DEMAND.launch(
-            "occupy", len(steps), *_parameters(state), steps, len(steps), action, owners, chosen, len(owners)
-        )
+def occupy(state: GridState, steps: Array, sign: int) -> None:
+    _DEMAND.launch("occupy", len(steps), *_parameters(state), steps, len(steps), sign)
 
 
 def occupy_segments(state: GridState, segments: Array, nets: Array, sign: int) -> None:
@@ -69,9 +87,80 @@ def occupy_segments(state: GridState, segments: Array, nets: Array, sign: int) -
         _DEMAND.launch("occupy_segments", len(segments), *_parameters(state), segments, len(segments), nets, action)
 
 
-def add_prices(state: GridState, steps: Array, owners: Array, totals: Array) -> None:
-    _DEMAND.launch("add_prices", len(steps), *_parameters(state), steps, len(steps), owners, totals)
+def measure(state: GridState, scoring: Scoring, steps: Array, crowded: Array) -> Array:
+    figures = cp.empty((len(state.layers), figure_parts(state.wire.shape), len(FIGURES)), cp.float64)
+    arguments = *_parameters(state), *scoring, steps, len(steps), crowded, figures
+    _DEMAND.launch("measure", figures.size // len(FIGURES) * _MEASURE_BLOCK, *arguments, block=_MEASURE_BLOCK)
+    return figures.get()
 
 
-def find_overflow(state: GridState, steps: Array, owners: Array, cells: Array) -> None:
-    _DEMAND.launch("find_overflow", len(steps), state.demand, state.capacity, steps, len(steps), owners, cells)
+def mark_stacked(steps: Array, shape: Shape) -> None:
+    _STEPS.launch("mark_stacked", len(steps), steps, len(steps), *shape[1:])
+
+
+def count_faults(steps: Array, pins: Array, shape: Shape, faults: Array) -> None:
+    _STEPS.launch("count_faults", len(steps), steps, len(steps), *shape[1:], pins, len(pins), faults)
+
+
+def to_segments(steps: Array, shape: Shape) -> Array:
+    starts = cp.empty(len(steps), cp.bool_)
+    _STEPS.launch("find_starts", len(steps), steps, len(steps), *shape[1:], starts)
+    firsts = cp.flatnonzero(starts)
+    rows = cp.empty((len(firsts), 7), cp.int32)
+    _STEPS.launch("follow_runs", len(rows), steps, len(steps), *shape[1:], firsts, len(rows), rows)
+    return rows
+
+
+def reroute(
+    state: GridState,
+    grid: Grid,
+    steps: Array,
+    pins: Array,
+    nets: Array,
+    rule: Selection,
+    batch_count: int,
+    scratch_bytes: int,
+) -> tuple[Array, int]:
+    packed = np.array([rule], Rule)
+    totals, jobs, points, old = _plan(state, steps, pins, nets, packed)
+    if not len(jobs):
+        return steps, 0
+    batch_count, layers = min(batch_count, len(jobs)), len(state.layers)
+    macros = search_macros(layers, totals["highest_price"] >= _NARROW_LIMIT)
+    # Each block gets a slot for the job of its rank in the first batch.
+    ranks = np.arange(0, len(jobs), batch_count)[: BLOCKS_PER_PROCESSOR * processor_count(steps.device.id)]
+    classes = len(totals["classes"]) - 1 - np.searchsorted(totals["classes"][::-1].cumsum(), ranks, side="right")
+    tiles = np.minimum(1 << classes, -(-state.wire.shape[X] // TILE) * -(-state.wire.shape[Y] // TILE))
+    slots = np.concatenate([[0], scratch_words(layers, Sizes(tiles, tiles, 2)).cumsum()])
+    # Round up to a power of two. Otherwise each slightly larger round would leave another block in CuPy's pool.
+    wanted = min(1 << (int(slots[-1]) - 1).bit_length(), scratch_bytes // macros["LABEL"].itemsize)
+    scratch = allocate(int(slots[1]), wanted, macros["LABEL"])
+    blocks = int(np.searchsorted(slots, len(scratch), side="right")) - 1
+    merged = cp.empty(len(steps) + int(totals["room"]), cp.int64)
+    prices = grid.plain_via if len(grid.plain_via) else None, grid.axes
+    work = jobs, len(jobs), points, old, batch_count, cp.zeros(batch_count, cp.uint64), scratch, cp.asarray(slots)
+    arguments = *_parameters(state), *prices, steps, len(steps), packed, *work, merged
+    _REROUTE.launch("reroute", blocks * BLOCK, *arguments, block=BLOCK, **macros)
+    return distinct(merged[merged != _NO_STEP]), len(old)
+
+
+def _plan(state: GridState, steps: Array, pins: Array, nets: Array, rule: Array) -> tuple[Any, Array, Array, Array]:
+    """The `Totals`, and the jobs in the order of their keys, with their points and the positions of their old steps."""
+    count, counters = len(steps), cp.zeros(1, Totals)
+    node_of, branch_of, pieces = (
+        cp.empty(2 * count, cp.int32),
+        cp.empty(count, cp.uint32),
+        cp.empty(2 * count, cp.uint32),
+    )
+    forest = node_of, branch_of, pieces, cp.empty(count, Branch)
+    roots, keys = cp.empty(count, cp.int32), cp.empty(count, cp.int64)
+    outputs = cp.empty(2 * count, cp.uint8), cp.empty(2 * count, cp.int32), roots, keys, counters
+    arguments = *_parameters(state), steps, count, pins, len(pins), nets, rule, *forest, *outputs
+    _BRANCHES.launch("choose_branches", count, *arguments)
+    totals = counters.get()[0]
+    jobs = cp.empty(int(totals["jobs"]), Job)
+    points, old = cp.empty((int(totals["points"]), 3), cp.int32), cp.empty(int(totals["old"]), cp.int32)
+    if len(jobs):
+        results = cp.argsort(keys[: len(jobs)]), len(jobs), jobs, points, old, cp.zeros(3, cp.uint64)
+        _BRANCHES.launch("make_jobs", len(jobs) * WARP, steps, count, *state.wire.shape, rule, *forest, roots, *results)
+    return totals, jobs, points, old

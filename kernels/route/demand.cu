@@ -1,124 +1,60 @@
-// Updating demand and prices as routes are added and removed. demand_cpu.py documents the kernels.
-#include "route/grid_state.cuh"
-#include "primitives/load_balance.cuh"
+// Updating demand and prices as routes are added and removed, and measuring the result. demand_cpu.py documents the
+// kernels.
+#include "route/demand.cuh"
 
-constexpr int NET_SHIFT = 33, VIA = LAYER, STACKED_VIA = 3, NO_WIRES = LAYER;
-constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2, CLOSED_PRICE = 3;
-constexpr float MAX_PRICE = 1 << 22;
+constexpr int FIGURES = 6, MAX_OVERFLOW = 1;
+constexpr int MEASURE_WARPS = 16;
 
-__device__ inline int cell_of(i64 step) { return step >> 2 & 0x7fffffff; }
-__device__ inline int kind_of(i64 step) { return step & 3; }
-
-// Where a cell lies on its layer's track.
-struct Track {
-    int at, length, stride;
-
-    __device__ Track(const GridState& state, Cell cell) {
-        const bool along_x = state.layers[cell.layer].axis == X;
-        at = along_x ? cell.x : cell.y, length = along_x ? state.width : state.height;
-        stride = along_x ? state.height : 1;
-    }
-
-    // A stacked via adds stack_share() half tracks to the edges at offsets [begin, end) from the cell.
-    __device__ int stack_begin() const { return at > 0 ? -1 : 0; }
-    __device__ int stack_end() const { return at < length - 1 ? 1 : 0; }
-    __device__ int stack_share() const { return at > 0 && at < length - 1 ? 1 : 2; }
-};
-
-__device__ inline float capped_exp(float exponent) { return exponent < 9 ? expf(exponent) : expf(9) * (exponent - 8); }
-
-__device__ inline float congestion_increase(int demand, float capacity, int added) {
-    if (capacity > 0.002f) return capped_exp(0.25f * (demand - capacity)) * (added == 1 ? 0.2840254f : 0.6487213f);
-    return capacity < 0 ? 0 : capped_exp(0.75f * demand) * ((added == 1 ? 2.117f : 4.481689f) - (demand > 0));
-}
-
-__device__ inline float surcharge(float over, float penalty, float last_track, float history) {
-    if (over > 0) return history + penalty * (0.75f + 0.25f * over);
-    return last_track / (1 - over) + history / (1 - 0.5f * over);
-}
-
-__device__ inline int rounded(float price) { return fminf(price + 0.5f, MAX_PRICE); }
-
-__device__ inline void reprice_cell(const GridState& state, int here) {
-    const Cell cell = state.cell(here);
-    const Layer layer = state.layers[cell.layer];
-    if (layer.axis == NO_WIRES) return;
-    const Track track(state, cell);
-    const int use = layer.width + layer.spacing, demand = state.demand[here];
-    const float capacity = state.capacity[here];
-    const int base = state.step_prices[layer.axis == X ? cell.x : state.width + cell.y];
-    if (isinf(capacity)) {
-        const int closed = state.params[CLOSED_PRICE];
-        state.held_wire[here] = base + (closed ? closed : int(fminf(state.params[PENALTY], MAX_PRICE)));
-        state.wire[here] = closed ? base + closed : -1;
-        return;
-    }
-    float extra, held;
-    if (state.params[CONGESTION]) {
-        const float weight = state.weights[cell.layer];
-        extra = weight * congestion_increase(demand, capacity, 2);
-        held = weight * congestion_increase(demand - use, capacity, 2);
-        float stack = 0;
-        for (int side = track.stack_begin(); side < track.stack_end(); side++) {
-            const int edge = here + side * track.stride;
-            stack += weight * congestion_increase(state.demand[edge], state.capacity[edge], track.stack_share());
-        }
-        state.via[here] = layer.via_price + rounded(stack);
-    } else {
-        const float over = (demand - capacity) / use, penalty = state.params[PENALTY];
-        extra = surcharge(over + 1, penalty, state.params[LAST_TRACK], state.history[here]);
-        held = surcharge(over, penalty, state.params[LAST_TRACK], state.history[here]);
-    }
-    state.wire[here] = base + rounded(extra), state.held_wire[here] = base + rounded(held);
-}
-
-extern "C" __global__ void reprice(STATE_PARAMETERS) {
+extern "C" __global__ void reprice(STATE_PARAMETERS, double added_history) {
     const GridState state = STATE;
-    for (i64 cell = thread_rank(); cell < layer_count * width * height; cell += thread_count())
+    for (i64 cell = thread_rank(); cell < layer_count * width * height; cell += thread_count()) {
+        if (added_history && demand[cell] > capacity[cell]) history[cell] += added_history;
         reprice_cell(state, cell);
-}
-
-// Adds `sign` times the step to the demand. With a `sign` of 0, reprices the affected cells instead. Demand does not
-// change during that launch, so threads that race on a cell write the same price.
-__device__ inline void occupy_step(const GridState& state, i64 step, int sign) {
-    const bool congestion = state.params[CONGESTION];
-    const int here = cell_of(step), kind = kind_of(step);
-    if (kind == VIA || (kind == STACKED_VIA && !congestion)) return;
-    const Cell cell = state.cell(here);
-    const Layer layer = state.layers[cell.layer];
-    if (layer.axis == NO_WIRES) return;
-    const Track track(state, cell);
-    const int begin = kind == STACKED_VIA ? track.stack_begin() : 0, end = kind == STACKED_VIA ? track.stack_end() : 1;
-    const int use = kind == STACKED_VIA ? track.stack_share()
-                                        : max(state.net_widths[step >> NET_SHIFT], layer.width) + layer.spacing;
-    if (sign)
-        for (int side = begin; side < end; side++) atomicAdd(&state.demand[here + side * track.stride], sign * use);
-    else
-        for (int side = begin; side < end + congestion; side++) reprice_cell(state, here + side * track.stride);
-}
-
-extern "C" __global__ void occupy(STATE_PARAMETERS, const i64* steps, i64 count, i64 sign, const int* owners,
-                                  const bool* chosen, i64 has_owners) {
-    const GridState state = STATE;
-    for (i64 i = thread_rank(); i < count; i += thread_count())
-        if (!has_owners || chosen[owners[i]]) occupy_step(state, steps[i], sign);
-}
-
-extern "C" __global__ void add_prices(STATE_PARAMETERS, const i64* steps, i64 count, const int* owners, i64* totals) {
-    const GridState state = STATE;
-    for (i64 i = thread_rank(); i < count; i += thread_count()) {
-        const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
-        const int price = kind == VIA ? state.layers[state.cell(here).layer].via_price
-                                      : kind == STACKED_VIA ? via[here] : held_wire[here];
-        atomicAdd(reinterpret_cast<u64*>(&totals[owners[i]]), u64(price));
     }
 }
 
-extern "C" __global__ void find_overflow(const int* demand, const float* capacity, const i64* steps, i64 count,
-                                         const int* owners, int* cells) {
+extern "C" __global__ void occupy(STATE_PARAMETERS, const i64* steps, i64 count, i64 sign) {
+    const GridState state = STATE;
+    for (i64 i = thread_rank(); i < count; i += thread_count()) occupy_step(state, steps[i], sign);
+}
+
+// A block takes one part of a layer, and a share of the steps. Its sums are taken in a fixed order.
+extern "C" __global__ void __launch_bounds__(MEASURE_WARPS * WARP)
+    measure(STATE_PARAMETERS, const double* exact_capacity, const i64* lengths, const i64* via_counts,
+            double demand_unit, const i64* steps, i64 count, bool* crowded, double* figures) {
+    __shared__ double by_warp[FIGURES][MEASURE_WARPS];
+    const GridState state = STATE;
+    const int parts = gridDim.x / layer_count, layer = blockIdx.x / parts;
+    const bool has_wires = state.layers[layer].axis != NO_WIRES, is_charged = params[CONGESTION] && layer > 0;
+    double total = 0, worst = 0, on_open = 0, congestion = 0;
+    for (i64 at = blockIdx.x % parts * blockDim.x + threadIdx.x; at < width * height; at += parts * blockDim.x) {
+        const i64 cell = layer * width * height + at;
+        const double tracks = demand[cell] * demand_unit, room = exact_capacity[cell];
+        if (has_wires && tracks > room) {
+            total += tracks - room, worst = fmax(worst, tracks - room);
+            if (demand[cell] > capacity[cell]) on_open += tracks - room;
+        }
+        if (is_charged && (room > 0.001 || (tracks > 0 && room >= 0)))
+            congestion += exp(fmin(room > 0.001 ? 0.5 * (tracks - room) : 1.5 * tracks, 600.0));
+    }
+    i64 length = 0, vias = 0;
     for (i64 i = thread_rank(); i < count; i += thread_count()) {
-        const int here = cell_of(steps[i]), kind = kind_of(steps[i]);
-        if (kind != VIA && kind != STACKED_VIA && demand[here] > capacity[here]) atomicMax(&cells[owners[i]], here);
+        const Cell low = state.cell(cell_of(steps[i]));
+        if (axis_of(steps[i]) == VIA) vias += via_counts[low.layer];
+        else length += lengths[kind_of(steps[i]) == X ? low.x : width + low.y];
+        if (overflows(state, steps[i])) crowded[steps[i] >> NET_SHIFT] = true;
+    }
+    const double mine[FIGURES] = {total, worst, on_open, congestion, double(length), double(vias)};
+    const auto combine = [](int figure, double value) { return figure == MAX_OVERFLOW ? warp_max(value) : warp_sum(value); };
+#pragma unroll
+    for (int figure = 0; figure < FIGURES; figure++) {
+        const double combined = combine(figure, mine[figure]);
+        if (lane() == 0) by_warp[figure][threadIdx.x / WARP] = combined;
+    }
+    __syncthreads();
+    if (const int figure = threadIdx.x / WARP; figure < FIGURES) {
+        const double combined = combine(figure, lane() < MEASURE_WARPS ? by_warp[figure][lane()] : 0);
+        if (lane() == 0) figures[blockIdx.x * FIGURES + figure] = combined;
     }
 }
 
@@ -154,10 +90,9 @@ __device__ inline void for_each_step(const int* rows, i64 count, const int* nets
 }
 
 extern "C" __global__ void expand(const int* rows, i64 count, const u64* places, const int* nets, i64 width, i64 height,
-                                  i64* steps, int* owners) {
+                                  i64 stacked, i64* steps) {
     for_each_step(rows, count, nets, width, height, [&](i64 row, int position, i64 step) {
-        steps[places[row] + position] = step;
-        owners[places[row] + position] = reinterpret_cast<const Segment*>(rows)[row].job;
+        steps[places[row] + position] = stacked ? step : step - kind_of(step) + axis_of(step);
     });
 }
 

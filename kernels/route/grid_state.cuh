@@ -11,7 +11,7 @@ struct GridState {
     int* via;
     int* demand;
     const float* capacity;
-    const float* history;
+    float* history;
     const Layer* layers;
     const float* weights;
     const int* step_prices;
@@ -26,7 +26,7 @@ struct GridState {
 
 // Kernels take the state's members as their first parameters, and rebuild it with STATE.
 #define STATE_PARAMETERS                                                                                           \
-    int *wire, int *held_wire, int *via, int *demand, const float *capacity, const float *history,                 \
+    int *wire, int *held_wire, int *via, int *demand, const float *capacity, float *history,                       \
         const int *layers, const float *weights, const int *step_prices, const int *net_widths, const float *params, \
         i64 layer_count, i64 width, i64 height
 #define STATE                                                                                                \

@@ -1,17 +1,18 @@
 """What the global router's kernels share: the state of the grid, and the encoding of routes.
 
-A route is a set of steps, each an int64 `net << NET_SHIFT | cell << 2 | kind`. The cell is the step's lower end as a
-position in the flattened grid, and the kind is its axis, or `STACKED_VIA`. Without the kind, the same number
-names a node.
+Routes are one ascending array of steps, each an int64 `net << NET_SHIFT | cell << 2 | kind`. The cell is the step's
+lower end as a position in the flattened grid, and the kind is its axis, or `STACKED_VIA`. Without the kind, the same
+number names a node.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import LAYER
 from gpuflow.kernels.primitives.runs import run_starts
-from gpuflow.kernels.runtime.arrays import Array, namespace
+from gpuflow.kernels.runtime.arrays import Array, namespace, to_host
 
 NET_SHIFT = 33
 CELL_MASK = (1 << 31) - 1
@@ -20,7 +21,8 @@ VIA = LAYER
 STACKED_VIA = 3
 """A via that rises from a cell where its net has no wire. Under `CongestionCost` it takes capacity."""
 
-MAX_PRICE = 1 << 22
+EXACT_PRICE = 1 << 24
+MAX_PRICE = 1 << 29
 SUBNET_PINS = 128
 """Larger nets are cut into subnets, because a Steiner tree takes quadratic time."""
 SEGMENTS_PER_PIN = 10
@@ -31,6 +33,9 @@ STEINER = -1
 # The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
 CONGESTION, PENALTY, LAST_TRACK, CLOSED_PRICE = range(4)
+
+FIGURES = ("total_overflow", "max_overflow", "open_overflow", "congestion", "length", "vias")
+"""What `measure` returns. The congestion cost is at weight 1."""
 
 Shape = tuple[int, int, int]
 
@@ -58,6 +63,17 @@ class GridState(NamedTuple):
     params: Array
     """1 under `CongestionCost`, else 0; the penalty for overflow; the price of taking an edge's last track; and that
     of a closed edge, or 0 to forbid new wires there."""
+
+
+class Scoring(NamedTuple):
+    """What `measure` needs of a design, exactly."""
+
+    capacity: Array
+    lengths: Array
+    """Ordered like `GridState.step_prices`."""
+    via_counts: Array
+    """For each layer 1, or 0 if the next is the same metal layer."""
+    demand_unit: float
 
 
 class Trees(NamedTuple):
@@ -100,7 +116,14 @@ def contains(ascending: Array, values: Array) -> Array:
     return ascending[xp.minimum(xp.searchsorted(ascending, values), len(ascending) - 1)] == values
 
 
-def hash31(values: Array, seed: int) -> Array:
-    """Distinct pseudo-random int32 values of at least 0, for distinct values below 2**31."""
-    mixed = (values.astype(np.int64) + seed * 7919) * 0x2C1B3C6D & CELL_MASK
-    return ((mixed ^ mixed >> 15) * 0x297A2D39 & CELL_MASK).astype(np.int32)
+def net_slices(steps: Array, size: int) -> list[slice]:
+    """Cut `steps` into one or more slices of whole nets, with about `size` steps each."""
+    if len(steps) <= size:
+        return [slice(0, len(steps))]
+    cuts = to_host(namespace(steps).searchsorted(steps, steps[::size] >> NET_SHIFT << NET_SHIFT))
+    return [slice(*ends) for ends in pairwise([*np.unique(cuts).tolist(), len(steps)])]
+
+
+def figure_parts(shape: Shape) -> int:
+    """In how many parts `measure` takes each layer."""
+    return min(shape[1] * shape[2] // 4096 + 1, 64)

@@ -7,10 +7,10 @@ import numpy as np
 
 from gpuflow.kernels.runtime.arrays import Array, namespace
 
-# Exponents are capped here, so that the congestion cost stays finite.
-_MAX_EXPONENT = 600
-# An edge with no more capacity than this is blocked.
-_BLOCKED = 0.001
+MAX_EXPONENT = 600
+"""Exponents are capped here, so that the congestion cost stays finite."""
+BLOCKED = 0.001
+"""Under `CongestionCost`, an edge with no more capacity than this is blocked."""
 # Large enough to amortize the launches, and small enough to keep temporary arrays small.
 _CELLS_AT_ONCE = 1 << 22
 
@@ -90,10 +90,10 @@ class CongestionCost(Metric):
         weights, together = xp.asarray(self.overflow_weights), max(_CELLS_AT_ONCE // demand[0].size, 1)
         for layers in (slice(first, first + together) for first in range(1, len(demand), together)):
             tracks, room = demand[layers], capacity[layers]
-            is_open = room > _BLOCKED
+            is_open = room > BLOCKED
             exponents = xp.where(is_open, 0.5 * (tracks - room), 1.5 * tracks)
             charged = is_open | ((tracks > 0) & (room >= 0))
-            total += (xp.exp(xp.minimum(exponents, _MAX_EXPONENT)) * charged * weights[layers, None, None]).sum()
+            total += (xp.exp(xp.minimum(exponents, MAX_EXPONENT)) * charged * weights[layers, None, None]).sum()
         return float(total)
 
 

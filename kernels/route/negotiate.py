@@ -1,5 +1,6 @@
 """The global router's flow, for both back ends: patterns, negotiation, recovery."""
 
+import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import X, Y
-from gpuflow.kernels.route.branches import to_segments
 from gpuflow.kernels.route.closed import avoidable, open_regions
-from gpuflow.kernels.route.grid_state import AXIS, CELL_MASK, points_of
+from gpuflow.kernels.route.grid_state import AXIS, NET_SHIFT
 from gpuflow.kernels.route.metric import CongestionCost, OverflowLimit
-from gpuflow.kernels.route.router import Problem, Router
+from gpuflow.kernels.route.router import Figures, Problem, Router
+from gpuflow.kernels.route.selection import CLOSED, EXCESS, OVERFLOWING, Selection
 from gpuflow.kernels.runtime.arrays import Array, to_host
 
 
@@ -31,22 +32,29 @@ class Round:
 class _Schedule:
     pattern_passes: int
     batches: int
-    refinements: int = 0
-    """The number of passes that reroute every branch that might get cheaper."""
+    tolerance: float = np.inf
+    """Recovery ends with a round that gains less than this share of the score."""
     min_gain: float = 1
     """The possible gain, in wire steps, that justifies searching a thousand cells."""
-    rounds: int = 0
+    widening_gain: float = 1
+    """The same, for a window beyond the least margin."""
     growth: float = 1
     """The factor by which the weight of overflow grows in a round. Slower growth gives shorter detours."""
     patience: int = 0
     """How many rounds at the maximum weight may pass without improvement before negotiation stops."""
+    waste: float = 0
+    """How often negotiation may reroute as much wire as the design has, without real progress."""
 
 
 # By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
 # more for little or no gain in time.
 _SCHEDULES = {
-    OverflowLimit: (_Schedule(1, 16), _Schedule(2, 16, 1, 1, 120, 1.15, 12), _Schedule(3, 32, 3, 0.1, 300, 1.05, 40)),
-    CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 1, 2), _Schedule(5, 32, 6, 0.2)),
+    OverflowLimit: (
+        _Schedule(1, 16),
+        _Schedule(2, 16, 0.005, 1, 4, 1.15, 12, 2),
+        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 40, 8),
+    ),
+    CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 0.005, 2, 8), _Schedule(5, 32, 0.0003, 0.2, 2)),
 }
 
 # Prices, in wire steps. The first two are multiplied by the weight of overflow.
@@ -55,8 +63,9 @@ _PATTERN_PENALTY, _PATTERN_LAST_TRACK = 1.0, 0.3
 _MARGIN = 4
 _MAX_WEIGHT = 1024
 _MAX_BATCHES = 128
-_FINAL_ROUNDS = 4
 _CLOSED_PATIENCE = 8
+_PROGRESS = 0.97
+"""Overflow has made real progress once it has fallen to this share."""
 
 
 class _BestSolution:
@@ -64,18 +73,21 @@ class _BestSolution:
 
     def __init__(self, router: Router, progress: Callable[[Round], object] | None) -> None:
         self._router, self._progress, self._began = router, progress, time.perf_counter()
-        self._best_rank: tuple[float, ...] = (np.inf,)
-        self.best_steps = router.steps
+        self._ranked = slice(2, 3) if isinstance(router.problem.metric, CongestionCost) else slice(3)
+        self.figures, self._steps = Figures(np.inf, np.inf, np.inf, np.inf), router.steps
 
-    def record(self, name: str) -> Round:
-        figures = _measure(self._router)
-        result = Round(name, *figures, time.perf_counter() - self._began)
-        rank = (result.score,) if isinstance(self._router.problem.metric, CongestionCost) else figures
-        if rank <= self._best_rank:
-            self._best_rank, self.best, self.best_steps = rank, result, self._router.steps
+    def record(self, name: str) -> Figures:
+        figures = self._router.measure()
+        if figures[self._ranked] <= self.figures[self._ranked]:
+            self.figures, self._steps = figures, self._router.steps
         if self._progress:
-            self._progress(result)
-        return result
+            self._progress(Round(name, *figures[:3], time.perf_counter() - self._began))
+        return figures
+
+    def restore(self) -> None:
+        if self._router.steps is not self._steps:
+            self._router.set_routes(self._steps)
+            self._router.measure()
 
 
 def solve(
@@ -84,102 +96,100 @@ def solve(
     """The segments of every net, and the demand in the units of the capacity."""
     router, schedule = Router(problem, scratch_bytes), _SCHEDULES[type(problem.metric)][effort]
     if len(problem.subnets.nets):
-        solutions = _BestSolution(router, progress)
-        # Without negotiation to follow, patterns must avoid overflow at nearly any price.
-        router.set_prices(_PATTERN_PENALTY * (1 if schedule.rounds else 8), _PATTERN_LAST_TRACK, cross_closed=True)
-        router.route_patterns(schedule.pattern_passes, schedule.batches)
+        _route(router, schedule, effort, _BestSolution(router, progress))
+    kernels, steps, demand = router.kernels, router.steps, router.state.demand
+    del router  # The results of a large design need the memory of its prices.
+    return kernels.to_segments(steps, demand.shape), demand / problem.metric.demand_scale
+
+
+def _route(router: Router, schedule: _Schedule, effort: int, best: _BestSolution) -> None:
+    # Without negotiation to follow, patterns must avoid overflow at nearly any price.
+    router.set_prices(_PATTERN_PENALTY * (1 if effort else 8), _PATTERN_LAST_TRACK, cross_closed=True)
+    router.route_patterns(schedule.pattern_passes, schedule.batches)
+    is_limit = isinstance(router.problem.metric, OverflowLimit)
+    if is_limit and (figures := router.measure()).total_overflow > figures.open_overflow:
         _leave_closed_edges(router, schedule)
-        result = solutions.record("patterns")
-        if schedule.rounds and (router.state.demand > router.state.capacity).any():
-            _negotiate(router, schedule, solutions, result)
-            router.set_routes(solutions.best_steps)
-            router.state.history.fill(0)
-            _minimize_overflow(router, solutions)
-        for number in range(1, schedule.refinements + 1):
-            router.set_prices(_MAX_WEIGHT, 0)
-            router.refine(_MARGIN, schedule.batches, schedule.min_gain)
-            solutions.record(f"recovery {number}")
-        if router.steps is not solutions.best_steps:
-            router.set_routes(solutions.best_steps)
-        router.prune()
-    return to_segments(router.steps, router.shape), router.state.demand / problem.metric.demand_scale
+    best.record("patterns")
+    if effort and is_limit and best.figures.open_overflow:
+        _negotiate(router, schedule, best)
+        best.restore()
+        router.state.history.fill(0)
+        _minimize_overflow(router, best)
+    if effort:
+        _recover(router, schedule, best)
+    best.restore()
+    router.prune()
 
 
 def _leave_closed_edges(router: Router, schedule: _Schedule) -> None:
     """Reroute until no net has a way around a closed edge that it uses. Later rounds add no wire to one."""
-    closed = router.closed_steps()
-    if not len(closed):
-        return
     regions = open_regions(router.xp.isinf(router.state.capacity), to_host(router.state.layers[:, AXIS]))
-    router.set_prices(_PATTERN_PENALTY, _PATTERN_LAST_TRACK, cross_closed=True)
-    marked, margin, stalled = closed, 4 * _MARGIN, 0
+    marked = closed = router.closed_steps()
+    margin, stalled = 4 * _MARGIN, 0
     # Branches that meet are not rerouted in the same round, so one round without gain proves nothing.
     while len(marked) and stalled < _CLOSED_PATIENCE:
-        router.reroute_steps(marked, margin, schedule.batches)
+        nets = router.xp.zeros_like(router.crowded)
+        nets[marked >> NET_SHIFT] = True
+        router.set_prices(_PATTERN_PENALTY, _PATTERN_LAST_TRACK, cross_closed=True)
+        router.reroute(Selection(CLOSED, margin, slack=1 << stalled), schedule.batches, nets)
         router.prune()
         before, marked = len(closed), (closed := router.closed_steps())
         if len(closed) >= before:
             stalled += margin >= max(router.shape[1:])
             margin = min(4 * margin, max(router.shape[1:]))
         if len(closed) >= before or margin > 4 * _MARGIN:  # An enclosed pin is not worth a search of the whole grid.
-            marked = closed[avoidable(closed, regions, router.shape, len(router.problem.net_widths))]
+            marked = closed[avoidable(closed, regions, router.shape, len(nets))]
 
 
-def _negotiate(router: Router, schedule: _Schedule, solutions: _BestSolution, result: Round) -> None:
+def _negotiate(router: Router, schedule: _Schedule, best: _BestSolution) -> None:
     """Reroute branches on overflowing edges, at a rising penalty, until overflow is gone or stops falling."""
     max_weight = min(2 * (router.shape[X] + router.shape[Y]), _MAX_WEIGHT)
-    weight, batches, least, stalled, patience = 1.0, schedule.batches, result.total_overflow, 0, schedule.patience
-    for number in range(1, schedule.rounds + 1):
-        router.add_history(_HISTORY * weight)
-        router.set_prices(_PENALTY * weight, _LAST_TRACK)
-        reach = min(2**stalled, _extra_margin(router, result))  # Widen the windows quickly when stalled.
-        router.reroute_overflow(_MARGIN + max(number // 2, reach), batches)
-        result = solutions.record(f"negotiation {number}")
-        if result.total_overflow > 0.97 * least:  # Paths in one batch compete for the same tracks.
+    overflow = least = milestone = best.figures.open_overflow
+    weight, batches, stalled, patience, wasted = 1.0, schedule.batches, 0, schedule.patience, 0.0
+    for number in itertools.count(1):
+        router.set_prices(_PENALTY * weight, _LAST_TRACK, _HISTORY * weight)
+        reach = min(2**stalled, _extra_margin(router, overflow))  # Widen the windows quickly when stalled.
+        rule = Selection(OVERFLOWING, _MARGIN + max(number // 2, reach))
+        wasted += router.reroute(rule, batches, router.crowded) / len(router.steps)
+        overflow = best.record(f"negotiation {number}").open_overflow
+        if overflow > _PROGRESS * least:  # Paths in one batch compete for the same tracks.
             batches = min(2 * batches, _MAX_BATCHES)
-        if result.total_overflow < least:
-            least, stalled, patience = result.total_overflow, 0, schedule.patience
+        if overflow <= _PROGRESS * milestone:
+            milestone, wasted = overflow, 0.0
+        if overflow < least:
+            least, stalled, patience = overflow, 0, schedule.patience
         else:
             stalled, patience = stalled + 1, patience - (weight == max_weight)
-        if patience == 0 or not (router.state.demand > router.state.capacity).any():
+        if overflow == 0 or patience == 0 or wasted > schedule.waste:
             return
         weight = min(weight * schedule.growth ** (1 + stalled), max_weight)
 
 
-def _minimize_overflow(router: Router, solutions: _BestSolution) -> None:
+def _minimize_overflow(router: Router, best: _BestSolution) -> None:
     """Reroute without history costs, which can make a path trade one overflowing edge for several."""
-    for number in range(1, _FINAL_ROUNDS + 1):
-        if not solutions.best.total_overflow:
+    for number in itertools.count(1):
+        before = best.figures.open_overflow
+        if not before:
             return
         router.set_prices(_MAX_WEIGHT, _LAST_TRACK)
-        router.reroute_overflow(_MARGIN + _extra_margin(router, solutions.best), _MAX_BATCHES)
-        solutions.record(f"squeeze {number}")
+        router.reroute(Selection(OVERFLOWING, _MARGIN + _extra_margin(router, before)), _MAX_BATCHES, router.crowded)
+        if best.record(f"squeeze {number}").open_overflow > 0.995 * before:
+            return
 
 
-def _extra_margin(router: Router, result: Round) -> int:
+def _recover(router: Router, schedule: _Schedule, best: _BestSolution) -> None:
+    """Reroute the branches that might get cheaper, in windows that widen from round to round, while that pays."""
+    for number in itertools.count(1):
+        before = best.figures
+        router.set_prices(_MAX_WEIGHT, 0)
+        max_margin = min(_MARGIN << number, max(*router.shape, _MARGIN))
+        rule = Selection(EXCESS, _MARGIN, max_margin, schedule.min_gain, schedule.widening_gain)
+        router.reroute(rule, schedule.batches)
+        best.record(f"recovery {number}")
+        if best.figures.score >= (1 - schedule.tolerance) * before.score:
+            return
+
+
+def _extra_margin(router: Router, overflow: float) -> int:
     """The window margin at which a round's total search area is proportional to the grid."""
-    return int(8 * (router.shape[X] * router.shape[Y] / max(result.total_overflow, 1)) ** 0.5)
-
-
-def _measure(router: Router) -> tuple[float, float, float]:
-    """The total overflow, the maximum overflow and the score."""
-    xp, state, metric, shape = router.xp, router.state, router.problem.metric, router.shape
-    kinds = router.steps.astype(np.uint8) & 3
-    is_wire = (kinds == X) | (kinds == Y)
-    vias = router.steps[~is_wire]
-    via_count = int(xp.asarray(np.diff(metric.levels))[(vias >> 2 & CELL_MASK) // (shape[X] * shape[Y])].sum())
-    is_closed = xp.isinf(state.capacity)
-    full = xp.flatnonzero((state.demand > state.capacity) | (is_closed & (state.demand > 0)))
-    excess = state.demand.reshape(-1)[full] / metric.demand_scale - router.problem.capacity.reshape(-1)[full]
-    overflow = (float(excess.sum()), float(excess.max())) if len(full) else (0.0, 0.0)
-    if {*metric.x_lengths, *metric.y_lengths} <= {1}:
-        length = len(kinds) - len(vias)
-    else:
-        length = 0
-        for axis, lengths in ((X, metric.x_lengths), (Y, metric.y_lengths)):
-            starts = points_of(router.steps[kinds == axis] >> 2, shape)[:, axis]
-            length += int(xp.asarray(lengths, np.int64)[starts].sum())
-    score = length * metric.wire_cost + via_count * metric.via_cost
-    if isinstance(metric, CongestionCost):
-        score += metric.congestion(state.demand / metric.demand_scale, router.problem.capacity)
-    return *overflow, score
+    return int(8 * (router.shape[X] * router.shape[Y] / max(overflow, 1)) ** 0.5)

@@ -31,7 +31,7 @@ struct TreeSolver {
     // The minimum over all layers of that layer's `start` plus the price of the vias from there to this lane's layer.
     // Each layer in between adds its `stack` price.
     __device__ Candidate relax_vias(i64 start, int stack) const {
-        const i64 through = vias_below + warp_prefix_sum(stack), before = through - stack;
+        const i64 through = vias_below + warp_prefix_sum(i64(stack)), before = through - stack;
         const i64 upward = start - through, downward = start + before;
         Candidate best = {start, layer};
         for (int from = 0; from < state.layer_count; from++) {

@@ -11,9 +11,11 @@ from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
 from gpuflow.kernels.route.grid_state import AXIS, SEGMENTS_PER_PIN, STEINER, SUBNET_PINS, VIA_PRICE, GridState, Trees
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
+from gpuflow.kernels.runtime.threads import concatenate, map_parts, thread_count
 
 _INFINITE = 1 << 52
 _PARENT = 3
+_PART_PINS = 1024
 # The table's entries for a node and a layer:
 _SUBTREE = 0  # The price of the node's subtree, with this layer as its anchor.
 _STACK = 1  # The extra price of a stacked via at that anchor, or of making a child's wire end there.
@@ -24,17 +26,25 @@ _LANDS = 5  # The layer on which that edge ends, if this layer is the parent's a
 
 
 def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) -> Array:
-    """Segments, with the subnet as their job, for the trees of `subnets`, which have `pins` pins in all."""
-    layers = len(state.layers)
-    segments = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32)
-    table, rows = np.empty((2 * SUBNET_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
-    return segments[
-        : _route_all(state, trees, subnets, table, rows, np.empty((2 * SUBNET_PINS, 3), np.int64), segments)
-    ]
+    """Segments in any order, with the subnet as their job, for `subnets`, which have `pins` pins in all."""
+    # Dealing the subnets out keeps the parts even, since the largest come first.
+    parts = max(min(pins // _PART_PINS, 2 * thread_count()), 1)
+    shares = [np.ascontiguousarray(subnets[part::parts]) for part in range(parts)]
+    return concatenate(map_parts(lambda part: _route_all(state, trees, shares[part]), parts))
 
 
 @jit
-def _route_all(
+def _route_all(state: GridState, trees: Trees, subnets: Array) -> Array:
+    layers, pins = len(state.layers), 0
+    for subnet in subnets:
+        pins += trees.offsets[subnet + 1] - trees.offsets[subnet]
+    segments, choices = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32), np.empty((2 * SUBNET_PINS, 3), np.int64)
+    table, rows = np.empty((2 * SUBNET_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
+    return segments[: _route_each(state, trees, subnets, table, rows, choices, segments)].copy()
+
+
+@inner
+def _route_each(
     state: GridState, trees: Trees, subnets: Array, table: Array, rows: Array, choices: Array, segments: Array
 ) -> int:
     used: int = as_int(0)

@@ -1,7 +1,7 @@
 """Rectilinear Steiner trees: a minimum spanning tree, improved by edge substitution.
 
 A node is joined to the nearest point of some edge's bounding box, and the longest edge of the cycle that this closes
-is dropped (Borah, Owens and Irwin, IEEE TCAD 1994). Steiner nodes take subnet too, and are removed at degree 2.
+is dropped (Borah, Owens and Irwin, IEEE TCAD 1994). Steiner nodes take part too, and are removed at degree 2.
 """
 
 import numpy as np
@@ -10,21 +10,28 @@ from gpuflow.kernels.maze.jobs import LAYER, X, Y
 from gpuflow.kernels.route.grid_state import STEINER, SUBNET_PINS, Trees
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
+from gpuflow.kernels.runtime.threads import map_parts
 
 _PARENT, _DEGREE, _SCRATCH = 3, 4, 5
 _ROOT, _UNUSED = -1, -2
+_PART_SUBNETS = 2048
 
 
 def steiner_trees(pins: Array, offsets: Array) -> Trees:
     """A tree for each run of 2 to `SUBNET_PINS` pins."""
     trees = Trees(np.zeros((2 * len(pins), 4), np.int32), offsets, np.empty(len(offsets) - 1, np.int32))
-    _build_all(pins, trees, np.empty((2 * SUBNET_PINS, 6), np.int64))
+    map_parts(lambda part: _build_part(pins, trees, part * _PART_SUBNETS), -(-len(trees.counts) // _PART_SUBNETS))
     return trees
 
 
 @jit
-def _build_all(pins: Array, trees: Trees, tree: Array) -> None:
-    for subnet in range(len(trees.counts)):
+def _build_part(pins: Array, trees: Trees, begin: int) -> None:
+    _build_each(pins, trees, begin, np.empty((2 * SUBNET_PINS, 6), np.int64))
+
+
+@inner
+def _build_each(pins: Array, trees: Trees, begin: int, tree: Array) -> None:
+    for subnet in range(begin, min(begin + _PART_SUBNETS, len(trees.counts))):
         first, count = trees.offsets[subnet], as_int(trees.offsets[subnet + 1] - trees.offsets[subnet])
         _spanning_tree(pins[first : first + count], tree)
         used, node, idle = count, as_int(0), 0

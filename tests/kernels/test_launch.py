@@ -146,4 +146,4 @@ def test_the_routing_launchers_pass(launched):
     gf.route(crowded_design("ispd2008"))
     prices = np.ones((2, 80, 80), int)
     gf.maze_route(gf.CostGrid(prices, prices, "xy"), gf.Nets([0, 2], [(0, 1, 1), (1, 70, 70)]))
-    assert launched >= {"steiner_trees", "route_patterns", "occupy", "add_prices", "search", "coarsen"}
+    assert launched >= {"steiner_trees", "route_patterns", "occupy", "choose_branches", "search", "coarsen"}

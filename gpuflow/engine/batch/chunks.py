@@ -19,6 +19,7 @@ from gpuflow.engine.streams import has_sticky_error, own_stream
 from gpuflow.engine.trace.plan import Plan
 from gpuflow.errors import GpuflowError
 from gpuflow.kernels.runtime.devices import on_gpu_of
+from gpuflow.kernels.runtime.threads import sharing_cores
 
 # After so long in single steps, a task hands back the items that it has not committed to. So slow items that follow
 # quick ones are spread out again.
@@ -41,7 +42,7 @@ class Report(NamedTuple):
 
 def run_task(job: Job, plans: Iterable[tuple[int, Plan]], count: int, worker: str, *, large: bool) -> Report:
     """Run `count` items. A `large` one spends its time outside the interpreter, and needs no turn."""
-    with job.thread_limit.admitted(at_once=large):
+    with job.thread_limit.admitted(at_once=large), sharing_cores():
         began, chunk = time.perf_counter(), _Chunk(job, count)
         try:
             with own_stream() as stream:
