@@ -52,7 +52,7 @@ def steiner_trees(pins: Array, offsets: Array) -> Trees:
     return trees
 
 
-def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) -> Array:
+def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int, allowance: int) -> Array:
     per_block = _TREE_BLOCK // WARP * 2 * SUBNET_PINS * len(state.layers)
     blocks = min(
         -(-len(subnets) * WARP // _TREE_BLOCK), _TREE_BLOCKS_PER_PROCESSOR * processor_count(subnets.device.id)
@@ -60,7 +60,7 @@ def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) ->
     tables = allocate(per_block, blocks * per_block, Entry)
     # Allocate the upper bound, to avoid reading the count back. Unused rows stay segments of length 0.
     rows, counter = cp.zeros((SEGMENTS_PER_PIN * pins, 7), cp.int32), cp.zeros(1, cp.uint64)
-    arguments = *_parameters(state), *trees, subnets, len(subnets), tables, rows, len(rows), counter
+    arguments = *_parameters(state), *trees, subnets, len(subnets), allowance, tables, rows, len(rows), counter
     _PATTERNS.launch("route_patterns", len(tables) // per_block * _TREE_BLOCK, *arguments, block=_TREE_BLOCK)
     return rows if pins < _TRIMMED_PINS else rows[: int(counter[0])].copy()
 

@@ -27,6 +27,8 @@ SUBNET_PINS = 128
 """Larger nets are cut into subnets, because a Steiner tree takes quadratic time."""
 SEGMENTS_PER_PIN = 10
 """The upper bound for a pattern route: two tree nodes a pin, each with two legs, a bend and two via stacks."""
+DETOUR_GAIN = 128
+"""What a pattern must save to pay for the bends of a detour: the price of two steps."""
 STEINER = -1
 """The layer value that marks a Steiner point, as opposed to a pin."""
 

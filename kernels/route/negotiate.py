@@ -44,6 +44,7 @@ class _Schedule:
     """How many rounds at the maximum weight may pass without improvement before negotiation stops."""
     waste: float = 0
     """How often negotiation may reroute as much wire as the design has, without real progress."""
+    allowance: float = 2
 
 
 # By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
@@ -105,7 +106,7 @@ def solve(
 def _route(router: Router, schedule: _Schedule, effort: int, best: _BestSolution) -> None:
     # Without negotiation to follow, patterns must avoid overflow at nearly any price.
     router.set_prices(_PATTERN_PENALTY * (1 if effort else 8), _PATTERN_LAST_TRACK, cross_closed=True)
-    router.route_patterns(schedule.pattern_passes, schedule.batches)
+    router.route_patterns(schedule.pattern_passes, schedule.batches, schedule.allowance)
     is_limit = isinstance(router.problem.metric, OverflowLimit)
     if is_limit and (figures := router.measure()).total_overflow > figures.open_overflow:
         _leave_closed_edges(router, schedule)

@@ -1,9 +1,6 @@
 // Pattern routing by the dynamic program of patterns_cpu.py. A warp takes a tree, and each lane a layer.
-#include "route/grid_state.cuh"
+#include "route/detours.cuh"
 #include "route/structs.py"
-#include "route/trees.cuh"
-
-constexpr i64 INFINITE = i64(1) << 52;
 
 struct Choice {
     u32 used_layers;
@@ -135,9 +132,12 @@ struct TreeSolver {
 };
 
 extern "C" __global__ void route_patterns(STATE_PARAMETERS, const int* nodes, const int* offsets, const int* counts,
-                                          const int* subnets, i64 subnet_count, Entry* tables, int* rows,
-                                          i64 row_count, u64* counters) {
+                                          const int* subnets, i64 subnet_count, i64 allowance, Entry* tables,
+                                          int* rows, i64 row_count, u64* counters) {
     __shared__ Choice choices[WARPS][SUBNET_NODES];
+    __shared__ Node reshaped[WARPS][SUBNET_NODES];
+    __shared__ u8 new_rows[WARPS][SUBNET_NODES];
+    const int warp = threadIdx.x / WARP;
     const GridState state = STATE;
     const SegmentList segments = {reinterpret_cast<Segment*>(rows), counters, row_count};
     Entry* table = tables + warp_rank() * SUBNET_NODES * layer_count;
@@ -147,7 +147,10 @@ extern "C" __global__ void route_patterns(STATE_PARAMETERS, const int* nodes, co
     for (i64 turn = warp_rank(); turn < subnet_count; turn += warp_count()) {
         const int subnet = subnets[turn];
         const Node* tree = reinterpret_cast<const Node*>(nodes) + 2 * i64(offsets[subnet]);
-        const TreeSolver solver = {state, tree, counts[subnet], table, layer, spec, vias_below};
-        solver.write_choices(solver.fill_table(), choices[threadIdx.x / WARP], subnet, segments);
+        const int room = 2 * (offsets[subnet + 1] - offsets[subnet]);
+        const Reshaper reshaper = {state, subnet, allowance};
+        const int count = reshaper.reshape(tree, counts[subnet], reshaped[warp], room, new_rows[warp]);
+        const TreeSolver solver = {state, reshaped[warp], count, table, layer, spec, vias_below};
+        solver.write_choices(solver.fill_table(), choices[warp], subnet, segments);
     }
 }

@@ -8,6 +8,7 @@ stacked via on each layer that it passes through, and on the anchor's layer too,
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import LAYER, NO_WIRES, X, Y
+from gpuflow.kernels.route.detours_cpu import reshape
 from gpuflow.kernels.route.grid_state import AXIS, SEGMENTS_PER_PIN, STEINER, SUBNET_PINS, VIA_PRICE, GridState, Trees
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
@@ -25,33 +26,39 @@ _LEAVES = 4  # The layer on which that edge starts, if it ends on this layer.
 _LANDS = 5  # The layer on which that edge ends, if this layer is the parent's anchor.
 
 
-def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int) -> Array:
-    """Segments in any order, with the subnet as their job, for `subnets`, which have `pins` pins in all."""
+def route_patterns(state: GridState, trees: Trees, subnets: Array, pins: int, allowance: int) -> Array:
+    """Segments in any order, with the subnet as their job, for `subnets`, which have `pins` pins in all.
+
+    Each tree is first reshaped where its steps cost more than `allowance`.
+    """
     # Dealing the subnets out keeps the parts even, since the largest come first.
     parts = max(min(pins // _PART_PINS, 2 * thread_count()), 1)
     shares = [np.ascontiguousarray(subnets[part::parts]) for part in range(parts)]
-    return concatenate(map_parts(lambda part: _route_all(state, trees, shares[part]), parts))
+    return concatenate(map_parts(lambda part: _route_all(state, trees, shares[part], allowance), parts))
 
 
 @jit
-def _route_all(state: GridState, trees: Trees, subnets: Array) -> Array:
-    layers, pins = len(state.layers), 0
+def _route_all(state: GridState, trees: Trees, subnets: Array, allowance: int) -> Array:
+    layers, pins, most = len(state.layers), 0, 2 * SUBNET_PINS
     for subnet in subnets:
         pins += trees.offsets[subnet + 1] - trees.offsets[subnet]
-    segments, choices = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32), np.empty((2 * SUBNET_PINS, 3), np.int64)
-    table, rows = np.empty((2 * SUBNET_PINS, 6, layers), np.int64), np.empty((6, layers), np.int64)
-    return segments[: _route_each(state, trees, subnets, table, rows, choices, segments)].copy()
+    tables = np.empty((most, 6, layers), np.int64), np.empty((6, layers), np.int64), np.empty((most, 3), np.int64)
+    segments, nodes = np.empty((SEGMENTS_PER_PIN * pins, 7), np.int32), np.empty((2, most, 4), np.int32)
+    return segments[: _route_each(state, trees, subnets, allowance, nodes, tables, segments)].copy()
 
 
 @inner
 def _route_each(
-    state: GridState, trees: Trees, subnets: Array, table: Array, rows: Array, choices: Array, segments: Array
+    state: GridState, trees: Trees, subnets: Array, allowance: int, scratch: Array, tables: Array, segments: Array
 ) -> int:
+    table, rows, choices = tables
     used: int = as_int(0)
     for subnet in subnets:
-        nodes = trees.nodes[2 * trees.offsets[subnet] : 2 * trees.offsets[subnet] + trees.counts[subnet]]
-        _fill_table(state, nodes, table, rows)
-        used = _write_choices(state.layers, nodes, table, choices, subnet, segments, used)
+        first, count = 2 * trees.offsets[subnet], trees.counts[subnet]
+        nodes = scratch[0, : 2 * trees.offsets[subnet + 1] - first]
+        count = reshape(state, trees.nodes[first : first + count], as_int(subnet), allowance, scratch[1, :count], nodes)
+        _fill_table(state, nodes[:count], table, rows)
+        used = _write_choices(state.layers, nodes[:count], table, choices, subnet, segments, used)
     return used
 
 

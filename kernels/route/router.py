@@ -84,8 +84,11 @@ class Router:
         self.state.demand.fill(0)
         self.kernels.occupy(self.state, steps, 1)
 
-    def route_patterns(self, passes: int, batch_count: int) -> None:
-        """Route every net along its Steiner tree. Each further pass rips up and reroutes one batch at a time."""
+    def route_patterns(self, passes: int, batch_count: int, allowance: float) -> None:
+        """Route every net along its Steiner tree. Each further pass rips up and reroutes one batch at a time.
+
+        Trees take detours where their steps cost more than `allowance` times as much as on an empty grid.
+        """
         xp, subnets = self.xp, self.problem.subnets
         trees = self.kernels.steiner_trees(subnets.pins, subnets.offsets)
         sizes = np.diff(to_host(subnets.offsets))
@@ -95,7 +98,7 @@ class Router:
         laid = [xp.empty((0, 7), np.int32)] * len(queues)
         for _, (index, queue) in product(range(passes), enumerate(queues)):
             self.kernels.occupy_segments(self.state, laid[index], subnets.nets, -1)
-            laid[index] = self.kernels.route_patterns(self.state, trees, *queue)
+            laid[index] = self.kernels.route_patterns(self.state, trees, *queue, int(allowance * UNIT))
             self.kernels.occupy_segments(self.state, laid[index], subnets.nets, 1)
         del trees
         steps = xp.concatenate([self.kernels.expand(laid.pop(), subnets.nets, self.shape, False) for _ in queues])

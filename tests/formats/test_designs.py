@@ -1,10 +1,12 @@
 import gzip
 
+import numpy as np
 import pytest
 from dask.local import SynchronousExecutor
 
 import gpuflow as gf
 from gpuflow.formats.designs import net_file
+from gpuflow.formats.text import scanning
 
 GR = """grid 4 3 2
 vertical capacity 0 6
@@ -183,8 +185,18 @@ def test_compressed_files_in_either_order(tmp_path):
 )
 def test_errors_name_the_file_the_line_and_the_net(tmp_path, monkeypatch, suffix, old, new, message):
     monkeypatch.setattr(net_file, "_PIECE_BYTES", 1)
+    monkeypatch.setattr(scanning, "_PART_BYTES", 1)
     with pytest.raises(gf.InputError, match=rf"case\.{suffix}: {message}"):
         read(tmp_path, suffix, lambda name, text: text.replace(old, new) if name.endswith(suffix) else text)
+
+
+@pytest.mark.parametrize("part_bytes", [1, 7, 40])
+def test_a_text_scans_the_same_in_parts(monkeypatch, part_bytes):
+    text = b"a 1\r\n\n 2.5 -3\r4\n\n\n(5, 6)\n" * 9 + b"7"
+    whole = scanning.scan(text, b"(,)")
+    monkeypatch.setattr(scanning, "_PART_BYTES", part_bytes)
+    np.testing.assert_equal(tuple(scanning.scan(text, b"(,)")), tuple(whole))
+    assert (whole.numbers[-1], whole.values[-1]) == (64, 7)
 
 
 def test_a_cap_file_alone_is_refused():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import gpuflow as gf
@@ -64,6 +65,44 @@ def test_routes_are_the_same_in_every_run_and_any_scratch_size(device):
     assert gf.route(design).to_arrow().equals(gf.route(design, scratch_bytes=1).to_arrow(), check_metadata=True)
 
 
+@pytest.mark.parametrize("kind", ["ispd2008", "ispd2024"])
+def test_routes_are_the_same_on_any_number_of_threads(monkeypatch, kind):
+    nets, layers = random_nets(6, 3000, 100, spread=16), "xyxy" if kind == "ispd2008" else "-yxyx"
+    design = design_of(nets, np.full((len(layers), 100, 100), 4), layers, format=kind, device="cpu")
+    results = []
+    for cores in (1, 5):
+        monkeypatch.setattr(pa, "cpu_count", lambda cores=cores: cores)
+        results.append(gf.route(design).to_arrow())
+    assert results[0].equals(results[1], check_metadata=True)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("kind", ["ibm", "ispd2024"])
+def test_a_design_is_routed_as_well_in_slices(device, monkeypatch, kind):
+    whole = gf.route(crowded_design(kind))
+    monkeypatch.setattr("gpuflow.kernels.route.router._STEPS_AT_ONCE", 300)
+    sliced = routed(crowded_design(kind))
+    assert sliced.score == pytest.approx(whole.score, rel=0.02)
+    assert sliced.total_overflow == 0 or kind == "ispd2024"
+
+
+@pytest.mark.large
+def test_recovery_goes_on_until_the_score_has_converged(device):
+    rounds = []
+    routes = routed(bus_design(), progress=rounds.append)
+    assert rounds[-1].score > 0.99 * rounds[-2].score
+    assert routes.score < 1.015 * routed(bus_design(), effort=2).score
+
+
+@pytest.mark.large
+def test_a_hopeless_design_ends_after_a_few_rounds(device):
+    rounds = []
+    routes = routed(design_of(random_nets(7, 100, 24, spread=24), np.ones((2, 24, 24))), progress=rounds.append)
+    assert len(rounds) < 20
+    assert routes.total_overflow <= rounds[0].total_overflow
+    assert routes.worst_edges()["overflow"][0].as_py() == routes.max_overflow > 0
+
+
 def test_steiner_trees_are_near_the_optimum(device):
     nets = random_nets(3, 60, 200, most_pins=7, spread=200)
     routes = routed(design_of(nets, np.full((2, 200, 200), 99), format="ibm"), effort=0)
@@ -91,6 +130,18 @@ def test_patterns_choose_the_free_layers_with_the_fewest_vias(device):
     capacity[:2] = 0
     routes = routed(design_of([[(0, 1, 1), (0, 7, 6)]], capacity, "xyxyxy"), effort=0)
     assert (routes.total_overflow, routes.wirelength, routes.vias) == (0, 11, 6)
+
+
+def bus_design():
+    """60 wires along one row of 6 tracks, which they may leave freely. Every other one has a stub in the middle."""
+    nets = [[(0, 2, 20), (0, 57, 20), *[(0, 30, 21)] * (net % 2)] for net in range(60)]
+    capacity = np.full((3, 60, 40), 6) * [[[0]], [[20]], [[1]]]
+    return design_of(nets, capacity, "-yx", format="ispd2024", wire_cost=5, via_cost=4, overflow_weights=5)
+
+
+def test_patterns_spread_a_bus_over_several_rows(device):
+    routes = routed(bus_design(), effort=0)
+    assert routes.demand[2, 15].max() <= 12
 
 
 def test_smooth_metric_of_one_known_route(device):

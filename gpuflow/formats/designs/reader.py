@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from gpuflow.data.checks import first_true
 from gpuflow.data.design import Design
@@ -18,8 +17,10 @@ from gpuflow.formats.designs.lines import DesignText, distinct_names
 from gpuflow.formats.files import PathLike, suffix_of
 from gpuflow.formats.text.scanning import follow_counts
 from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.threads import map_parts, thread_count
 
 _MAX_THREADS = 8
+_CELLS_PER_THREAD = 1 << 18
 
 
 def read(paths: Sequence[PathLike], device: Device) -> Design:
@@ -29,7 +30,7 @@ def read(paths: Sequence[PathLike], device: Device) -> Design:
         raise InputError(f"a design is one .gr or ibm file, or a .cap and a .net file, but got {list(map(str, paths))}")
     swapped = suffix_of(paths[0]) == ".net" or suffix_of(paths[1]) == ".cap"
     cap_path, net_path = paths[::-1] if swapped else paths
-    with ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS), "gpuflow-design") as pool:
+    with ThreadPoolExecutor(min(thread_count(), _MAX_THREADS), "gpuflow-design") as pool:
         grid = pool.submit(lambda: _read_cap(DesignText.read(cap_path)))
         pieces = net_file.read_pieces(net_path, pool)
         naming = pool.submit(distinct_names, [piece.text for piece in pieces], [piece.names for piece in pieces])
@@ -141,13 +142,19 @@ def _read_cap(text: DesignText) -> tuple[Array, str, dict[str, Any]]:
             line = int(np.searchsorted(text.lines.offsets, word, side="right")) - 1
             raise text.fault(line, f"expected {expected} as word {word - text.lines.offsets[line] + 1}")
 
-    is_number = ~np.isnan(values)
-    is_number[start::plane] = True  # The layers' names.
-    check(is_number, 0, "a number")
+    def turn_layer(layer: int) -> bool:
+        """Copy a layer's rows to `capacity`. Returns whether all its words but the name are numbers."""
+        capacity[layer] = table[layer, 3:].reshape(height, width).T
+        return not np.isnan(table[layer, 1:]).any()
+
+    table, capacity = values[start:].reshape(layers, plane), np.empty((layers, width, height))
+    check(~np.isnan(values[:start]), 0, "a number")
+    for layer, is_good in enumerate(map_parts(turn_layer, layers, capacity.size // _CELLS_PER_THREAD)):
+        if not is_good:
+            check(~np.isnan(table[layer, 1:]), start + layer * plane + 1, "a number")
     costs, lengths = values[3 : 5 + layers], values[5 + layers : start]
     check((values[3:start] >= 0) & (values[3:start] < 2**31), 3, "a number from 0 to 2,147,483,647")
     check(lengths % 1 == 0, 5 + layers, "a whole length")
-    table = values[start:].reshape(layers, plane)
     for layer in range(layers):
         check(np.isin(table[layer, 1:2], (0, 1)), start + layer * plane + 1, "the direction 0 or 1")
     directions = "-" + "".join("xy"[int(axis)] for axis in table[1:, 1])
@@ -156,7 +163,7 @@ def _read_cap(text: DesignText) -> tuple[Array, str, dict[str, Any]]:
     for letter, side in zip("xy", (width, height), strict=True):
         if side > 1 and letter not in directions:
             raise text.fault(0, f"no layer above the first runs along {letter}")
-    return np.ascontiguousarray(table[:, 3:].reshape(layers, height, width).transpose(0, 2, 1)), directions, rules
+    return capacity, directions, rules
 
 
 def _check_cap_lines(text: DesignText, layers: int, width: int, height: int) -> None:

@@ -13,6 +13,7 @@ from gpuflow.data.design import Design
 from gpuflow.formats.files import PathLike, writing
 from gpuflow.formats.text.printing import Syntax, print_nets
 from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.threads import thread_count
 
 _CHUNK_NETS = 1 << 12
 _MAX_THREADS = 8
@@ -57,6 +58,6 @@ def _write_nets(file: IO[bytes], head: list[pa.Array | str], syntax: Syntax, seg
         nets = range(chunk * _CHUNK_NETS, min((chunk + 1) * _CHUNK_NETS, count))
         return print_nets(syntax, *heads, nets, segments[bounds[chunk] : bounds[chunk + 1]])
 
-    with ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS), "gpuflow-solution") as pool:
+    with ThreadPoolExecutor(min(thread_count(), _MAX_THREADS), "gpuflow-solution") as pool:
         for text in pool.map(print_chunk, range(len(bounds) - 1)):
             file.write(text.data)

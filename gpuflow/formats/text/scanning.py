@@ -6,8 +6,10 @@ import numpy as np
 
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array
 from gpuflow.kernels.runtime.jit import inner, jit
+from gpuflow.kernels.runtime.threads import map_parts
 
 _LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\n\r +-.0"
+_PART_BYTES = 1 << 20
 
 
 class Lines(NamedTuple):
@@ -24,19 +26,47 @@ class Lines(NamedTuple):
 
 
 def scan(text: bytes, punctuation: bytes = b"") -> Lines:
-    """Split `text` into lines, and those into words at blanks and `punctuation`."""
+    """Split `text` into lines, and those into words at blanks and `punctuation`. Large texts take several threads."""
     separates = np.zeros(256, np.bool_)
     separates[: _SPACE + 1] = separates[list(punctuation)] = True
-    data = np.frombuffer(text + b"\n\n", np.uint8)
+    cuts = [0]
+    while cut := text.find(b"\n", cuts[-1] + _PART_BYTES) + 1:
+        cuts.append(cut)
+    cuts.append(len(text))
+    parts = map_parts(lambda at: _scan_part(memoryview(text)[cuts[at] : cuts[at + 1]], separates), len(cuts) - 1)
+    if len(parts) == 1:
+        return parts[0][0]
+    sizes = [(len(part.numbers), len(part.values), breaks) for part, breaks in parts]
+    lines, words, breaks = np.cumsum([(0, 0, 0), *sizes], axis=0).T
+    numbers, starts, offsets = (np.empty(lines[-1] + extra, np.int64) for extra in (0, 0, 1))
+    joined = Lines(numbers, starts, offsets, np.empty(words[-1]))
+    joined.offsets[-1] = words[-1]
+
+    def copy(at: int) -> None:
+        part, rows = parts[at][0], slice(lines[at], lines[at + 1])
+        np.add(part.numbers, breaks[at], out=joined.numbers[rows])
+        np.add(part.starts, cuts[at], out=joined.starts[rows])
+        np.add(part.offsets[:-1], words[at], out=joined.offsets[rows])
+        joined.values[words[at] : words[at + 1]] = part.values
+
+    map_parts(copy, len(parts))
+    return joined
+
+
+def _scan_part(text: memoryview, separates: Array) -> tuple[Lines, int]:
+    """The lines of a text, and the number of its line breaks."""
+    data = np.frombuffer(b"".join([text, b"  "]), np.uint8)
     # Allocating the upper bounds is free, because pages that are never written are never mapped.
     numbers, starts, offsets = (np.empty(len(data) // 2 + 1, np.int64) for _ in range(3))
     values = np.empty(len(data) // 2)
-    count = _scan(data, separates, numbers, starts, offsets, values)
-    return Lines(numbers[:count], starts[:count], offsets[: count + 1], values[: offsets[count]])
+    count, breaks = _scan(data, separates, numbers, starts, offsets, values)
+    return Lines(numbers[:count], starts[:count], offsets[: count + 1], values[: offsets[count]]), breaks
 
 
 @jit
-def _scan(data: Array, separates: Array, numbers: Array, starts: Array, offsets: Array, values: Array) -> int:
+def _scan(
+    data: Array, separates: Array, numbers: Array, starts: Array, offsets: Array, values: Array
+) -> tuple[int, int]:
     one = np.uint64(1)  # Unsigned indices avoid numba's check for negative ones.
     at, number, lines, words, fresh = np.uint64(0), 1, 0, 0, True
     while at < len(data) - 1:
@@ -60,7 +90,7 @@ def _scan(data: Array, separates: Array, numbers: Array, starts: Array, offsets:
         values[words] = value
         words += 1
     offsets[lines] = words
-    return lines
+    return lines, number - 1
 
 
 @inner
