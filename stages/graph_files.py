@@ -25,6 +25,7 @@ def read_graph(
     delimiter: str | None = None,
     comments: str | None = None,
     decimal: str = ".",
+    bipartite: bool | None = None,
 ) -> Graph:
     """Read a graph file or URL, keeping every stored entry: duplicates, loops, zeros and one-way edges.
 
@@ -38,7 +39,8 @@ def read_graph(
     they are. Text labels, or any with `relabel=True`, are numbered in ascending order and kept as the graph's ids.
     `columns` has the names or positions of the source, the target and perhaps the weight. `header` says whether the
     first row holds names, `delimiter` what parts the fields (`" "` is any run of blanks), `comments` which characters
-    start a comment line, and `decimal` whether weights have a point or a comma.
+    start a comment line, and `decimal` whether weights have a point or a comma. With `bipartite=True` the sources are
+    the rows and the targets the columns, each with ids of their own. A guess that is in doubt gives an `InputWarning`.
 
     Complexity: linear in the size of the file, plus a sort if the labels are text.
 
@@ -52,7 +54,7 @@ def read_graph(
     """
     options = {"relabel": relabel, "columns": columns, "header": header, "delimiter": delimiter, "comments": comments}
     graph = read_where_quickest(
-        path, format=format, device=device, weight_dtype=weight_dtype, decimal=decimal, **options
+        path, format=format, device=device, weight_dtype=weight_dtype, decimal=decimal, bipartite=bipartite, **options
     )
     return graph if graph.device == resolve_device(device) else upload_together([graph])[0]
 

@@ -51,6 +51,7 @@ class ReadOptions:
     delimiter: Annotated[str | None, _read_option("What separates the fields.")] = None
     comments: Annotated[str | None, _read_option("The characters that start a comment.")] = None
     decimal: Annotated[str, _read_option("The decimal sign of weights.")] = "."
+    bipartite: Annotated[bool | None, _read_option("Sources and targets are two sides with their own ids.")] = None
 
     def keywords(self) -> dict[str, Any]:
         names = listed(self.columns)

@@ -1,38 +1,24 @@
 """A graph as an Arrow table of edges."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.arrow import from_column, pack_column, read_metadata, table_with_metadata, unpack_column
-from gpuflow.data.builders import GrowingArray, LabelNumbering
+from gpuflow.data.builders import EndNumbering, GrowingArray
 from gpuflow.data.checks import first_true
 from gpuflow.data.csr import Csr
-from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, positions_of, take_ids, vertex_count
+from gpuflow.data.edge_columns import Columns as Columns
+from gpuflow.data.edge_columns import choose_columns, declares_two_sides
+from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, positions_of, shape_of_edges, take_ids
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
-
-Columns = Sequence[str | int]
-"""The names or positions of the source, the target and, if there is one, the weight."""
 
 _VERSION = 1
 _BATCH_ROWS = 1 << 18
 _PER_VERTEX = ("vertex_weights", "row_ids", "col_ids")
-_END_NAMES = (
-    ("source", "target"),
-    ("source", "destination"),
-    ("origin", "destination"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("from", "to"),
-    ("row", "col"),
-    ("row", "column"),
-    ("1", "2"),
-)
-_WEIGHT_NAMES = ("weight", "weights", "value", "cost", "length", "distance")
 
 
 def write(graph: Csr) -> pa.Table:
@@ -45,10 +31,10 @@ def write(graph: Csr) -> pa.Table:
     return table_with_metadata(columns, "Graph", _VERSION, shape=graph.shape, same_ids=same_ids, **per_vertex)
 
 
-def read(table: pa.Table, columns: Columns | None, relabel: bool | None) -> dict[str, Any]:
+def read(table: pa.Table, columns: Columns | None, relabel: bool | None, bipartite: bool | None) -> dict[str, Any]:
     """The arguments of `Graph.from_edges` for the edges in `table`."""
     read_metadata(table, "Graph", _VERSION)
-    return read_batches(table.schema, lambda names, _: [table.select(names)], columns, relabel)
+    return read_batches(table.schema, lambda names, _: [table.select(names)], columns, relabel, bipartite)
 
 
 def read_batches(
@@ -56,6 +42,7 @@ def read_batches(
     batches: Callable[[list[str], int], Iterable[pa.Table]],
     columns: Columns | None,
     relabel: bool | None,
+    bipartite: bool | None,
 ) -> dict[str, Any]:
     """Like `read`, for a streamed table: `batches(names, rows)` yields the named columns, `rows` rows at a time."""
     metadata = read_metadata(pa.Table.from_batches([], schema), "Graph", _VERSION)
@@ -67,7 +54,8 @@ def read_batches(
     if len(chosen) > 2 and not _is_number(chosen[2].type):
         raise InputError(f"column {names[2]!r} must hold numbers to be the weights, but holds {chosen[2].type}")
     ids = arguments.get("row_ids"), arguments.get("col_ids")
-    numbering = None if any(each is not None for each in ids) else _numbering_for(chosen[0], chosen[1], relabel)
+    bipartite = declares_two_sides(names[0], names[1]) if bipartite is None else bipartite
+    numbering = None if any(each is not None for each in ids) else _numbering_for(chosen[:2], relabel, bipartite)
     ends, weights, rows_before = (GrowingArray(np.int32), GrowingArray(np.int32)), GrowingArray(bool), 0
     # Each batch hashes the ids again, so it should not be shorter than they are.
     for batch in batches(names, max([_BATCH_ROWS, *(len(each) for each in ids if each is not None)])):
@@ -87,11 +75,11 @@ def read_batches(
     if numbering:
         if "vertex_weights" in arguments:
             raise InputError("the table has vertex weights, which relabel=True would part from their vertices")
-        sources, targets, labels = numbering.finish()
-        arguments = {"shape": (len(labels),) * 2, "row_ids": labels, "col_ids": labels}
+        sources, targets, row_ids, col_ids = numbering.finish()
+        arguments = {"shape": (len(row_ids), len(col_ids)), "row_ids": row_ids, "col_ids": col_ids}
     else:
         sources, targets = (end.finish() for end in ends)
-        arguments["shape"] = metadata.get("shape") or (vertex_count(sources, targets, relabel),) * 2
+        arguments["shape"] = metadata.get("shape") or shape_of_edges(sources, targets, relabel, bipartite)
     if len(names) > 2:
         weights.extend(_weights_of(pa.chunked_array([], chosen[2].type)))  # Sets the dtype if there are no rows.
     return {
@@ -121,17 +109,23 @@ def _weights_of(column: pa.ChunkedArray) -> Array:
     return from_column(column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column, "weight")
 
 
-def _numbering_for(source: pa.Field, target: pa.Field, relabel: bool | None) -> LabelNumbering | None:
+def _numbering_for(ends: list[pa.Field], relabel: bool | None, bipartite: bool) -> EndNumbering | None:
     """The numbering for these two columns of labels, or None if they already hold vertex numbers."""
-    types = [end.type.value_type if pa.types.is_dictionary(end.type) else end.type for end in (source, target)]
+    label_types = [_label_type(side) for side in ([ends[:1], ends[1:]] if bipartite else [ends])]
+    has_text = pa.large_string() in label_types
+    if has_text and relabel is False:
+        raise InputError("the vertices have text labels, so relabel cannot be False")
+    return EndNumbering(label_types) if has_text or relabel else None
+
+
+def _label_type(ends: list[pa.Field]) -> pa.DataType:
+    types = [end.type.value_type if pa.types.is_dictionary(end.type) else end.type for end in ends]
     if all(pa.types.is_integer(each) or pa.types.is_null(each) for each in types):
-        return LabelNumbering(pa.uint64() if pa.uint64() in types else pa.int64()) if relabel else None
-    for end, each in zip((source, target), types, strict=True):
+        return pa.uint64() if pa.uint64() in types else pa.int64()
+    for end, each in zip(ends, types, strict=True):
         if not (pa.types.is_integer(each) or each in (pa.string(), pa.large_string(), pa.string_view())):
             raise InputError(f"column {end.name!r} must hold integers or text to be vertices, but holds {end.type}")
-    if relabel is False:
-        raise InputError("the vertices have text labels, so relabel cannot be False")
-    return LabelNumbering(pa.large_string())
+    return pa.large_string()
 
 
 def _vertices(ids: Array, name: str, rows_before: int) -> Array:
@@ -142,42 +136,3 @@ def _vertices(ids: Array, name: str, rows_before: int) -> Array:
             f"{MAX_VERTICES - 1:,}; {RELABEL_ADVICE}"
         )
     return ids.astype(np.int32, copy=False)
-
-
-def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
-    """Where the source and the target are, if they have a usual pair of names, such as `FromNodeId` and `ToNodeId`."""
-    plain = [re.sub(r"node|vertex|id|[\W_]", "", name.lower()) for name in names]
-    plain = ["" if name.isdigit() else word for name, word in zip(names, plain, strict=True)]
-    return next(((plain.index(a), plain.index(b)) for a, b in _END_NAMES if a in plain and b in plain), None)
-
-
-def choose_columns(names: Sequence[str], wanted: Columns | None, holds_numbers: Callable[[int], bool]) -> list[int]:
-    """The positions of the source, the target and perhaps the weight.
-
-    Without `wanted`, columns are recognized by name. Failing that, the first two are the ends and the third the weight.
-    """
-    if wanted is not None:
-        return _positions(names, wanted)
-    if len(names) < 2:
-        raise InputError(f"a table of edges needs a source and a target column, but this one has {list(names)}")
-    # pandas and R save their row numbers as a first column without a name.
-    usable = range(len(names))[len(names) > 2 and not names[0] and bool(names[1]) :]
-    plain = [name.strip().lower() for name in names]
-    weight = [plain.index(name) for name in _WEIGHT_NAMES if name in plain][:1] if len(usable) > 2 else []
-    ends = list(named_ends(names) or [at for at in usable if at not in weight][:2])
-    third = [at for at in usable[2:3] if at not in ends and not plain[at].startswith("__index") and holds_numbers(at)]
-    return ends + (weight or third)
-
-
-def _positions(names: Sequence[str], wanted: Columns) -> list[int]:
-    if isinstance(wanted, str) or len(wanted) not in (2, 3):
-        raise InputError(f"columns is {wanted!r}; it must name the source, the target and perhaps the weight")
-    positions = []
-    for column in wanted:
-        if column not in (names if isinstance(column, str) else range(len(names))):
-            known = list(names) if any(names) else f"0 to {len(names) - 1}"
-            raise InputError(f"there is no column {column!r}; the columns are {known}")
-        positions.append(names.index(column) if isinstance(column, str) else int(column))
-    if len(set(positions)) < len(positions):
-        raise InputError(f"columns is {wanted!r}, which names one column twice")
-    return positions

@@ -198,10 +198,11 @@ class Graph(Value):
         *,
         columns: edge_table.Columns | None = None,
         relabel: bool | None = None,
+        bipartite: bool | None = None,
         device: str | None = None,
     ) -> Self:
         """The inverse of `to_arrow`. It also takes any other table of edges, with the options of `read_graph`."""
-        return cls.from_edges(**edge_table.read(table, columns, relabel), device=device)
+        return cls.from_edges(**edge_table.read(table, columns, relabel, bipartite), device=device)
 
     def to_arrow(self) -> pa.Table:
         """One row for each entry: `source`, `target` and, if there are weights, `weight`."""

@@ -48,15 +48,22 @@ def _distinct(labels: pa.Array) -> bool:
     return (ordered and pc.all(pc.less(labels[:-1], labels[1:])).as_py()) or len(labels.unique()) == len(labels)
 
 
-def vertex_count(sources: Array, targets: Array, relabel: bool | None, declared: int = 0) -> int:
-    """The number of vertices of an edge list whose ids are used as vertex numbers.
+def shape_of_edges(
+    sources: Array, targets: Array, relabel: bool | None, bipartite: bool, least: tuple[int, ...] = (0, 0)
+) -> tuple[int, int]:
+    """The shape of an edge list whose ids are used as vertex numbers: square, unless it is `bipartite`."""
+    if bipartite:
+        return _vertex_count([sources], relabel, least[0]), _vertex_count([targets], relabel, least[1])
+    vertices = _vertex_count([sources, targets], relabel, max(least))
+    return vertices, vertices
 
-    Unless `relabel` is False, raises for ids so sparse that a graph of few edges would take over 1 GiB.
-    """
-    needed = int(max(sources.max(initial=-1), targets.max(initial=-1))) + 1
-    if relabel is None and needed > max(declared, 1 << 28, 100 * len(sources)):
+
+def _vertex_count(ends: list[Array], relabel: bool | None, declared: int) -> int:
+    """Unless `relabel` is False, raises for ids so sparse that a graph of few edges would take over 1 GiB."""
+    needed, edges = max(int(each.max()) for each in ends) + 1 if len(ends[0]) else 0, len(ends[0])
+    if relabel is None and needed > max(declared, 1 << 28, 100 * edges):
         raise InputError(
-            f"the id {needed - 1} would make {needed:,} vertices for only {len(sources):,} edges; {RELABEL_ADVICE}; "
+            f"the id {needed - 1} would make {needed:,} vertices for only {edges:,} edges; {RELABEL_ADVICE}; "
             "relabel=False makes them all"
         )
     return max(needed, declared)

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import struct
 
 import numpy as np
 import pyarrow as pa
@@ -63,6 +64,15 @@ GOOD = {
     "windows.ply": (ASCII_PLY.replace("\n", "\r\n"), {}, SPACE),
     "little.ply.gz": (binary_ply("binary_little_endian", "<"), {}, SPACE),
     "big-without-suffix": (binary_ply("binary_big_endian", ">"), {}, SPACE),
+    "commas.xyz": ("1,5 -2,0\n300,0 4,0\n0,0 0,25\n", {"decimal": ","}, PLANE),
+    "counted.pts": ("3\n1.5 -2 7 -310 9\n300 4 8 -310 9\n0 .25 9 -310 9\n", {}, SPACE),
+    "two-scans.txt": ("1\r\n1.5 -2 7 1\r\n2\r\n300 4 8 1\r\n0 .25 9 1\r\n", {}, SPACE),
+    "uncounted.asc": ("1.5 -2 7 1\n300 4 8 1\n0 .25 9 1\n", {}, SPACE),
+    "slashed.xyz": ("//X Y Z R\n1.5 -2 7 1\n300 4 8 1\n0 .25 9 1\n", {}, SPACE),
+    "slashed.csv": ("// Scan 4\n//R,X,Y,Z\n3\n1,1.5,-2,7\n1,300,4,8\n1,0,.25,9\n", {}, SPACE),
+    "savetxt.xyz": ("# id x y\n1 1.5 -2\n2 300 4\n3 0 .25\n", {}, PLANE),
+    "shares.csv": ("//a/b,1.5,-2\n//a/c,300,4\n//a/d,0,.25\n", {"columns": (1, 2)}, PLANE),
+    "one-percent.mtx": ("%MatrixMarket matrix array real general\n1 2\n1.5\n3\n", {}, [[1.5, 3]]),
     "header-only.csv": ("x,y\n", {}, []),
 }
 
@@ -73,6 +83,32 @@ def test_formats(device, tmp_path, name):
     points = gf.read_points(saved(tmp_path, name, content), **options)
     assert (points.tolist(), device_of(points)) == (expected, device)
     assert len(gf.hilbert_order(points)) == len(expected)
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("format", ["ascii", "binary_little_endian", "binary_big_endian"])
+@pytest.mark.parametrize("lengths", [(2, 2, 2), (3, 0, 4)])
+def test_ply_with_comments_and_lists_anywhere(tmp_path, newline, format, lengths):
+    header = (
+        f"ply|comment Zo\xeb's end_header|format {format} 1.0|obj_info ascii|"
+        "element camera 3|property list uchar int a|"
+        "element vertex 3|property double z|property list ushort float views|property double x|property double y|"
+        "property uchar red|element face 3|property list uchar uint vertex_indices|element edge 0|end_header|"
+    )
+    lists = [(f"B{length}i", length, *range(length)) for length in lengths]
+    vertices = [(f"dH{n}fddB", z, n, *range(n), x, y, 10) for (x, y, z), n in zip(SPACE, lengths, strict=True)]
+    if format == "ascii":
+        body = [" ".join(map(str, row[1:])).encode() + newline for row in lists + vertices + lists]
+    else:
+        body = [struct.pack("<>"["big" in format] + row[0], *row[1:]) for row in lists + vertices + lists]
+    path = saved(tmp_path, "mesh.ply", header.encode("latin-1").replace(b"|", newline) + b"".join(body))
+    assert gf.read_points(path).tolist() == SPACE
+    assert gf.read_points(path, columns=[2, "red"]).tolist() == [[7, 10], [8, 10], [9, 10]]
+
+
+def test_a_text_ply_that_is_short_of_rows_warns(tmp_path):
+    with pytest.warns(gf.InputWarning, match="promises 4 rows in all, but the file has 3"):
+        assert gf.read_points(saved(tmp_path, "g.ply", ASCII_PLY.replace("end_", f"{FACE}end_"))).tolist() == SPACE
 
 
 def test_whole_numbers_are_integers_but_in_xyz(tmp_path):
@@ -96,12 +132,21 @@ BAD = {
     "vector.npy": (npy(np.zeros(3)), r"shape \(3,\)"),
     "wide.npy": (npy(np.zeros((2, 5))), "columns= chooses"),
     "objects.npy": (npy(np.array([[None, 1]])), "pickle"),
-    "cut.npy": (npy(np.zeros((9, 3)))[:-1], "EOF"),
+    "cut.npy": (npy(np.zeros((9, 3)))[:-1], "truncated"),
     "null.parquet": (parquet(x=[1, None], y=[1, 2]), "row 1 has no value in column 'x'"),
     "cut.parquet": (parquet(x=[1], y=[1])[:-9], "(?i)parquet"),
     "cut.ply": (ASCII_PLY[: ASCII_PLY.index("0 0.25")], "promises 3 vertices, but the file has 2"),
     "cut-binary.ply": (binary_ply("binary_little_endian", "<")[:-20], "PLY file is damaged"),
     "cut-header.ply": (ASCII_PLY[:40], "PLY file is damaged"),
+    "cut-faces.ply": (binary_ply("binary_big_endian", ">")[:-2], "promises 1 of the element 'face'"),
+    "long.ply": (binary_ply("binary_big_endian", ">") + b"more", "4 bytes more"),
+    "huge.ply.gz": (binary_ply("binary_big_endian", ">").replace(b"vertex 3", b"vertex %d" % 10**15), "file has 4"),
+    "word.ply": (ASCII_PLY.replace("300", "far"), "'far'"),
+    "narrow.ply": (ASCII_PLY.replace("property float z\n", ""), "should have 2 numbers"),
+    "type.ply": (ASCII_PLY.replace("float z", "real z"), "line 6: expected a PLY property"),
+    "huge.npy.gz": (npy(np.zeros((9, 3))).replace(b"9, 3), }" + b" " * 14, b"%d, 3), }" % 10**14), "truncated"),
+    "header.npy": (npy(np.zeros((9, 3))).replace(b"}", b" "), "header"),
+    "cut.pts": ("3\n1 2 3\n4 5 6\n", "promises 3 points, but the file has 2"),
     "other.ply": ("1 2 3\n", "does not start as a .ply file does"),
 }
 

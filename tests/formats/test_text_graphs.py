@@ -62,6 +62,13 @@ def test_content_decides_over_the_suffix(tmp_path, name, suffix):
     assert entries_of(read(tmp_path, f"g{suffix}", SAMPLES[name][0])) == SAMPLES[name][1]
 
 
+@pytest.mark.parametrize("banner", ["%MatrixMarket", "%% MatrixMarket", "%%%matrixmarket"])
+@pytest.mark.parametrize("name", ["g.mtx", "g.txt"])
+def test_matrix_market_banners_with_other_percent_signs(tmp_path, name, banner):
+    graph = read(tmp_path, name, f"{banner} matrix coordinate pattern symmetric \n4 4 1\n2 1\n")
+    assert (graph.shape, entries_of(graph)) == ((4, 4), [(0, 1), (1, 0)])
+
+
 def test_format_settles_what_the_content_cannot(tmp_path):
     text = "2 1\n2\n1\n"
     with pytest.raises(gf.InputError, match=r"line 1: .*format='snap'.*'metis'"):

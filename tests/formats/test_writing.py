@@ -1,4 +1,5 @@
 import gzip
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def test_entries_order_and_isolated_vertices_survive(device, round_trip, format)
 @pytest.mark.parametrize("format", UNDIRECTED)
 def test_undirected_graphs_survive(device, round_trip, format):
     pairs = [(a, b) for a, b in np.random.default_rng(0).integers(1, 20, (200, 2)).tolist() if a != b]
-    loops = [] if format == "metis" else [(3, 3)]
+    pairs, loops = (list({tuple(sorted(pair)) for pair in pairs}), []) if format == "metis" else (pairs, [(3, 3)])
     graph = from_pairs(pairs + [pair[::-1] for pair in pairs] + loops, (22, 22))
     back = round_trip(with_wide_offsets(graph), format)
     assert (back.shape, sorted(entries_of(back))) == ((22, 22), sorted(entries_of(graph)))
@@ -39,7 +40,8 @@ def test_undirected_graphs_survive(device, round_trip, format):
 @pytest.mark.parametrize("format", DIRECTED + UNDIRECTED)
 @pytest.mark.parametrize("vertices", [0, 1, 3])
 def test_graphs_without_edges(round_trip, format, vertices):
-    back = round_trip(from_pairs([], (vertices, vertices)), format)
+    with pytest.warns(gf.InputWarning, match="METIS itself refuses") if format == "metis" else nullcontext():
+        back = round_trip(from_pairs([], (vertices, vertices)), format)
     assert (back.shape, back.nnz) == ((vertices, vertices), 0)
 
 
@@ -89,6 +91,11 @@ def test_the_standard_syntax(tmp_path, name, text):
     assert gf.write_graph(from_pairs(PATH, (4, 4), [5, 5, 6, 6]), tmp_path / name).read_text() == text
 
 
+def test_metis_weights_beyond_32_bits_warn(round_trip):
+    with pytest.warns(gf.InputWarning, match="64-bit"):
+        assert round_trip(from_pairs(PATH[:2], weights=[2**31] * 2), "metis").weights.tolist() == [2**31] * 2
+
+
 def test_a_csv_file_is_plain(tmp_path):
     assert gf.write_graph(from_pairs([(0, 1)]), tmp_path / "g.csv").read_text() == "source,target\n0,1\n"
 
@@ -100,6 +107,11 @@ def test_a_csv_file_is_plain(tmp_path):
         ("g.graph", [(0, 1), (0, 1), (1, 0)], {}, "symmetric=True"),
         ("g.graph", [(0, 0)], {}, "drop_loops=True"),
         ("g.graph", [(0, 1), (1, 0)], {"weights": [1, 2]}, "differ in weight"),
+        ("g.graph", [(0, 1), (0, 2), (0, 1), (1, 0), (1, 0), (2, 0)], {}, "repeated edges"),
+        ("g.graph", [(0, 1), (1, 0)], {"weights": [0, 0]}, "positive.*drop_zeros=True"),
+        ("g.graph", [(0, 1), (1, 0)], {"weights": [-2, -2]}, "positive"),
+        ("g.graph", [(0, 1), (1, 0)], {"vertex_weights": [1, -1]}, "negative vertex weights"),
+        ("g.csv", [(0, 1)], {"row_ids": ["a", "b"], "col_ids": ["x", "y"]}, "isolated"),
         ("g.dimacs", [(0, 1)], {"weights": [0.5]}, "integer weights"),
         ("g.csv", [(0, 1)], {"weights": [1j]}, "complex"),
         ("g.csv", [(0, 1)], {"shape": (2, 3)}, "square"),

@@ -9,7 +9,7 @@ import pyarrow as pa
 from gpuflow.data.canonical import transposed
 from gpuflow.data.checks import first_true
 from gpuflow.data.device import Device, resolve_device, to_device
-from gpuflow.data.edge_table import Columns
+from gpuflow.data.edge_columns import Columns
 from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
 from gpuflow.formats.text.delimited import check_dialect_options, write_rows
@@ -31,6 +31,7 @@ class ReadOptions(NamedTuple):
     delimiter: str | None = None
     comments: str | None = None
     decimal: str = "."
+    bipartite: bool | None = None
 
     @classmethod
     def checked(cls, device: str | None = None, weight_dtype: Any = None, **for_edge_lists: Any) -> Self:

@@ -24,7 +24,10 @@ from gpuflow.formats.text.delimited import Dialect, parse_block, read_columns
 from gpuflow.formats.text.fields import Field, Integers, Reals
 from gpuflow.kernels.runtime.arrays import Array
 
-BANNER = "%%matrixmarket"
+# The Network Repository's files have one percent sign.
+BANNER = re.compile(
+    r"\s*(%%matrixmarket(?=\s|$)|%+\s*matrix ?market(?=\s+matrix\s+(coordinate|array)\s))", re.IGNORECASE
+)
 _DIALECT = Dialect(comments="%")
 # Loading SciPy and numba takes longer than pyarrow does for a smaller matrix.
 _MIN_SCIPY_ENTRIES = 1 << 16
@@ -72,10 +75,10 @@ def read(text: Text, options: ReadOptions) -> Graph:
 def _read_header(text: Text) -> _Header:
     expected = "the banner '%%MatrixMarket matrix LAYOUT FIELD SYMMETRY'"
     banner = text.take(expected)
-    words = banner.text.lower().split()
-    if len(words) != 5 or words[:2] != [BANNER, "matrix"]:
+    words = BANNER.sub("", banner.text, 1).lower().split()
+    if not BANNER.match(banner.text) or len(words) != 4 or words[0] != "matrix":
         raise banner.unexpected(expected)
-    layout, field, symmetry = words[2:]
+    layout, field, symmetry = words[1:]
     for word, choices in ((layout, ("coordinate", "array")), (field, _VALUES), (symmetry, _MIRRORS)):
         if word not in choices:
             raise banner.fault(f"expected one of {', '.join(choices)}, but found {word!r}")

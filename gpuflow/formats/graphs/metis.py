@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.builders import GrowingArray
+from gpuflow.data.canonical import transposed
 from gpuflow.data.checks import first_true
 from gpuflow.data.graph import MAX_VERTICES, Graph
-from gpuflow.errors import InputError
+from gpuflow.errors import InputError, warn_of_input
 from gpuflow.formats.graphs.edges import ReadOptions, check_undirected, integer_weights, slices_of
 from gpuflow.formats.text.blocks import Line, Text
 from gpuflow.formats.text.delimited import Dialect, parse_ragged_block, write_rows
@@ -155,6 +156,7 @@ def write(file: IO[bytes], graph: Graph) -> None:
     per_vertex = []
     if graph.vertex_weights is not None:
         per_vertex = list(np.atleast_2d(integer_weights(graph.vertex_weights, "METIS").T))
+    _check_metis_accepts(graph, weights, per_vertex)
     header = f"{graph.shape[0]} {graph.nnz // 2}"
     if per_vertex or weights is not None:
         header += f" 0{bool(per_vertex):d}{weights is not None:d}" + f" {len(per_vertex)}" * (len(per_vertex) > 1)
@@ -169,6 +171,25 @@ def write(file: IO[bytes], graph: Graph) -> None:
         if per_vertex:
             lines = pc.ascii_rtrim_whitespace(_spelled([*(column[first:end] for column in per_vertex), lines]))
         write_rows(file, [lines], ",")
+
+
+def _check_metis_accepts(graph: Graph, weights: Array | None, per_vertex: list[Array]) -> None:
+    """Refuse what the format forbids. Warn of what only METIS itself cannot read, unlike Chaco and `read`."""
+    if not graph._structure().canonical:
+        ordered = transposed(graph._with(weights=None))
+        rows = ordered._entry_rows()
+        if ((ordered.indices[1:] == ordered.indices[:-1]) & (rows[1:] == rows[:-1])).any():
+            raise InputError("METIS files hold no repeated edges; simplify(graph) merges them")
+    if weights is not None and (weights <= 0).any():
+        at = first_true(weights <= 0)
+        advice = "; simplify(graph, drop_zeros=True) removes zeros" * bool(weights[at] == 0)
+        raise InputError(f"METIS files hold positive edge weights, but weight {at} is {weights[at]}{advice}")
+    if any(column.min(initial=0) < 0 for column in per_vertex):
+        raise InputError("METIS files hold no negative vertex weights")
+    if not graph.nnz:
+        warn_of_input("METIS itself refuses a graph without edges")
+    if any(int(column.max(initial=0)) > INT32_MAX for column in (*per_vertex, *([] if weights is None else [weights]))):
+        warn_of_input(f"METIS reads weights above {INT32_MAX:,} only if it is built with 64-bit integers")
 
 
 def _spelled(columns: list[Array]) -> pa.Array:

@@ -35,7 +35,7 @@ def read(file: BinaryFile, options: ReadOptions) -> Graph:
             if not is_empty:
                 yield from (pa.Table.from_batches([batch]) for batch in parquet.iter_batches(rows, columns=names))
 
-        edges = edge_table.read_batches(schema, batches, options.columns, options.relabel)
+        edges = edge_table.read_batches(schema, batches, options.columns, options.relabel, options.bipartite)
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise InputError(str(error)) from None
     pa.default_memory_pool().release_unused()

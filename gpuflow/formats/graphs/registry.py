@@ -11,6 +11,7 @@ from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, reading_source, suffix_of, writing
 from gpuflow.formats.graphs import counted, dimacs, ecl, edge_list, galois, matrix_market, metis, parquet
 from gpuflow.formats.graphs.binary import BinaryFile
+from gpuflow.formats.graphs.edge_comments import KONECT
 from gpuflow.formats.graphs.edges import ReadOptions, exactly
 from gpuflow.formats.text.blocks import Text, shown
 from gpuflow.formats.text.delimited import is_number
@@ -18,7 +19,7 @@ from gpuflow.formats.text.delimited import is_number
 _HEAD_BYTES = 64
 # Up to these sizes the host builds and checks a graph sooner than the GPU's dozens of calls would.
 SMALL_TEXT_BYTES, SMALL_BINARY_BYTES = 1 << 18, 1 << 22
-_TABLE_OPTIONS = ("relabel", "columns")
+_TABLE_OPTIONS = ("relabel", "columns", "bipartite")
 _LIST_OPTIONS = (*_TABLE_OPTIONS, "header", "delimiter", "comments", "decimal")
 
 
@@ -117,7 +118,7 @@ def _text_format(text: Text, suffix: str) -> str:
     first = next(text.peek(), None)
     if first is None:
         raise InputError("the file is empty")
-    if first.text.lower().split()[0] == matrix_market.BANNER:
+    if matrix_market.BANNER.match(first.text):
         return "mtx"
     if re.fullmatch(r"\s*grid(\s+[0-9]+){3}\s*", first.text):
         raise InputError("this is an ISPD routing problem, not a graph; read it with read_design")
@@ -129,13 +130,15 @@ def _text_format(text: Text, suffix: str) -> str:
     if len(words) > 3 and words[0] == "p" and words[1] in _BY_PROBLEM:
         return _BY_PROBLEM[words[1]]
 
+    if KONECT.fullmatch(first.text) and by_suffix in (None, "edges"):  # Its files are called out.NAME.
+        return "snap"
     if by_suffix == "edges" and not counted.starts_with_counts(text):
         return "snap"
     if by_suffix and not FORMATS[by_suffix].binary:
         return by_suffix
     if suffix == ".gr" and not is_number(words[0]):
         raise problem.unexpected("a problem line such as 'p sp VERTICES EDGES' or 'p tw VERTICES EDGES'")
-    if not by_suffix and re.search("[,;]", problem.text):
+    if not by_suffix and re.search(r"[,;]|\}$", problem.text):
         return "csv"
     if not by_suffix and first.text.startswith("#"):
         return "snap"

@@ -1,9 +1,11 @@
 """Files of points: text columns, DIMACS `.co`, Matrix Market arrays, `.npy`, Parquet and PLY."""
 
 import io
+import math
 import numbers
+import tokenize
 from collections.abc import Sequence
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +17,9 @@ from gpuflow.data.points import as_points
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, reading_source, suffix_of, writing
 from gpuflow.formats.graphs import dimacs, matrix_market, parquet
-from gpuflow.formats.graphs.binary import BinaryFile
+from gpuflow.formats.graphs.binary import BinaryFile, check_size
 from gpuflow.formats.graphs.edges import ReadOptions, slices_of
+from gpuflow.formats.points import ply, scans
 from gpuflow.formats.text.blocks import Text
 from gpuflow.formats.text.delimited import Dialect, is_number, read_columns, sample_rows, write_rows
 from gpuflow.formats.text.fields import BadCell, Field, Integers, Letter, Numbers, Reals
@@ -24,9 +27,10 @@ from gpuflow.kernels.runtime.arrays import Array
 
 FORMATS = ("xyz", "xy", "csv", "co", "mtx", "npy", "parquet", "ply")
 _BY_SUFFIX = {f".{name}": name for name in FORMATS} | {".coords": "xyz", ".tsv": "csv", ".pq": "parquet"}
+_SCANNER_SUFFIXES = (".pts", ".asc", ".xyzn", ".xyzi", ".xyzrgb")
 _BY_MAGIC = {b"\x93NUMPY": "npy", parquet.MAGIC + b"\x15": "parquet", b"ply\n": "ply", b"ply\r": "ply"}
 _USUAL_NAMES = (("x", "y", "z"), ("x", "y"), ("lon", "lat"), ("lng", "lat"), ("long", "lat"), ("longitude", "latitude"))
-_ROW_NAMES = ("", "id", "index", "__index_level_0__")
+_ROW_NAMES = ("", "id", "index", "unnamed: 0", "__index_level_0__")
 
 Columns = Sequence[str | int] | None
 
@@ -48,19 +52,21 @@ def read(path: PathLike, format: str | None, columns: Columns, options: TextOpti
         format = format or next((name for magic, name in _BY_MAGIC.items() if head.startswith(magic)), None)
         if format == "parquet":
             return _read_parquet(BinaryFile.of(file, head), columns)
-        if format in ("npy", "ply"):
-            content = io.BytesIO(head + file.read())
-            return _chosen(_read_npy(content) if format == "npy" else _read_ply(content), columns)
+        if format == "npy":
+            return _chosen(_read_npy(head + file.read()), columns)
+        if format == "ply":
+            return _read_ply(head + file.read(), columns)
         text = Text(file, head)
-        format = format or _text_format(text, source.suffix(_BY_SUFFIX))
+        suffix = source.suffix(_BY_SUFFIX)
+        format = format or _text_format(text, suffix)
         if format in ("co", "mtx"):
             return _chosen(_read_dimacs(text) if format == "co" else _read_matrix_market(text), columns)
-        return _read_delimited(text, format, columns, options)
+        return _read_delimited(text, format, columns, options, suffix in _SCANNER_SUFFIXES)
 
 
 def _text_format(text: Text, suffix: str) -> str:
     first, problem = next(text.peek(), None), next(text.peek(dimacs.COMMENTS), None)
-    if first and first.text.lower().startswith(matrix_market.BANNER):
+    if first and matrix_market.BANNER.match(first.text):
         return "mtx"
     if problem and problem.text.split()[0] == "p" and " " in problem.text:
         return "co"
@@ -112,23 +118,31 @@ class _Coordinates(Numbers):
             raise BadCell(bad.row, bad.expected, self.advice) from None
 
 
-def _read_delimited(text: Text, format: str, columns: Columns, options: TextOptions) -> Array:
+def _read_delimited(text: Text, format: str, columns: Columns, options: TextOptions, is_scan: bool) -> Array:
+    comment = scans.skip_comments(text) if not options.header else None
     dialect, rows = sample_rows(text, delimiter=options.delimiter, decimal=options.decimal)
     if not rows:
         raise InputError("expected a point, but the file is empty or has only comments")
-    line, first = rows[0]
+    is_counted = not options.header and scans.starts_with_count(rows)
+    line, first = rows[is_counted]
     if sum(map(bool, first)) < 2:
         raise line.unexpected("2 or 3 coordinates (a title needs a '#' before it)")
     header = not any(map(is_number, first)) if options.header is None else options.header
+    names = [first[0].removeprefix("//"), *first[1:]] if header else scans.commented_names(comment, dialect, len(first))
     if header:
         text.skip_through(line)
-    elif columns is None and format != "csv":  # Scanners add colors and normals after the coordinates.
-        columns = range(min(len(format), len(first)))
-    chosen = choose_columns(first if header else _numbered(len(first)), columns)
+    # Scanners add colors and normals after the coordinates.
+    if columns is None and names is None and (format != "csv" or is_scan or is_counted):
+        columns = range(min(2 if format == "xy" else 3, len(first)))
+    chosen = choose_columns(names or _numbered(len(first)), columns)
+    if columns is None and format == "xy" and not header:
+        chosen = chosen[:2]
     advice = "columns= says which columns to read" + ", and decimal=',' takes a decimal comma" * (
         options.decimal == "."
     )
     kind = _Coordinates if format == "csv" else Reals
+    if is_counted:
+        return scans.read_counted(text, dialect, len(first), Reals("a number", advice=advice), chosen)
     fields: dict[int, Field] = {at: kind("a coordinate", advice=advice) for at in chosen}
     return np.column_stack(read_columns(text, dialect, len(first), fields))
 
@@ -157,9 +171,19 @@ def _read_matrix_market(text: Text) -> Array:
     return matrix_market.read(text, ReadOptions("cpu")).to_scipy().toarray()
 
 
-def _read_npy(file: IO[bytes]) -> Array:
+def _read_npy(content: bytes) -> Array:
+    npy, file = np.lib.format, io.BytesIO(content)
     try:
-        return np.lib.format.read_array(file, allow_pickle=False)
+        # NumPy allocates all that the header promises before it reads any.
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        size = file.tell() + math.prod(shape) * dtype.itemsize
+        if len(content) < size and not dtype.hasobject:
+            check_size(len(content), (size,), f"{dtype} values of shape {shape}")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
+    except (SyntaxError, TypeError, OverflowError, tokenize.TokenError):
+        raise InputError("the .npy header is damaged") from None
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -173,18 +197,10 @@ def _read_parquet(file: BinaryFile, columns: Columns) -> Array:
         raise InputError(str(error)) from None
 
 
-def _read_ply(file: IO[bytes]) -> Array:
-    from trimesh.exchange.ply import load_ply
-
-    try:
-        loaded = load_ply(file, fix_texture=False, skip_materials=True)  # fix_texture would split vertices.
-        promised = loaded["metadata"]["_ply_raw"]["vertex"]["length"]
-    except (ValueError, LookupError, TypeError) as error:  # trimesh has no error type of its own.
-        raise InputError(f"the PLY file is damaged, or of a kind that trimesh does not read: {error!r}") from None
-    vertices = loaded.get("vertices", np.empty((0, 3)))
-    if len(vertices) != promised:
-        raise InputError(f"the header promises {promised:,} vertices, but the file has {len(vertices):,}")
-    return vertices
+def _read_ply(content: bytes, columns: Columns) -> Array:
+    properties = ply.read_vertices(content)
+    names = sorted(properties, key=lambda name: {"x": 0, "y": 1, "z": 2}.get(name, 3))
+    return np.column_stack([properties[names[at]] for at in choose_columns(names, columns)])
 
 
 def writable_format(path: PathLike, dims: int) -> str:

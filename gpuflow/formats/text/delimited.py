@@ -35,7 +35,12 @@ from gpuflow.kernels.runtime.late import late_import
 
 pc = late_import("pyarrow.compute")
 
-_SAMPLE_LINES = 100
+SAMPLE_LINES = 100
+DECIMAL_COMMA = re.compile(r"[+-]?[0-9][0-9.]*,[0-9]+([eE][+-]?[0-9]+)?")
+_EMPTY_ROW = re.compile(r'([ \t,;|]|""(?!"))*')
+_NUMBER = re.compile(REAL, re.ASCII)
+# pyarrow reads hexadecimal integers, and lets those from 2^63 on wrap around.
+_HUGE_HEXADECIMAL = re.compile(rb"0[xX][89a-fA-F][0-9a-fA-F]{15}\b")
 _DELIMITERS = ("\t", ";", ",", "|", None)
 # Spreadsheet error values. In the first column they would be mistaken for comments.
 _SPREADSHEET_ERROR = re.compile(rb"#(?<![^\r\n]#)(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)(?=[\t,;|])")
@@ -69,20 +74,25 @@ class Row(NamedTuple):
 
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number, with a decimal point or a decimal comma."""
-    return re.fullmatch(REAL, cell.replace(",", "."), re.ASCII) is not None
+    return _NUMBER.fullmatch(cell.replace(",", ".")) is not None
 
 
 def sample_rows(
     text: Text, *, delimiter: str | None = None, comments: str = "#%", decimal: str = "."
 ) -> tuple[Dialect, list[Row]]:
     """Detect the table's dialect, and return its first rows unconsumed. A `delimiter` of `" "` means blanks."""
-    lines = list(islice((line for line in _records(text, comments) if line.text.strip(' \t,;|"')), _SAMPLE_LINES))
+    lines = list(
+        islice((line for line in _records(text, comments) if not _EMPTY_ROW.fullmatch(line.text)), SAMPLE_LINES)
+    )
     dialect = Dialect(None if delimiter == " " else delimiter, comments, True, decimal)
     # If splitting at whitespace gives only numbers, accept any mix of tabs and spaces.
-    if delimiter is None and not all(re.fullmatch(REAL, cell) for line in lines for cell in line.text.split()):
+    if delimiter is None and not all(_NUMBER.fullmatch(cell) for line in lines for cell in line.text.split()):
         dialect = max((replace(dialect, delimiter=each) for each in _DELIMITERS), key=lambda d: _fit(d, lines))
+        if dialect.delimiter == ",":
+            others = (replace(dialect, delimiter=each) for each in ("|", None))
+            dialect = next((other for other in others if _has_decimal_commas(other, lines)), dialect)
     rows = (Row(line, dialect.split(line.text)) for line in lines)
-    return dialect, [row for row in rows if any(row.cells)]
+    return dialect, [row for row in rows if any(row.cells) or '"' in row.line.text]
 
 
 def _records(text: Text, comments: str) -> Iterator[Line]:
@@ -91,7 +101,7 @@ def _records(text: Text, comments: str) -> Iterator[Line]:
     for line in lines:
         if line.text.lstrip()[0] in comments:
             continue
-        record, rest = line, islice(lines, _SAMPLE_LINES)
+        record, rest = line, islice(lines, SAMPLE_LINES)
         while _ends_within_quotes(record.text) and (more := next(rest, None)):
             record = more._replace(text=f"{record.text} {more.text}")
         yield record
@@ -107,6 +117,21 @@ def _fit(dialect: Dialect, lines: list[Line]) -> tuple[int, int]:
     agreeing = max((count for width, count in Counter(map(len, rows)).items() if width > 1), default=0)
     unquoted = (row for row, line in zip(rows, lines, strict=True) if '"' not in line.text)
     return agreeing, -sum(cell != cell.strip(",;|") for row in unquoted for cell in row)
+
+
+def _has_decimal_commas(dialect: Dialect, lines: list[Line]) -> bool:
+    """Whether rows such as `0 1 2,5`, which commas would split evenly too, are in `dialect`."""
+    rows = []
+    for line in lines:
+        rows.append(cells := dialect.split(line.text))
+        if not 1 < len(cells) == len(rows[0]) or not all(
+            DECIMAL_COMMA.fullmatch(cell) for cell in cells if "," in cell
+        ):
+            return False
+    if dialect.decimal == "," or all(is_number(cell) for cells in rows for cell in cells):
+        return True
+    # Labels may have blanks and end with a number, as in `Route 66,7`. But ends of edges occur on both sides.
+    return len(rows[0]) > 2 and not {cells[0] for cells in rows}.isdisjoint(cells[1] for cells in rows)
 
 
 def read_columns(text: Text, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Array]:
@@ -162,8 +187,17 @@ def _no_rows(fields: Mapping[int, Field]) -> list[Any]:
 
 def _parse_typed(strict: Array | bytes, dialect: Dialect, width: int, fields: Mapping[int, Field]) -> list[Any]:
     typed = _read_csv(strict, dialect, width, {at: field.arrow_type for at, field in fields.items()})
+    if _may_have_wrapped(typed, strict):
+        raise BadCell(0, "a decimal integer")
     columns = (field.accept(values) for field, values in zip(fields.values(), typed, strict=True))
     return [column for column in columns if column is not None]
+
+
+def _may_have_wrapped(columns: list[pa.Array], strict: Array | bytes) -> bool:
+    if not any(each.type == pa.int64() and np.from_dlpack(each).min(initial=0) < 0 for each in columns):
+        return False
+    text = bytes(strict)
+    return (b"x" in text or b"X" in text) and _HUGE_HEXADECIMAL.search(text) is not None
 
 
 def _parse_strict(
