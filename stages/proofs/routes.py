@@ -139,10 +139,12 @@ def _legal_steps(routes: Routes, net_count: int, shape: Shape, directions: str) 
 
 def _components(count: int, one: Array, other: Array) -> Array:
     """A label for each vertex's connected component, by hooking and pointer jumping. Independent of the kernels."""
-    labels = namespace(one).arange(count)
+    xp = namespace(one)
+    labels = xp.arange(count)
     while len(one):
-        falls = one > other
-        labels[one[falls]], labels[other[~falls]] = other[falls], one[~falls]
+        # Each root hooks to its least neighbor. With any other, a long wire that crosses n short ones takes n rounds.
+        # CuPy has no `minimum.at` for int64.
+        xp.minimum.at(labels.view(np.uint64), xp.maximum(one, other), xp.minimum(one, other).astype(np.uint64))
         while ((jumped := labels[labels]) != labels).any():
             labels = jumped
         one, other = labels[one], labels[other]

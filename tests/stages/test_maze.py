@@ -220,3 +220,15 @@ def test_verify_finds_faults(device, segments, cost, fault):
     routes = gf.Routes(np.array([[0, *row] for row in segments], int).reshape(-1, 7), [cost])
     with pytest.raises(gf.VerificationError, match=fault):
         gf.verify(gf.CostGrid(wire, via, directions), nets_of([(0, 0, 0), (0, 3, 0)]), routes)
+
+
+@pytest.mark.parametrize("shape", [(2, 36_000, 10), (2, 10, 36_000)])
+def test_verify_proves_a_net_unroutable_on_a_long_grid(device, shape):
+    """One wire here crosses 36,000 others, which must not take as many rounds."""
+    wire, via = np.ones(shape, np.int32), np.ones(shape, np.int32)
+    nets = gf.Nets([0, 2], [(0, 0, 0), (0, shape[1] - 1, shape[2] - 1)])
+    unrouted = gf.Routes(np.empty((0, 7), np.int32), np.array([-1]))
+    with pytest.raises(gf.VerificationError, match="can be connected"):
+        gf.verify(gf.CostGrid(wire, via, "xy"), nets, unrouted)
+    wire[:, -2:, -2:] = via[:, -1, -1] = -1
+    gf.verify(gf.CostGrid(wire, via, "xy"), nets, unrouted)
