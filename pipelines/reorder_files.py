@@ -1,10 +1,7 @@
 """The stages that reordering a file needs in addition to `hilbert_order` and `reorder`."""
 
 import importlib.util
-import os
 from typing import Any
-
-import pyarrow as pa
 
 from gpuflow.data.array_interop import take_rows
 from gpuflow.data.checks import check_choice
@@ -87,17 +84,13 @@ def sort_data_set(
 
     if importlib.util.find_spec("pandas") is None:
         raise GpuflowError("sorting a folder of Parquet files needs pandas: install gpuflow's extra dataframe")
-    from dask.dataframe import read_parquet
+    from gpuflow.formats import data_sets
 
     system, inner = locate(output)
     if system.exists(inner):
         raise InputError(f"{output} exists; a sorted data set needs a new folder")
-    try:
-        frame = read_parquet(os.fspath(path), dtype_backend="pyarrow")
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"{path}: {error}") from None
+    frame, schema = data_sets.read(path)
     names = [frame.columns[at] for at in choose_columns(list(frame.columns), columns)]
     bounds = None if bits is None else _as_bounds(table_extents(frame, names))
     ordered = hilbert_sort(frame, names, bits=bits, bounds=bounds, device=device)
-    ordered.to_parquet(os.fspath(output), write_index=frame.index.name is not None)
-    return {"rows": len(frame), "columns": ",".join(names)}
+    return {"rows": data_sets.write(ordered, schema, output), "columns": ",".join(names)}

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -55,10 +57,22 @@ def read(path: PathLike) -> TableFile:
         head = file.read(5)
         try:
             if head == parquet.MAGIC + b"\x15":
-                return TableFile(pq.read_table(BinaryFile.of(file, head).seekable()), None)
+                return TableFile(with_index_column(pq.read_table(BinaryFile.of(file, head).seekable())), None)
             return _read_csv(head + file.read())
         except pa.ArrowException as error:
             raise InputError(str(error)) from None
+
+
+def with_index_column(table: pa.Table, first_row: int = 0) -> pa.Table:
+    """pandas stores a named index of evenly spaced integers only in the metadata. A column moves with the rows."""
+    entry = table.schema.pandas_metadata or {}
+    match entry.get("index_columns"):
+        case [{"name": str(name), "start": start, "step": step}] if name not in table.column_names:
+            described = {"name": name, "field_name": name, "pandas_type": "int64", "numpy_type": "int64"}
+            entry |= {"index_columns": [name], "columns": [*entry["columns"], described | {"metadata": None}]}
+            table = table.append_column(name, [start + step * np.arange(first_row, first_row + len(table))])
+            return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(entry)})
+    return table
 
 
 def _read_csv(content: bytes) -> TableFile:

@@ -64,7 +64,6 @@ def test_cells_that_need_quotes_keep_them(folder):
     assert pq.read_table("twice.parquet")["a,b"].to_pylist() == ["plain", 'say "hi",\nthen go']
 
 
-@pytest.mark.filterwarnings("ignore:The inplace keyword")  # pandas, of how dask reads Parquet
 def test_a_folder_of_parquet_files(folder):
     pytest.importorskip("pandas")
     x, y = np.random.default_rng(0).random((2, 600))
@@ -75,6 +74,84 @@ def test_a_folder_of_parquet_files(folder):
     assert reorder("parts", "sorted")["rows"] == 600
     assert pq.read_table("sorted").to_pydict() == gf.hilbert_sort(table, ["x", "y"]).to_pydict()
     assert "needs a new folder" in reorder("parts", "sorted")
+
+
+def test_a_sorted_folder_keeps_its_types_and_its_parts_are_in_order_by_name(folder):
+    pandas = pytest.importorskip("pandas")
+    x, y = np.random.default_rng(0).random((2, 240))
+    columns = {
+        "tags": [["a", "b"], None, []] * 80,
+        "place": [{"floor": 1, "wing": "w"}, None] * 120,
+        "extra": pa.array([[("k", 1)], []] * 120, pa.map_(pa.string(), pa.int8())),
+        "vector": pa.array([[1, 2]] * 240, pa.list_(pa.float32(), 2)),
+        "kind": pa.array(["b", "a", None] * 80).dictionary_encode(),
+        "time": pa.array(range(240), pa.timestamp("ms", "Europe/Oslo")),
+        "price": pa.array([1, None] * 120, pa.decimal128(5, 2)),
+        "shape": [b"\x01\xff"] * 240,
+        "nothing": pa.nulls(240),
+    }
+    table = pa.table({"x": x, "y": y, **columns}, metadata={"licence": "CC0"})
+    table = table.cast(table.schema.set(0, pa.field("x", pa.float64(), False, {"unit": "m"})))
+    for part in range(12):
+        gf.write_parquet(table[20 * part :][:20], f"parts/{part}.parquet")
+    (folder / "parts/_SUCCESS").touch()
+    (folder / "parts/README.md").touch()
+    assert reorder("parts", "sorted")["rows"] == 240
+    files = sorted((folder / "sorted").iterdir())
+    assert len(files) > 10
+    assert pq.read_schema(files[-1]).equals(pq.read_schema("parts/0.parquet"), check_metadata=True)
+    assert [row for file in files for row in pq.read_table(file).to_pylist()] == gf.hilbert_sort(
+        table, ["x", "y"]
+    ).to_pylist()
+    assert len(pandas.read_parquet("sorted")) == 240
+
+
+def test_a_sorted_folder_has_geoparquet_metadata_that_holds_for_every_part(folder):
+    pytest.importorskip("pandas")
+
+    def geo(**column):
+        return {
+            "version": "1.0.0",
+            "primary_column": "geometry",
+            "columns": {"geometry": {"encoding": "WKB", **column}},
+        }
+
+    def write(name, x, entry):
+        gf.write_parquet(pa.table({"x": x, "y": x, "geometry": [b"", b""]}, metadata={"geo": json.dumps(entry)}), name)
+
+    write("wells/0.parquet", [0, 9], geo(geometry_types=["Point"], bbox=[0, 0, 9, 9]))
+    write("wells/1.parquet", [-1, 5], geo(geometry_types=["Polygon"], bbox=[-1, -1, 5, 5]))
+    reorder("wells", "sorted")
+    found = [json.loads(pq.read_schema(file).metadata[b"geo"]) for file in (folder / "sorted").iterdir()]
+    assert found == [geo(geometry_types=["Point", "Polygon"], bbox=[-1, -1, 9, 9])] * max(len(found), 1)
+    write("wells/2.parquet", [1, 2], geo(crs={"id": {"authority": "EPSG", "code": 3857}}))
+    assert "differ in the crs" in " ".join(reorder("wells", "mixed").split())
+
+
+def test_a_sorted_folder_keeps_an_index_partition_keys_and_late_columns(folder):
+    pandas = pytest.importorskip("pandas")
+    lists = pandas.array([[1], [2]], pandas.ArrowDtype(pa.list_(pa.int64())))
+    for year, more in ((2020, {}), (2021, {"note": ["n", "m"]})):
+        (folder / f"trips/year={year}").mkdir(parents=True)
+        frame = pandas.DataFrame({"x": [year, 0], "y": [0, year], "id": [year, -year], "stops": lists, **more})
+        frame.set_index("id").to_parquet(f"trips/year={year}/0.parquet")
+    reorder("trips", "sorted")
+    frame = pandas.read_parquet("sorted")
+    assert frame["year"].to_dict() == {2020: 2020, -2020: 2020, 2021: 2021, -2021: 2021}
+    assert frame["note"].dropna().to_dict() == {2021: "n", -2021: "m"}
+
+
+def test_an_index_that_pandas_stores_as_a_range_moves_with_its_rows(folder, monkeypatch):
+    pandas = pytest.importorskip("pandas")
+    monkeypatch.setattr("gpuflow.formats.data_sets._PARTITION_BYTES", 1)
+    frame = pandas.DataFrame(
+        np.random.default_rng(0).random((30, 2)), pandas.RangeIndex(5, 65, 2, name="id"), ["x", "y"]
+    )
+    (folder / "parts").mkdir()
+    frame.to_parquet("parts/0.parquet", row_group_size=10)
+    for source, output in (("parts/0.parquet", "out.parquet"), ("parts", "out")):
+        reorder(source, output)
+        assert pandas.read_parquet(output).equals(gf.hilbert_sort(frame, ["x", "y"]))
 
 
 @pytest.mark.parametrize(
@@ -96,7 +173,6 @@ def test_a_failure_is_explained_and_writes_nothing(folder, arguments, message):
     assert not list(folder.glob("out*"))
 
 
-@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_bits_scale_integer_coordinates_too(device, folder):
     pytest.importorskip("pandas")
     corners = {"x": [-7000, 9000, -7000, 9000], "y": [-50, 300, 300, -50], "id": [0, 1, 2, 3]}
