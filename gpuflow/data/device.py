@@ -1,9 +1,14 @@
 """Choosing a device, and moving arrays to it."""
 
+import atexit
 import functools
+import importlib.util
 import os
 import shutil
+import sys
+import tempfile
 import warnings
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -15,22 +20,42 @@ from gpuflow.kernels.runtime.driver import start_driver
 Device = Literal["cpu", "cuda"]
 
 _INSTALL = "install gpuflow's extra cuda13, or cuda12 for an NVIDIA driver older than 580"
+_TURING = (7, 5)
 
 
 @functools.cache
 def gpu_obstacle() -> str | None:
     """Why this process cannot use a GPU, or None if it can."""
     start_driver()
+    _give_cupy_a_cache_folder()
     try:
         import cupy
 
         cupy.cuda.runtime.getDeviceCount()
+        major, minor = divmod(int(cupy.cuda.Device().compute_capability), 10)
     except ImportError as error:
         reason = "is not installed" if error.name == "cupy" else f"does not load ({error})"
         return f"CuPy {reason}: {_INSTALL}"
+    except OSError as error:
+        return f"CuPy does not load ({error}): CUPY_CACHE_DIR must name a folder that can be written"
     except RuntimeError as error:
         return f"CuPy finds no usable GPU ({error}): check the NVIDIA driver, and {_INSTALL}"
+    if (major, minor) < _TURING:
+        return f"The GPU has compute capability {major}.{minor}, but gpuflow needs 7.5 (Turing) or later"
     return None
+
+
+def _give_cupy_a_cache_folder() -> None:
+    """`import cupy` fails without a home folder that it can write to. A temporary one then serves this process."""
+    if "CUPY_CACHE_DIR" in os.environ or "cupy" in sys.modules or not importlib.util.find_spec("cupy"):
+        return
+    default = os.path.expanduser("~/.cupy/kernel_cache")
+    with suppress(OSError):
+        os.makedirs(default, exist_ok=True)
+    if not os.access(default, os.W_OK):
+        with suppress(OSError):
+            os.environ["CUPY_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="gpuflow-")
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
 @functools.cache

@@ -2,6 +2,8 @@ import functools
 import pickle
 import sys
 import warnings
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -31,6 +33,16 @@ def test_auto_warns_once_of_a_gpu_that_it_cannot_use(driver_without_cupy):
         warnings.simplefilter("always")
         assert [from_pairs([]).device for _ in range(2)] == ["cpu", "cpu"]
     assert ["runs on the CPU" in str(warning.message) for warning in caught] == [True]
+
+
+@pytest.mark.parametrize(("capability", "chosen"), [("61", "cpu"), ("70", "cpu"), ("75", "cuda"), ("120", "cuda")])
+def test_auto_takes_no_gpu_older_than_turing(driver_without_cupy, monkeypatch, capability, chosen):
+    runtime, card = SimpleNamespace(getDeviceCount=lambda: 1), SimpleNamespace(compute_capability=capability)
+    monkeypatch.setitem(
+        sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(runtime=runtime, Device=lambda: card))
+    )
+    with pytest.warns(UserWarning, match="Turing") if chosen == "cpu" else nullcontext():
+        assert devices.resolve_device() == chosen
 
 
 def test_an_unknown_device_is_named(monkeypatch):

@@ -32,7 +32,9 @@ class GpuArray(np.ndarray):
 
 
 class Device:
-    def __init__(self, number):
+    compute_capability = "90"
+
+    def __init__(self, number=None):
         self.number, self.attributes = number, {"MultiProcessorCount": 4}
 
     def __enter__(self):
