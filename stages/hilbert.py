@@ -123,9 +123,9 @@ def hilbert_order(
     with on_stream_of(points):
         checked = as_points(points, axes)
         check_integer("the number of points", checked.size, 0, INT32_MAX)
-        return Permutation._assemble(
-            order=order_of(checked, bits, bounds, out_of_range, _checked_batch(batch, checked))
-        )
+        order = order_of(checked, bits, bounds, out_of_range, _checked_batch(batch, checked))
+        has_options = any(option is not None for option in (bits, bounds, axes, batch))
+        return Permutation._assemble(order=order, _made_with_options=has_options)
 
 
 def order_of(points: Points, bits: int | None, bounds: Any, out_of_range: OutOfRange, batch: Array | None) -> Array:

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.errors import InputError
+from gpuflow.errors import InputError, warn_of_input
 from gpuflow.kernels.runtime.arrays import Array, to_host
 
 _METADATA_KEY = b"gpuflow"
+# pandas drops a table's metadata, all but the `attributes` of its own entry, which become `DataFrame.attrs`.
+_PANDAS_KEY = b"pandas"
+_MAX_PANDAS_BYTES = 4 << 20
 
 
 def to_column(array: Array) -> pa.Array:
@@ -34,8 +37,8 @@ def from_column(column: pa.Array | pa.ChunkedArray, name: str) -> Array:
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_fixed_size_list(column.type):
         return from_column(column.flatten(), name).reshape(len(column), column.type.list_size)
-    if pa.types.is_struct(column.type) and [field.name for field in column.type] == ["real", "imag"]:
-        real, imag = (from_column(part, name) for part in column.flatten())
+    if pa.types.is_struct(column.type) and {field.name for field in column.type} == {"real", "imag"}:
+        real, imag = (from_column(column.field(part), name) for part in ("real", "imag"))
         return np.stack([real, imag], axis=1).view(np.result_type(real, np.complex64)).reshape(-1)
     return column.to_numpy(zero_copy_only=False)
 
@@ -43,14 +46,47 @@ def from_column(column: pa.Array | pa.ChunkedArray, name: str) -> Array:
 def table_with_metadata(columns: Mapping[str, Array], kind: str, version: int, **metadata: Any) -> pa.Table:
     """A table whose metadata says which type it holds, in which format version, and the JSON `metadata`."""
     text = json.dumps({"type": kind, "version": version, **metadata})
-    return pa.table({name: to_column(array) for name, array in columns.items()}, metadata={_METADATA_KEY: text})
+    copy = text if len(text) <= _MAX_PANDAS_BYTES else json.dumps({"type": kind, "version": version, "lost": True})
+    for_pandas = f'{{"index_columns": [], "columns": [], "attributes": {{"gpuflow": {json.dumps(copy)}}}}}'
+    arrays = [to_column(array) for array in columns.values()]
+    return pa.Table.from_arrays(arrays, list(columns), metadata={_METADATA_KEY: text, _PANDAS_KEY: for_pandas})
+
+
+def has_own_metadata(schema: pa.Schema) -> bool:
+    """False for a table that has come through pandas, whose copy of the metadata outlives any edit."""
+    return _METADATA_KEY in (schema.metadata or {})
+
+
+def _copy_from_pandas(schema: pa.Schema, kind: str) -> str | None:
+    try:
+        text: str = schema.pandas_metadata["attributes"]["gpuflow"]
+        metadata = json.loads(text)
+        if metadata["type"] != kind:  # The frame was made into something else.
+            return None
+    except (TypeError, KeyError, ValueError):
+        return None
+    if metadata.get("lost"):
+        warn_of_lost_metadata(f"its {kind} is built from the rows alone")
+    return None if metadata.get("lost") else text
+
+
+def warn_of_lost_metadata(consequence: str) -> None:
+    advice = "table.replace_schema_metadata(original.schema.metadata) puts it back"
+    warn_of_input(f"the table has none of the metadata of to_arrow, so {consequence}; {advice}")
+
+
+def looks_stripped(table: pa.Table, *names: str) -> bool:
+    """Whether a table without metadata begins with the int32 columns `names`, as those of `to_arrow` do."""
+    fields, metadata = [(field.name, field.type) for field in table.schema], table.schema.metadata or {}
+    is_bare = _METADATA_KEY not in metadata and b'"gpuflow"' not in metadata.get(_PANDAS_KEY, b"")
+    return is_bare and fields[: len(names)] == [(name, pa.int32()) for name in names]
 
 
 def read_metadata(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
     """What `table_with_metadata` stored, for a `kind` up to format `version`. Empty if there is none."""
     if not isinstance(table, pa.Table):
         raise InputError(f"{kind}.from_arrow needs a pyarrow Table, not {type(table).__name__}")
-    text = (table.schema.metadata or {}).get(_METADATA_KEY)
+    text = (table.schema.metadata or {}).get(_METADATA_KEY) or _copy_from_pandas(table.schema, kind)
     if text is None:
         return {}
     try:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from gpuflow.data.array_interop import take_rows
 from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import first_true, index_vector
 from gpuflow.data.device import Device, resolve_device, to_device
@@ -105,12 +106,14 @@ class BlockForm(Value):
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         ids = unpack_ids(read_metadata(table, "BlockForm", _VERSION))
         blocks = index_vector(from_column(required_column(table, "block"), "block"), "block", len(table), "cpu")
-        if (falls := np.diff(blocks) < 0).any():
-            raise InputError(f"the table is out of order: column 'block' falls after row {first_true(falls)}")
         target, sides = resolve_device(device), ("row", "col")
+        # The rows may have been sorted. Any order of a block's pairs serves, with the unmatched ones at the ends.
+        no_row, no_col = (required_column(table, side).is_null(nan_is_null=True).to_numpy() for side in sides)
+        order = np.argsort(3 * blocks.astype(np.int64) - no_row + no_col, kind="stable")
+        table, blocks = take_rows(table.select(sides), order), blocks[order]
         rows, cols = (Permutation(to_device(read_positions(table, side, ids), target)) for side in sides)
         numbers = np.arange(blocks.max(initial=-1) + 2)
-        row_offsets, col_offsets = (blocks[table[side].is_valid().to_numpy()].searchsorted(numbers) for side in sides)
+        row_offsets, col_offsets = (blocks[~missing[order]].searchsorted(numbers) for missing in (no_row, no_col))
         return cls(rows, cols, row_offsets, col_offsets, **ids)
 
     def summary(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import as_array, check_choice, check_integer, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
-from gpuflow.data.ids import Ids, as_ids, id_column
+from gpuflow.data.ids import Ids, as_ids, id_column, order_metadata, vertex_order
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.value import Value, read_only
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace
@@ -65,28 +65,18 @@ class Coloring(Value):
     def to_arrow(self) -> pa.Table:
         """One row for each vertex: its id in `vertex` (or `column`), and `color`."""
         columns = {_ID_COLUMN[self.kind]: id_column(self.ids, len(self.colors)), "color": self.colors}
-        return table_with_metadata(columns, "Coloring", _VERSION, has_ids=self.ids is not None)
+        return table_with_metadata(columns, "Coloring", _VERSION, **order_metadata(self.ids))
 
     @classmethod
-    def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
+    def from_arrow(cls, table: pa.Table, *, ids: Any = None, device: str | None = None) -> Self:
+        """The inverse of `to_arrow`, in any order of rows. Without the metadata, the graph's `ids` give the order."""
         metadata = read_metadata(table, "Coloring", _VERSION)
         kind = "columns" if _ID_COLUMN["columns"] in table.column_names else "vertices"
         vertices = required_column(table, _ID_COLUMN[kind])
         colors = index_vector(from_column(required_column(table, "color"), "color"), "color", INT32_MAX, "cpu")
-        # The user may have sorted the rows. If rows were dropped too, the remaining vertex numbers become the ids.
-        order = None if metadata.get("has_ids") else _order_of_numbers(from_column(vertices, _ID_COLUMN[kind]))
-        if order is not None:
-            colors = colors[order]
+        order, ids = vertex_order(vertices, _ID_COLUMN[kind], metadata, ids)
         count = int(colors.max(initial=-1)) + 1
-        return cls(to_device(colors, resolve_device(device)), count, vertices if order is None else None, kind)
+        return cls(to_device(colors[order], resolve_device(device)), count, ids, kind)
 
     def summary(self) -> dict[str, Any]:
         return {"colors" if self.kind == "vertices" else "column_colors": self.count}
-
-
-def _order_of_numbers(labels: Array) -> Array | None:
-    """The order that sorts `labels`, if they are a permutation of 0 to n - 1; else None."""
-    if labels.dtype.kind not in "iu":
-        return None
-    order = np.argsort(labels, kind="stable")
-    return order if np.array_equal(labels[order], np.arange(len(labels))) else None

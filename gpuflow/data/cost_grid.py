@@ -9,10 +9,11 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import as_array, first_true
 from gpuflow.data.device import Device, resolve_device, to_device
+from gpuflow.data.row_order import check_row_order, row_checksums
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS, TILE
-from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
 _VERSION = 1
 
@@ -44,8 +45,9 @@ class CostGrid(Value):
 
     def to_arrow(self) -> pa.Table:
         """One row for each cell, in the order of the arrays: `wire` and `via`."""
-        columns = {"wire": self.wire.reshape(-1), "via": self.via.reshape(-1)}
-        return table_with_metadata(columns, "CostGrid", _VERSION, shape=self.shape, directions=self.directions)
+        columns = {"wire": to_host(self.wire).reshape(-1), "via": to_host(self.via).reshape(-1)}
+        metadata = {"shape": self.shape, "directions": self.directions, "checksums": row_checksums(columns)}
+        return table_with_metadata(columns, "CostGrid", _VERSION, **metadata)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
@@ -74,7 +76,9 @@ def grid_column(table: pa.Table, name: str, metadata: dict[str, Any]) -> Array:
     """A column with a row for each cell, in the shape that `metadata` records."""
     if "shape" not in metadata or np.prod(metadata["shape"]) != table.num_rows:
         raise InputError("the table has lost rows or metadata since to_arrow made it")
-    return from_column(required_column(table, name), name).reshape(metadata["shape"])
+    cells = from_column(required_column(table, name), name)
+    check_row_order(cells, name, metadata)
+    return cells.reshape(metadata["shape"])
 
 
 def _prices(array: Array, name: str, device: Device) -> Array:

@@ -13,11 +13,12 @@ from gpuflow.data.cost_grid import check_layers, grid_column
 from gpuflow.data.design_options import MAX_WIDTH, Geometry, from_options, to_rules
 from gpuflow.data.device import resolve_device, to_device
 from gpuflow.data.nets import Nets
+from gpuflow.data.row_order import row_checksums
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.route.grid_state import MAX_NETS
 from gpuflow.kernels.route.metric import Metric, Rules
-from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
 # Stored routes hold a design's metadata, so a new version of it is a new version of theirs too.
 _VERSION = 1
@@ -112,7 +113,8 @@ class Design(Value):
 
     def to_arrow(self) -> pa.Table:
         """One row for each cell, in the order of the array: `capacity`. The nets are in the metadata."""
-        return table_with_metadata({"capacity": self.capacity.reshape(-1)}, "Design", _VERSION, **self._metadata())
+        columns = {"capacity": to_host(self.capacity).reshape(-1)}
+        return table_with_metadata(columns, "Design", _VERSION, checksums=row_checksums(columns), **self._metadata())
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:

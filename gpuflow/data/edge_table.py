@@ -1,18 +1,26 @@
 """A graph as an Arrow table of edges."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, pack_column, read_metadata, table_with_metadata, unpack_column
+from gpuflow.data.arrow import (
+    from_column,
+    has_own_metadata,
+    pack_column,
+    read_metadata,
+    table_with_metadata,
+    unpack_column,
+)
 from gpuflow.data.builders import EndNumbering, GrowingArray
 from gpuflow.data.checks import first_true
 from gpuflow.data.csr import Csr
 from gpuflow.data.edge_columns import Columns as Columns
 from gpuflow.data.edge_columns import choose_columns, declares_two_sides
-from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, positions_of, shape_of_edges, take_ids
+from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, as_one_array, positions_of, shape_of_edges, take_ids
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
 
@@ -33,7 +41,8 @@ def write(graph: Csr) -> pa.Table:
 
 def read(table: pa.Table, columns: Columns | None, relabel: bool | None, bipartite: bool | None) -> dict[str, Any]:
     """The arguments of `Graph.from_edges` for the edges in `table`."""
-    read_metadata(table, "Graph", _VERSION)
+    if not isinstance(table, pa.Table):
+        read_metadata(table, "Graph", _VERSION)  # Raises.
     return read_batches(table.schema, lambda names, _: [table.select(names)], columns, relabel, bipartite)
 
 
@@ -45,13 +54,34 @@ def read_batches(
     bipartite: bool | None,
 ) -> dict[str, Any]:
     """Like `read`, for a streamed table: `batches(names, rows)` yields the named columns, `rows` rows at a time."""
+    if not has_own_metadata(schema) and (columns is not None or relabel or schema.names[:2] != ["source", "target"]):
+        schema = schema.remove_metadata()
     metadata = read_metadata(pa.Table.from_batches([], schema), "Graph", _VERSION)
+    if metadata and not has_own_metadata(schema):
+        with suppress(InputError):
+            edges = _read_edges(schema, metadata, batches, columns, relabel, bipartite)
+            ends = zip((edges["sources"], edges["targets"]), edges["shape"], strict=True)
+            if all(end.max(initial=-1) < count for end, count in ends):
+                return edges
+        metadata = {}  # It was edited in pandas, and is another graph now.
+    return _read_edges(schema, metadata, batches, columns, relabel, bipartite)
+
+
+def _read_edges(
+    schema: pa.Schema,
+    metadata: dict[str, Any],
+    batches: Callable[[list[str], int], Iterable[pa.Table]],
+    columns: Columns | None,
+    relabel: bool | None,
+    bipartite: bool | None,
+) -> dict[str, Any]:
     arguments = _per_vertex_arrays(metadata)
     chosen = [schema.field(at) for at in choose_columns(schema.names, columns, lambda at: _is_number(schema.types[at]))]
     names = [field.name for field in chosen]
     if repeated := [name for name in names if schema.names.count(name) > 1]:
         raise InputError(f"the table has several columns named {repeated[0]!r}")
-    if len(chosen) > 2 and not _is_number(chosen[2].type):
+    # pandas gives no type to a column of complex numbers without rows.
+    if len(chosen) > 2 and not (_is_number(chosen[2].type) or pa.types.is_null(chosen[2].type)):
         raise InputError(f"column {names[2]!r} must hold numbers to be the weights, but holds {chosen[2].type}")
     ids = arguments.get("row_ids"), arguments.get("col_ids")
     bipartite = declares_two_sides(names[0], names[1]) if bipartite is None else bipartite
@@ -64,7 +94,7 @@ def read_batches(
                 row = rows_before + batch[name].is_null().index(True).as_py()
                 raise InputError(f"column {name!r} has no value in row {row}")
         if numbering:
-            numbering.extend(batch[names[0]].combine_chunks(), batch[names[1]].combine_chunks())
+            numbering.extend(as_one_array(batch[names[0]]), as_one_array(batch[names[1]]))
         else:
             for end, name, known in zip(ends, names, ids, strict=False):
                 end.extend(_vertices(positions_of(batch[name], name, known, rows_before), name, rows_before))
@@ -100,13 +130,14 @@ def _per_vertex_arrays(metadata: dict[str, Any]) -> dict[str, Any]:
 
 def _is_number(arrow_type: pa.DataType) -> bool:
     if pa.types.is_struct(arrow_type):
-        return [field.name for field in arrow_type if pa.types.is_floating(field.type)] == ["real", "imag"]
+        return {field.name for field in arrow_type if pa.types.is_floating(field.type)} == {"real", "imag"}
     kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
     return any(is_kind(arrow_type) for is_kind in kinds)
 
 
 def _weights_of(column: pa.ChunkedArray) -> Array:
-    return from_column(column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column, "weight")
+    as_floats = pa.types.is_decimal(column.type) or pa.types.is_null(column.type)
+    return from_column(column.cast(pa.float64()) if as_floats else column, "weight")
 
 
 def _numbering_for(ends: list[pa.Field], relabel: bool | None, bipartite: bool) -> EndNumbering | None:

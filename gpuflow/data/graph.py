@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data import edge_table, interop
+from gpuflow.data.arrow import looks_stripped, warn_of_lost_metadata
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
 from gpuflow.data.ids import MAX_VERTICES as MAX_VERTICES
@@ -199,10 +200,19 @@ class Graph(Value):
         columns: edge_table.Columns | None = None,
         relabel: bool | None = None,
         bipartite: bool | None = None,
+        shape: tuple[int, int] | None = None,
         device: str | None = None,
     ) -> Self:
-        """The inverse of `to_arrow`. It also takes any other table of edges, with the options of `read_graph`."""
-        return cls.from_edges(**edge_table.read(table, columns, relabel, bipartite), device=device)
+        """The inverse of `to_arrow`. It also takes any other table of edges, with the options of `read_graph`.
+
+        `shape` is for a table of vertex numbers whose metadata does not tell it.
+        """
+        edges = edge_table.read(table, columns, relabel if shape is None else bool(relabel), bipartite)
+        if all(each is None for each in (shape, columns, relabel, bipartite)) and looks_stripped(
+            table, "source", "target"
+        ):
+            warn_of_lost_metadata(f"the graph gets the shape {edges['shape']}, unless shape= says otherwise")
+        return cls.from_edges(**edges | ({} if shape is None else {"shape": shape}), device=device)
 
     def to_arrow(self) -> pa.Table:
         """One row for each entry: `source`, `target` and, if there are weights, `weight`."""

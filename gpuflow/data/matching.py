@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import read_metadata, table_with_metadata
+from gpuflow.data.arrow import looks_stripped, read_metadata, table_with_metadata, warn_of_lost_metadata
 from gpuflow.data.checks import as_array, first_true, integer_vector
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
 from gpuflow.data.ids import MAX_VERTICES, Ids, as_ids, take_ids
@@ -83,6 +83,8 @@ class Matching(Value):
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         """The inverse of `to_arrow`. Any other table of `row` and `col` gets the smallest shape that fits."""
         metadata = read_metadata(table, "Matching", _VERSION)
+        if looks_stripped(table, "row", "col"):
+            warn_of_lost_metadata("the Matching gets the smallest shape that fits, and no ids")
         ids = unpack_ids(metadata)
         row_limit, col_limit = metadata.get("shape", (MAX_VERTICES, MAX_VERTICES))
         rows, cols = read_positions(table, "row", ids, row_limit), read_positions(table, "col", ids, col_limit)

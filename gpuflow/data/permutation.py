@@ -10,9 +10,10 @@ import pyarrow as pa
 from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
 from gpuflow.data.checks import as_array, first_true, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
+from gpuflow.data.row_order import check_row_order, row_checksums
 from gpuflow.data.value import Value, read_only
 from gpuflow.errors import InputError
-from gpuflow.kernels.runtime.arrays import Array, namespace
+from gpuflow.kernels.runtime.arrays import Array, namespace, to_host
 
 _VERSION = 1
 
@@ -23,6 +24,8 @@ class Permutation(Value):
 
     order: Array
     """The old position of the item at each new position."""
+
+    _portable_caches = ("_made_with_options",)
 
     def __post_init__(self) -> None:
         order = as_array(self.order, "order")
@@ -43,12 +46,15 @@ class Permutation(Value):
 
     def to_arrow(self) -> pa.Table:
         """One column, `order`."""
-        return table_with_metadata({"order": self.order}, "Permutation", _VERSION)
+        columns = {"order": to_host(self.order)}
+        return table_with_metadata(columns, "Permutation", _VERSION, checksums=row_checksums(columns))
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        read_metadata(table, "Permutation", _VERSION)
-        return cls(to_device(from_column(required_column(table, "order"), "order"), resolve_device(device)))
+        metadata = read_metadata(table, "Permutation", _VERSION)
+        order = from_column(required_column(table, "order"), "order")
+        check_row_order(order, "order", metadata)
+        return cls(to_device(order, resolve_device(device)))
 
     def summary(self) -> dict[str, Any]:
         return {"permuted": len(self)}

@@ -6,7 +6,8 @@ import pyarrow as pa
 
 from gpuflow.data.arrow import pack_column, required_column, to_column, unpack_column
 from gpuflow.data.checks import index_vector
-from gpuflow.data.ids import MAX_VERTICES, Ids, positions_of, take_ids
+from gpuflow.data.ids import MAX_VERTICES, Ids, as_one_array, positions_of, take_ids
+from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
 
 _IDS = ("row_ids", "col_ids")
@@ -19,7 +20,12 @@ def id_column_with_nulls(ids: Ids, positions: Array, *, nulls_before: int = 0, n
 
 def read_positions(table: pa.Table, side: str, ids: dict[str, Ids], count: int = MAX_VERTICES) -> Array:
     """The positions that the column `side` names, on the host. Nulls are skipped."""
-    positions = positions_of(required_column(table, side).drop_null(), side, ids[f"{side}_ids"])
+    column = as_one_array(required_column(table, side))
+    if column.null_count or pa.types.is_floating(column.type):
+        column = column.filter(~column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
+    if ids[f"{side}_ids"] is None and len(column) and column.type in (pa.string(), pa.large_string()):
+        raise InputError(f"column {side!r} holds text, but the table has lost the metadata that lists the graph's ids")
+    positions = positions_of(column, side, ids[f"{side}_ids"])
     return index_vector(positions, side, count, "cpu")
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from gpuflow.data.checks import first_true
 from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, GraphLike, as_graph
-from gpuflow.data.ids import id_column
 from gpuflow.errors import VerificationError
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace
+from gpuflow.stages.proofs.ids import check_ids
 from gpuflow.stages.verify import verify
 
 # Bounds the temporary arrays, which take several times the memory of the entries that they check.
@@ -54,10 +54,7 @@ def _checked_colors(coloring: Coloring, graph: Graph, *, fits: bool) -> Array:
     if not fits:
         raise VerificationError(f"colors for {len(colors):,} {coloring.kind} do not fit a graph of shape {graph.shape}")
     ids = graph.row_ids if coloring.kind == "vertices" else graph.col_ids
-    if coloring.ids is not None and ids is not None and coloring.ids is not ids:
-        own, given = (id_column(each, len(colors)) for each in (ids, coloring.ids))
-        if not own.equals(given) and own.sort().equals(given.sort()):
-            raise VerificationError(f"the coloring lists the {coloring.kind} in another order than the graph does")
+    check_ids(coloring.ids, ids, len(colors), coloring.kind)
     outside = (colors < 0) | (colors >= coloring.count)
     if outside.any():
         place = first_true(outside)

@@ -18,6 +18,7 @@ from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.errors import InputError, VerificationError
 from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
 from gpuflow.stages.match import check_pairs, konig_cover, match
+from gpuflow.stages.proofs.ids import check_row_and_col_ids
 from gpuflow.stages.verify import verify
 
 
@@ -52,6 +53,8 @@ def prove_cover_by(graph: GraphLike, matching: Matching, cover: VertexCover) -> 
 
 
 def _check_matching(graph: Graph, matching: Matching) -> None:
+    if matching.shape == graph.shape:
+        check_row_and_col_ids(graph, matching)
     with _as_verification_errors():
         pairs = Matching(matching.row_to_col, matching.col_to_row).size
         check_pairs(graph, matching)
@@ -62,6 +65,7 @@ def _check_matching(graph: Graph, matching: Matching) -> None:
 def _check_cover(graph: Graph, cover: VertexCover, pairs: int) -> None:
     if cover.shape != graph.shape:
         raise VerificationError(f"a cover of shape {cover.shape} does not fit a graph of shape {graph.shape}")
+    check_row_and_col_ids(graph, cover)
     with _as_verification_errors():
         VertexCover(cover.rows, cover.cols, cover.shape)
     open_rows, open_cols = (namespace(graph.indptr).ones(length, np.bool_) for length in graph.shape)
@@ -79,6 +83,7 @@ def prove_block_form(graph: GraphLike, form: BlockForm) -> None:
     graph = as_graph(graph)
     if form.shape != graph.shape:
         raise VerificationError(f"a block form of shape {form.shape} does not fit a graph of shape {graph.shape}")
+    check_row_and_col_ids(graph, form)
     with _as_verification_errors():
         row_order, col_order = Permutation(form.row_permutation.order), Permutation(form.col_permutation.order)
         BlockForm(row_order, col_order, form.row_offsets, form.col_offsets)

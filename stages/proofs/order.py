@@ -10,10 +10,10 @@ from gpuflow.data.checks import first_true
 from gpuflow.data.device import device_of, to_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.grid import fitted_grid
-from gpuflow.data.ids import id_column
+from gpuflow.data.ids import comparable, id_column
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Points, as_points
-from gpuflow.errors import InputError, VerificationError
+from gpuflow.errors import InputError, VerificationError, WiringError
 from gpuflow.kernels.runtime.arrays import Array, namespace
 from gpuflow.stages.verify import verify
 
@@ -23,9 +23,15 @@ _SCOPE = (
 )
 
 
+class _BeyondScope(InputError, VerificationError):
+    """The order may well be right. It is a `VerificationError` too, for programs that catch one here."""
+
+
 @verify.register(Permutation)
 def prove_hilbert_order(points: Any, permutation: Permutation) -> None:
     """Check that `permutation` is the default `hilbert_order(points)`. Uses the curve's definition, not its tables."""
+    if isinstance(points, Graph):
+        raise WiringError("verify() takes a Permutation after points, or as (graph, permutation, reordered graph)")
     with on_stream_of(points):
         try:
             checked = as_points(points)
@@ -43,6 +49,8 @@ def prove_hilbert_order(points: Any, permutation: Permutation) -> None:
             )
         codes = _codes_by_definition(*_cells(checked))[order]
         falls = (codes[1:] < codes[:-1]) | ((codes[1:] == codes[:-1]) & (order[1:] < order[:-1]))
+        if falls.any() and vars(permutation).get("_made_with_options"):
+            raise _BeyondScope(f"this order cannot be checked: {_SCOPE}")
         if falls.any():
             earlier, later = order[first_true(falls) :][:2].tolist()
             raise VerificationError(
@@ -109,7 +117,7 @@ def _is_identity(permutation: Permutation) -> bool:
 
 def _applied_order(old_ids: Any, new_ids: Any, count: int, permutation: Permutation, what: str) -> Array | None:
     """The permutation's order if it was applied to the ids, or None if they are unchanged."""
-    old, new = id_column(old_ids, count), id_column(new_ids, count)
+    old, new = comparable(id_column(old_ids, count), id_column(new_ids, count))
     if new.equals(old):
         return None
     if len(permutation) != count or not new.equals(old.take(to_column(permutation.order))):

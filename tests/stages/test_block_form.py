@@ -68,8 +68,7 @@ def test_the_table_carries_the_ids(device):
     table = gf.dulmage_mendelsohn(graph).to_arrow()
     assert table.to_pydict() == {"block": [0, 1, 2], "row": [None, "q", "p"], "col": [20, 10, None]}
     assert gf.BlockForm.from_arrow(table).to_arrow().equals(table, check_metadata=True)
-    with pytest.raises(gf.InputError, match="out of order"):
-        gf.BlockForm.from_arrow(table.take([2, 1, 0]))
+    assert gf.BlockForm.from_arrow(table.take([2, 1, 0])).to_arrow()["block"] == table["block"]
 
 
 def test_a_triangular_matrix_keeps_its_order(device):

@@ -279,5 +279,8 @@ def test_verify_says_when_the_table_of_a_coloring_with_ids_was_sorted(device):
     graph = gf.Graph.from_edges([0, 1], [1, 2], row_ids=["a", "b", "c"])
     table = gf.color(graph).to_arrow()
     gf.verify(graph, gf.Coloring.from_arrow(table))
+    gf.verify(graph, gf.Coloring.from_arrow(table.sort_by("color")))
+    stripped = table.sort_by("color").replace_schema_metadata()
+    gf.verify(graph, gf.Coloring.from_arrow(stripped, ids=graph.row_ids))
     with pytest.raises(gf.VerificationError, match="in another order"):
-        gf.verify(graph, gf.Coloring.from_arrow(table.sort_by("color")))
+        gf.verify(graph, gf.Coloring.from_arrow(stripped))
