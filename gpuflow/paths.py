@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from typing import Any, TypeAlias
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeAlias
 
 from gpuflow.errors import InputError
 
@@ -14,6 +15,20 @@ _URL = re.compile(r"(?P<wrappers>(?:\w+(?:://)?::(?=[\w+.-]+:[:/]))*)(?P<protoco
 _LOCAL_PROTOCOLS = ("file://", "local://")
 _WEB_PROTOCOLS = ("http", "https")
 _SCRIPT_SUFFIXES = ("", ".php", ".cgi", ".pl", ".py", ".asp", ".aspx", ".ashx", ".jsp", ".do")
+
+
+class FileObserver(Protocol):
+    def before_use(self, path: str, writes: bool) -> None:
+        """May raise an `InputError` to refuse the use."""
+
+
+file_observer: ContextVar[FileObserver | None] = ContextVar("file_observer", default=None)
+"""The item of a batch that is running. It learns of every file that a reader or writer is about to open."""
+
+
+def announce(path: str, *, writes: bool) -> None:
+    if observer := file_observer.get():
+        observer.before_use(path, writes)
 
 
 def is_url(path: PathLike) -> bool:

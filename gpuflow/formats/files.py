@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 from gpuflow.errors import InputError, InputWarning, open_file
 from gpuflow.formats.compression import check_packable, packed, split_compression, unpacked
 from gpuflow.paths import PathLike as PathLike
-from gpuflow.paths import local_path, split_at_name
+from gpuflow.paths import announce, local_path, split_at_name
 from gpuflow.paths import locate as locate
 
 _SILENT_SERVER_SECONDS = 300
@@ -63,6 +63,7 @@ def reading_source(path: PathLike) -> Iterator[Source]:
     path = os.fspath(path)
     name, local = split_at_name(path)[1], local_path(path)
     stem, compression = split_compression(name)
+    announce(path, writes=False)
     naming = open_file.set(path)
     try:
         with ExitStack() as stack:
@@ -142,6 +143,7 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
     """
     path = os.fspath(path)
     name, local = split_at_name(path)[1], local_path(path)
+    announce(path, writes=True)
     naming = open_file.set(path)
     try:
         check_packable(name)

@@ -87,6 +87,6 @@ def allocate(least: int, wanted: int, dtype: np.dtype[Any]) -> Array:
     while wanted > least:
         try:
             return cp.empty(wanted, dtype)
-        except cp.cuda.memory.OutOfMemoryError:
+        except MemoryError:  # That of CuPy's pool, or of RMM.
             wanted //= 4
     return cp.empty(least, dtype)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import threading
 from collections import namedtuple
 from pathlib import Path
 
@@ -101,18 +100,15 @@ def test_output_that_is_gone_or_overwritten_is_written_again(folder, paths):
 
 
 def test_logs_of_a_stage_are_no_inputs(folder, tmp_path):
-    calls = []
-
     @gf.stage
     def logged(item, log, out):
-        calls.append(item)
         mark(out, item)
         with log.open("a") as file:
             print(item, file=file)
 
     for _ in range(2):
         logged.map(range(5), tmp_path / "log", tmp_path).compute(resume=folder)
-    assert sorted(calls) == list(range(5))
+    assert marks(tmp_path) == list(range(5))
 
 
 def test_values_in_memory_count_by_content(anywhere, folder):
@@ -254,11 +250,6 @@ def test_refusals_on_a_cluster(client, folder):
     assert (results, results.failures[0].stage) == ([0, None], "resume")
     with pytest.raises(gf.InputError, match="as the resume folder"):
         same.map([0]).compute(resume=next(folder.iterdir()))
-
-
-def test_argument_without_a_fingerprint_is_refused(folder):
-    with pytest.raises(gf.InputError, match="argument of type lock"):
-        same.map([threading.Lock()]).compute(resume=folder)
 
 
 def test_failed_item_is_tried_again(folder, paths, tmp_path):

@@ -3,23 +3,27 @@
 import itertools
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Sized
 from contextlib import closing
 from typing import Any, Generic, TypeVar
 
 import dask.config
+from dask.base import get_annotations
 
 from gpuflow.data.checks import check_choice
 from gpuflow.engine.batch.dispatch import Dispatcher, Runner
 from gpuflow.engine.batch.items import Item, bytes_in_memory, entries_of, plan_items
 from gpuflow.engine.batch.job import Job
+from gpuflow.engine.batch.outputs import Outputs
 from gpuflow.engine.batch.progress import ProgressBar
-from gpuflow.engine.batch.results import Outcome, Results
+from gpuflow.engine.batch.results import Outcome, Results, failure_of
 from gpuflow.engine.batch.threads import ThreadRunner
 from gpuflow.engine.trace.plan import describe_item, name_failure
 from gpuflow.engine.trace.stage import Runnable
 from gpuflow.engine.trace.template import Template
-from gpuflow.errors import GpuflowError
+from gpuflow.errors import GpuflowError, InputError, InputWarning
+from gpuflow.paths import local_path
 
 R = TypeVar("R")
 
@@ -36,6 +40,7 @@ class Batch(Generic[R]):
         self._name = runnable.__name__
         self._shared = (*shared, *options.values())
         self._device_option = options.get("device")
+        self._annotations = get_annotations()
         entries = entries_of(batch, self._name)
         items = plan_items(runnable, entries, shared, options)
         self._items = list(items) if isinstance(entries, Sized) else _read_ahead(items)
@@ -65,9 +70,15 @@ class Batch(Generic[R]):
         job = Job(self._name, self._common_parts(), on_error == "raise", keep_on_device, folder)
         total = len(self._items) if self._unread is None else None
         outcomes: list[Outcome] = []
+        outputs, has_warned = Outputs(), False
         with closing(self._runner(job)) as runner, closing(ProgressBar(self._name, total, progress)) as bar:
             dispatcher = Dispatcher(runner, self._name, itertools.chain(self._items, self._unread or ()), total)
             for finished in dispatcher.run():
+                finished = [(item, self._claiming(outputs, each) if each.written else each) for item, each in finished]
+                if folder and not has_warned and (opaque := next(filter(None, (o.opaque for _, o in finished)), None)):
+                    message = f"{self._name}.map() cannot see changes to {opaque}, so what uses that is never resumed"
+                    warnings.warn(message, InputWarning, stacklevel=2)
+                    has_warned = True
                 failures = [(item, outcome.failure) for item, outcome in finished if outcome.failure]
                 if failures and job.stops_at_failure:
                     item, failure = min(failures, key=lambda pair: pair[0].position)
@@ -76,6 +87,15 @@ class Batch(Generic[R]):
                 outcomes += [outcome for _, outcome in finished]
                 bar.advance(len(finished), len(failures))
         return Results(outcomes)
+
+    def _claiming(self, outputs: Outputs, outcome: Outcome) -> Outcome:
+        """`outcome`, or a failure if an item on another worker has written one of its files."""
+        try:
+            for file, work in outcome.written:
+                outputs.claim(file, outcome.position, work)
+        except InputError as error:
+            return outcome._replace(result=None, failure=failure_of(outcome.position, self._name, error))
+        return outcome
 
     def _common_parts(self) -> list[Any]:
         """The shared arguments, the templates, and what the first and the last plan both hold, such as stages."""
@@ -93,7 +113,7 @@ class Batch(Generic[R]):
             from gpuflow.engine.batch.remote import ClusterRunner, active_client
 
             if client := active_client():
-                return ClusterRunner(job, client)
+                return ClusterRunner(job, client, self._annotations | get_annotations())
         return ThreadRunner(job, self._device_option)
 
     def __repr__(self) -> str:
@@ -111,4 +131,5 @@ def _read_ahead(items: Iterator[Item]) -> list[Item]:
 
 
 def _absolute(folder: str) -> str:
-    return folder if "://" in folder else os.path.abspath(os.path.expanduser(folder))
+    local = local_path(folder)
+    return folder if local is None else os.path.abspath(local)

@@ -53,6 +53,9 @@ class Runner(Protocol):
     def collect(self, future: Future[Any]) -> Report | None:
         """End a task, done or not, and give its report. None if it was lost with its worker."""
 
+    def has_retired(self, worker: str) -> bool:
+        """Whether a worker that is gone was told to go, as when a cluster shrinks."""
+
     def restart(self, worker: str) -> bool:
         """Replace a worker's process, if that can be done."""
 
@@ -187,7 +190,8 @@ class Dispatcher:
         worker, task = self._running.pop(future)
         report = self._runner.collect(future)
         if report is None:
-            return self._lose(task, "the worker died each time that it ran this item, also alone")
+            reason = "the worker died each time that it ran this item, also alone"
+            return self._lose(task, reason, blame=not self._runner.has_retired(worker))
         if report.ruined and worker in self._runner.workers() and not self._runner.restart(worker):
             self._beyond_repair.add(worker)
         if not report.outcomes:

@@ -1,19 +1,27 @@
 """Running one item's plan, which may pause at the steps that can be packed with those of other items."""
 
+import os
+import re
 import sys
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from gpuflow.data.value import Value, on_host
 from gpuflow.engine.batch.job import Job
+from gpuflow.engine.batch.outputs import is_kept, resolved, work_of
 from gpuflow.engine.batch.results import Outcome, Timing, failure_of
+from gpuflow.engine.resume.opaque import Opaque
 from gpuflow.engine.trace.plan import Computed, Plan, Step, fill, leaves_of, map_leaves
 from gpuflow.errors import GpuflowError
 from gpuflow.kernels.runtime.arrays import finish, is_array, is_cuda
+from gpuflow.paths import file_observer
 
 _OPTION_TYPES = frozenset((type(None), bool, int, float, str))
+# The wordings of CUDA, torch, RMM and the maths libraries.
+_OUT_OF_MEMORY = re.compile("out.?of.?memory|bad_alloc|ErrorMemoryAllocation|pool size exceeded|ALLOC_FAILED", re.I)
 
 
 class Cancelled(BaseException):
@@ -40,6 +48,10 @@ class Clock:
 
 
 class ItemRun:
+    # Few items set these.
+    _written: tuple[str, ...] = ()
+    _opaque: str | None = None
+
     def __init__(self, job: Job, clock: Clock, position: int, plan: Plan) -> None:
         self.position = position
         self.outcome: Outcome | None = None
@@ -72,7 +84,7 @@ class ItemRun:
         unless it has been given its result by `accept`.
         """
         try:
-            if self._job.store and not self._entry and self._resume():
+            if self._job.store and not (self._entry or self._opaque) and self._resume():
                 return None
             steps = self._plan.steps
             while self._next < len(steps):
@@ -82,9 +94,6 @@ class ItemRun:
                     return key
                 self._run_alone(step)
             self.result = fill(self._plan.output, self._results)
-            if self._entry:
-                self._doing = "resume"
-                self._entry.save(self.result)
         except (Exception, SystemExit) as error:
             self._fail(error)
         return None
@@ -110,20 +119,60 @@ class ItemRun:
     def deliver(self, downloaded: dict[int, Any]) -> None:
         """Make `result` the outcome. `downloaded` has host copies of some of its arrays, by their `id`."""
         try:
+            written = self._kept_outputs() if self._written else []
+            if self._entry:
+                self._save([file for file, _ in written], downloaded)
             if self._clock.stream is not None and not self._job.keep_on_device:
                 self._doing = self._job.name
                 self.result = map_leaves(self.result, lambda leaf: on_host(leaf, downloaded))
-            self._end(Outcome(self.position, self.result, None, self._timings))
+            self._end(Outcome(self.position, self.result, None, self._timings, False, False, written, self._opaque))
         except Exception as error:
             self._fail(error)
+
+    def before_use(self, path: str, writes: bool) -> None:
+        """See `FileObserver`."""
+        if writes:
+            file = resolved(path)
+            if os.path.exists(file) and not os.path.isfile(file):
+                return
+            self._job.outputs.claim(file, self.position, work_of(self._plan))
+            self._written += (file,)
+        if self._entry:
+            with self._unless_opaque():
+                (self._entry.note_output if writes else self._entry.note_input)(path)
+
+    def _kept_outputs(self) -> list[tuple[str, str | None]]:
+        kept = {file for file in self._written if is_kept(file)}
+        for file in set(self._written) - kept:
+            self._job.outputs.release(file)
+        return [(file, work_of(self._plan)) for file in sorted(kept)]
+
+    @contextmanager
+    def _unless_opaque(self) -> Iterator[None]:
+        """Go on without the resume folder if something turns up whose changes cannot be seen."""
+        try:
+            yield
+        except Opaque as error:
+            self._entry, self._opaque = None, str(error)
 
     def _resume(self) -> bool:
         assert self._job.store
         self._doing = "resume"
-        self._entry = self._job.store.entry_of(self._plan)
-        if stored := self._entry.load(self._job.keep_on_device):
-            self._end(Outcome(self.position, stored[0], resumed=True))
-        return bool(stored)
+        with self._unless_opaque():
+            self._entry = self._job.store.entry_of(self._plan)
+        if not (stored := self._entry and self._entry.load(self._job.keep_on_device)):
+            return False
+        result, files = stored
+        written = [(file, work_of(self._plan)) for file in files]
+        for file, work in written:
+            self._job.outputs.claim(file, self.position, work)
+        self._end(Outcome(self.position, result, resumed=True, written=written))
+        return True
+
+    def _save(self, written: list[str], downloaded: dict[int, Any]) -> None:
+        self._doing = "resume"
+        with self._unless_opaque():
+            self._entry.save(self.result, written, downloaded)
 
     def _pack_key(self, step: Step) -> Hashable | None:
         assert step.packed
@@ -141,7 +190,11 @@ class ItemRun:
         if self._job.cancelled:
             raise Cancelled
         self._doing, self.has_run_alone, began = step.name, True, time.perf_counter()
-        result = step.run(self._results)
+        token = file_observer.set(self)
+        try:
+            result = step.run(self._results)
+        finally:
+            file_observer.reset(token)
         if step.is_stage:
             parts = () if self._clock.stream is None else (result, *[fill(arg, self._results) for arg in step.args])
             self._timings.append(self._clock.timing(step.name, began, parts))
@@ -168,9 +221,13 @@ class ItemRun:
         self._results.clear()
 
 
-def is_out_of_memory(error: Exception) -> bool:
+def is_out_of_memory(error: BaseException, depth: int = 4) -> bool:
     # CuPy's pool raises a MemoryError. Loading a kernel, and other libraries, only say it in words.
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and "out of memory" in str(error).lower())
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(type(error).__name__):
+        return True
+    if isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(str(error)):
+        return True
+    return depth > 0 and error.__cause__ is not None and is_out_of_memory(error.__cause__, depth - 1)
 
 
 def _on_gpu(part: Any) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from gpuflow.engine.batch.concurrency import ThreadLimit
+from gpuflow.engine.batch.outputs import Outputs
 
 if TYPE_CHECKING:
     from gpuflow.engine.resume.store import Store
@@ -23,6 +24,7 @@ class Job:
     packs: bool = field(init=False, default=True)
     """False once a packed call has failed in this process, for a reason other than its input or its memory."""
     store: Store | None = field(init=False, default=None)
+    outputs: Outputs = field(init=False, default_factory=Outputs)
     thread_limit: ThreadLimit = field(init=False, default_factory=ThreadLimit)
 
     def open(self) -> Job:

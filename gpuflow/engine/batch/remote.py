@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError, Future
 from typing import Any
 
 import dask.config
-from dask.base import get_scheduler
+from dask.base import annotate, get_scheduler
 from distributed import Client, KilledWorker, get_worker
 
 from gpuflow.engine.batch.chunks import Report, run_task
@@ -38,8 +38,15 @@ def active_client() -> Client | None:
 class ClusterRunner:
     """Tasks are pinned to their workers, so dask never reruns one: the dispatcher does, once its worker is gone."""
 
-    def __init__(self, job: Job, client: Client) -> None:
+    def __init__(self, job: Job, client: Client, annotations: dict[str, Any]) -> None:
+        """`annotations` are those of `dask.annotate`. Their `resources` and `workers` limit which workers are used."""
         self._job = job
+        self._annotations = annotations
+        self._restrictions = {name: annotations.get(name) for name in ("resources", "workers")}
+        if annotations.get("allow_other_workers"):
+            del self._restrictions["workers"]
+        if any(map(callable, self._restrictions.values())):
+            raise InputError(f"{job.name}.map() takes the annotations resources and workers as values, not functions")
         self._client = client
         self._shared = {id(part): place for place, part in enumerate(job.common)}
         try:
@@ -50,6 +57,7 @@ class ClusterRunner:
             ) from error
         self._jobs: dict[str, Any] = {}
         self._tasks: dict[Future[Any], Any] = {}
+        self._has_had_workers = False
         self._workers: dict[str, Any] = {}
         self._asked = -POLL_SECONDS - 1
         self._demand: Any = None
@@ -69,9 +77,14 @@ class ClusterRunner:
         try:
             if self._client.scheduler is None:
                 raise OSError("the client is closed")
-            self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+            everyone = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
         except OSError as error:
             raise GpuflowError(f"the connection to the dask scheduler is lost: {error}") from None
+        self._workers = {address: info for address, info in everyone.items() if self._may_use(address, info)}
+        if everyone and not (self._workers or self._has_had_workers):
+            wanted = {name: value for name, value in self._restrictions.items() if value}
+            raise GpuflowError(f"no worker can run {self._job.name}.map(): none meets the annotation {wanted}")
+        self._has_had_workers |= bool(self._workers)
         self._asked = time.monotonic()
         self._jobs = {address: job for address, job in self._jobs.items() if address in self._workers}
         if any(info["status"] == "running" for info in self._workers.values()) or self._tasks:
@@ -82,6 +95,13 @@ class ClusterRunner:
         if self._asked - self._last_had_workers > _PATIENCE_SECONDS:
             logging.getLogger("gpuflow").warning("%s.map() is waiting for a dask worker", self._job.name)
             self._last_had_workers = self._asked
+
+    def _may_use(self, address: str, info: dict[str, Any]) -> bool:
+        needs = (self._restrictions["resources"] or {}).items()
+        allowed = self._restrictions.get("workers") or [address]
+        names = {address, address.rpartition("://")[2], info["host"], info["name"]}
+        is_allowed = not names.isdisjoint([allowed] if isinstance(allowed, str | int) else allowed)
+        return is_allowed and all(info["resources"].get(name, 0) >= amount for name, amount in needs)
 
     def submit(self, worker: str, items: list[Item], large: bool) -> Future[Any]:
         if worker not in self._jobs:
@@ -99,7 +119,10 @@ class ClusterRunner:
     def _submit(self, kind: str, worker: str | None, function: Callable[..., Any], *args: Any) -> Any:
         key = f"{self._job.name}-{kind}-{uuid.uuid4().hex}"
         # Data goes inside tasks, although dask warns of that, because scattered data dies with its worker.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+        with (
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}),
+            annotate(**self._annotations | {"allow_other_workers": False, "retries": 0}),
+        ):
             return self._client.submit(function, *args, key=key, workers=worker and [worker], pure=False)
 
     def collect(self, future: Future[Any]) -> Report | None:
@@ -115,6 +138,11 @@ class ClusterRunner:
         finally:
             task.release()
         return Report(outcomes.open(self._job), *report)
+
+    def has_retired(self, worker: str) -> bool:
+        events: Any = self._client.get_events(worker)
+        last = [event for _, event in events if isinstance(event, dict)][-3:]
+        return any(event.get("action") == "retired" or event.get("expected") for event in last)
 
     def restart(self, worker: str) -> bool:
         if not self._workers[worker]["nanny"]:

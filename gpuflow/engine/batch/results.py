@@ -64,6 +64,10 @@ class Outcome(NamedTuple):
     timings: Sequence[Timing] = ()
     resumed: bool = False
     out_of_memory: bool = False
+    written: Sequence[tuple[str, str | None]] = ()
+    """The arguments for `Outputs.claim` of each file that gpuflow's writers have left: the file and the work."""
+    opaque: str | None = None
+    """What kept the item out of the `resume` folder."""
 
 
 class Results(list[R]):

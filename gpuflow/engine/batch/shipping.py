@@ -87,7 +87,7 @@ class ShippedOutcomes:
         for outcome in outcomes:
             if (batch := _as_batch(outcome.result, batches[0].schema if batches else None)) is not None:
                 batches.append(batch)
-                of_tables.append((outcome.position, outcome.timings, outcome.resumed))
+                of_tables.append((outcome.position, None, *outcome[2:]))
             elif not outcome.failure and _is_plain(outcome.result):
                 plain.append(tuple(outcome))
             else:
@@ -97,10 +97,8 @@ class ShippedOutcomes:
     def open(self, job: Job) -> list[Outcome]:
         plain, of_tables, stream = self._together.open()
         outcomes = [*map(Outcome._make, plain), *(_opened(job, outcome) for outcome in self._others)]
-        for (position, timings, resumed), batch in zip(
-            of_tables, pa.ipc.open_stream(stream) if of_tables else (), strict=True
-        ):
-            outcomes.append(Outcome(position, pa.Table.from_batches([batch]), None, timings, resumed))
+        for fields, batch in zip(of_tables, pa.ipc.open_stream(stream) if of_tables else (), strict=True):
+            outcomes.append(Outcome(fields[0], pa.Table.from_batches([batch]), *fields[2:]))
         return outcomes
 
 

@@ -1,7 +1,10 @@
 """Running the tasks of a batch on threads of this process."""
 
+import functools
 import os
 from concurrent.futures import Executor, Future, wait
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import dask.config
@@ -41,7 +44,7 @@ class ThreadRunner:
             threads, self._pool = 1, SynchronousExecutor()
         else:
             self._pool = ContextAwareThreadPoolExecutor(threads, "gpuflow", **setup)
-        self._workers = {_WORKER: Capacity(threads, psutil.virtual_memory().total)}
+        self._workers = {_WORKER: Capacity(threads, _memory_limit())}
 
     def workers(self) -> dict[str, Capacity]:
         return self._workers
@@ -57,6 +60,9 @@ class ThreadRunner:
         self._futures.remove(future)
         return future.result()
 
+    def has_retired(self, worker: str) -> bool:
+        return False
+
     def restart(self, worker: str) -> bool:
         return False
 
@@ -64,3 +70,27 @@ class ThreadRunner:
         self._job.cancelled = True
         self._pool.shutdown(wait=False)
         wait(self._futures, _GRACE_SECONDS)
+
+
+def _memory_limit() -> int:
+    """The memory that this process may use. `distributed.system` knows that too, but takes 0.3 s to import."""
+    limits = [psutil.virtual_memory().total, *_cgroup_limits(Path("/"))]
+    if hasattr(psutil, "RLIMIT_RSS"):
+        limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_RSS, psutil.RLIMIT_AS)]
+    return min(limit for limit in limits if limit > 0)
+
+
+@functools.cache
+def _cgroup_limits(root: Path) -> list[int]:
+    """Those of a container, or of a job of Slurm or systemd: of this process's control groups and all above them."""
+    groups, limits = {PurePosixPath("/")}, []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "memory" in controllers.split(","):
+                groups |= {PurePosixPath(name), *PurePosixPath(name).parents}
+    for group in groups:
+        for file in (f"{group}/memory.max", f"{group}/memory.high", f"/memory{group}/memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # No such version of cgroups, or "max".
+                limits.append(int((root / f"sys/fs/cgroup{file}").read_text()))
+    return limits

@@ -4,141 +4,196 @@ A file is named after the fingerprint of its item's plan: the stages with their 
 state of the files that the item read and wrote, and it counts only while they are all still so.
 """
 
+import copyreg
 import os
-import stat
 import uuid
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from fsspec.core import url_to_fs
-
-from gpuflow.engine.resume.fingerprint import fingerprint
-from gpuflow.engine.resume.stored import StoredResult, write_result
+from gpuflow.engine.resume.file_states import EXISTS, SharedState, file_state, files_in, folder_state, url_state
+from gpuflow.engine.resume.fingerprint import Fingerprint, Origin, fingerprint
+from gpuflow.engine.resume.opaque import Opaque
+from gpuflow.engine.resume.stored import StoredResult, encode_result
 from gpuflow.engine.trace.plan import Nested, Plan, Ref, leaves_of
 from gpuflow.errors import InputError
+from gpuflow.paths import is_url, local_path, locate
 
-_ANY_STATE = "exists"
-# The digests of a plan's own classes are part of the stored format: they must not follow gpuflow's layout or version.
+# The digests of a plan's own classes, and of what rebuilds them, are part of the stored format: they must not follow
+# gpuflow's layout or version.
 _PLAN_CLASSES = {
     id(Ref): bytes.fromhex("7073f077d24fbdfe33571c64f672590a0d6e6dd90f7da8279be9ffeccc8cd826"),
     id(Nested): bytes.fromhex("e77b5717255f6b1c45b05e6cd7e8aca57b2ec526719ba95c6bacd4d1273d53a6"),
+    id(vars(copyreg)["__newobj__"]): bytes.fromhex("106d72237df568935bf61175ffd9522900143b57911a84466b13db91125d1f5b"),
 }
 
 
 class Store:
     def __init__(self, folder: str, common: list[Any]) -> None:
+        self.folder, self._system = folder, None
         try:
-            self._system, self._folder = url_to_fs(folder)
-            self._system.makedirs(self._folder, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot use {folder} as the resume folder: {error.strerror or error}") from None
-        self._digests = _PLAN_CLASSES | {id(part): fingerprint(part, _PLAN_CLASSES) for part in common}
-        # A long shared list of words is searched once, not for each item.
-        self._paths = {id(part): [path for path in _paths_in(part) if os.path.lexists(path)] for part in common}
+            if is_url(folder):
+                self._system, self.folder = locate(folder)
+            (self._system or os).makedirs(self.folder, exist_ok=True)
+        except (OSError, InputError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot use {folder} as the resume folder: {reason}") from None
+        self._shared_states: dict[str, SharedState] = {}
+        self.listed_folders: set[str] = set()
+        self._of_refs: dict[int, Fingerprint] = {}
+        # All of these are digested before any item runs, since a stage may change what it holds.
+        self._common = {id(part): self._for_all_items(part) for part in common}
+
+    def _for_all_items(self, part: Any) -> Fingerprint | Opaque:
+        try:
+            digest, texts = fingerprint(part, _PLAN_CLASSES)
+            if not isinstance(part, str | os.PathLike):  # Most texts in code or in a list are no paths: ask only once.
+                texts = {text: origin for text, origin in texts.items() if self.state(text, origin) is not None}
+        except Opaque as error:
+            return error
+        return Fingerprint(digest, texts)
+
+    def _fingerprint(self, part: Any) -> Fingerprint:
+        if type(part) is Ref:
+            if part.index not in self._of_refs:
+                self._of_refs[part.index] = Fingerprint(fingerprint(part, _PLAN_CLASSES).digest, {})
+            return self._of_refs[part.index]
+        found = self._common.get(id(part)) or fingerprint(part, _PLAN_CLASSES)
+        if isinstance(found, Opaque):
+            raise Opaque(*found.args)
+        return found
 
     def entry_of(self, plan: Plan) -> "Entry":
-        named: dict[str, bool] = {}
-        for step in plan.steps:
-            leading = True
-            for place, part in enumerate((*step.args, *step.kwargs.values())):
-                paths = self._paths[id(part)] if id(part) in self._paths and not _is_path(part) else _paths_in(part)
-                leading = leading and bool(paths) and place < len(step.args)
-                for path in paths:
-                    named.setdefault(path, leading)
-        return Entry(self._system, f"{self._folder}/{self._key_of(plan)}.arrow", named)
-
-    def _key_of(self, plan: Plan) -> str:
+        """Raises `Opaque` if the plan cannot be resumed."""
+        named: dict[str, Origin] = {}
+        steps = []
         # Each part is digested by itself, so the key does not depend on which parts the batch has in common.
-        digest = partial(fingerprint, known=self._digests)
-        steps = [
-            (digest(step.function), [*map(digest, step.args)], sorted((k, digest(v)) for k, v in step.kwargs.items()))
-            for step in plan.steps
-        ]
-        return digest((steps, digest(plan.output))).hex()[:40]
+        for step in plan.steps:
+            function, *parts = map(self._fingerprint, (step.function, *step.args, *step.kwargs.values()))
+            digests = [part.digest for part in parts]
+            options = sorted(zip(step.kwargs, digests[len(step.args) :], strict=True))
+            steps.append((function.digest, digests[: len(step.args)], options))
+            # Stages take their data first, so a source is a path that leads the arguments of the first stage to get it.
+            leading = True
+            for place, (_, texts) in enumerate((*parts, function)):
+                leading = leading and bool(texts) and place < len(step.args)
+                for text, origin in texts.items():
+                    if origin > named.get(text, -1) < Origin.ARGUMENT:
+                        named[text] = Origin.SOURCE if leading and origin == Origin.ARGUMENT else origin
+        key = fingerprint((steps, self._fingerprint(plan.output).digest), {}).digest.hex()[:40]
+        return Entry(self, f"{self.folder}/{key}.arrow", named)
 
+    def state(self, path: str, origin: Origin, *, again: bool = False) -> Any:
+        """The state of whatever `path` names. With `again`, a shared one that has changed in this batch is `EXISTS`."""
+        if (local := local_path(path)) is None:
+            # A request to a web address in the code might do anything, and need not be for a file.
+            if origin < (Origin.ARGUMENT if path.startswith("http") else Origin.VARIABLE):
+                return None
+            find = partial(url_state, path)
+        else:
+            state = file_state(local)
+            if not (state == EXISTS or (state is None and "*" in path)):
+                return state
+            # A word in the code, or a separator such as "/", names a folder only by chance.
+            if origin == Origin.LITERAL or not (origin == Origin.SOURCE or path.strip("/.~*")):
+                return None
+            find = partial(folder_state, local, self.folder)
+        if origin == Origin.SOURCE and not again:
+            return find()
+        if path not in self._shared_states:
+            self._shared_states[path] = SharedState(find)
+        shared = self._shared_states[path]
+        return EXISTS if again and shared.has_changed() else shared.first
 
-class Entry:
-    """The place of one item in the store.
+    def read(self, path: str) -> bytes:
+        with (self._system.open if self._system else open)(path, "rb") as file:
+            return file.read()
 
-    `named` has every text in the arguments that might be a path, and whether it is a source. Stages take their data
-    first, so a source is a path that leads the arguments of the first stage to get it.
-    """
-
-    def __init__(self, system: Any, path: str, named: dict[str, bool]) -> None:
-        self._system = system
-        self._path = path
-        self._named = named
-        self._before = {path: _state_of(path, source) for path, source in named.items()}
-        self._returned: set[str] = set()
-
-    def load(self, keep_on_device: bool) -> tuple[Any] | None:
-        """The stored result, in a tuple, unless it is missing, damaged or out of date."""
+    def write(self, path: str, content: Any) -> None:
+        """A file that is cut short would fail its checksum, but two writers of one file must not mix."""
+        if self._system:
+            self._system.pipe_file(path, content.to_pybytes())
+            return
+        unfinished = f"{path}.{uuid.uuid4().hex}.partial"
         try:
-            with self._system.open(self._path, "rb") as file:
-                stored = StoredResult(file.read())
-            for path, expected in stored.facts.items():
-                found = self._before[path] if path in self._before else _state_of(path, False)
-                if found != expected and not (expected == _ANY_STATE and found is not None):
-                    return None
-            return (stored.result(keep_on_device),)
-        except (InputError, OSError):
-            return None
-
-    def note_result(self, result: Any) -> None:
-        """Writers return their paths."""
-        self._returned.update(_paths_in(result))
-
-    def save(self, result: Any) -> None:
-        states = {path: state for path in self._returned if (state := _state_of(path, False)) is not None}
-        for path, source in self._named.items():
-            before, now = self._before[path], _state_of(path, source)
-            if now == before or (source and before is not None):
-                states[path] = before  # A source that changed during the run will thus be read again.
-            elif path in self._returned or now is None:
-                states[path] = now
-            else:
-                states[path] = _ANY_STATE  # Written to but not returned, like a log that other items share.
-        unfinished = f"{self._path}.{uuid.uuid4().hex}.partial"
-        try:
-            with self._system.open(unfinished, "wb") as file:
-                write_result(file, result, states)
-            self._system.mv(unfinished, self._path)
+            with open(unfinished, "wb") as file:
+                file.write(content)
+            os.replace(unfinished, path)
         except BaseException:
             with suppress(OSError):
-                self._system.rm_file(unfinished)
+                os.remove(unfinished)
             raise
 
 
-def _is_path(part: Any) -> bool:
-    return isinstance(part, str | os.PathLike)
+class Entry:
+    """The place of one item in the store. `named` has every text in its plan that might be a path."""
 
+    def __init__(self, store: Store, path: str, named: dict[str, Origin]) -> None:
+        self._store = store
+        self._path = path
+        self._named = named
+        self._before = {path: store.state(path, origin) for path, origin in named.items()}
+        self._outputs: set[str] = set()
+        self._written: set[str] = set()
 
-def _paths_in(part: Any) -> list[str]:
-    return [os.fsdecode(leaf) for leaf in leaves_of(part) if _is_path(leaf)]
+    def load(self, keep_on_device: bool) -> tuple[Any, list[str]] | None:
+        """The stored result and the files that it wrote, unless it is missing, damaged or out of date."""
+        try:
+            stored = StoredResult(self._store.read(self._path))
+            states = {path: None for path, state in self._before.items() if state is not None} | stored.facts
+            for path, expected in states.items():
+                found = self._before.get(path)
+                if expected is not None and (found is None or path not in self._before):
+                    local = local_path(path) if expected == EXISTS else None
+                    found = self._now(path) if local is None else file_state(local)
+                if found != expected and not (expected == EXISTS and found is not None):
+                    return None
+            return stored.result(keep_on_device), stored.written
+        except (InputError, OSError, Opaque):
+            return None
 
+    def _now(self, path: str) -> Any:
+        return self._store.state(path, Origin.SOURCE)
 
-def _state_of(path: str, source: bool) -> Any:
-    """JSON that changes when the file does, or None if there is no such file.
+    def note_input(self, path: str) -> None:
+        """A reader is about to open it."""
+        if path not in self._outputs:
+            if self._before.get(path) is None:
+                self._before[path] = self._now(path)
+            self._named[path] = Origin.SOURCE
 
-    Folders and URLs are looked into only as sources: others are mostly where results go, and change all the time.
-    """
-    try:
-        if "://" in path:
-            return _remote_state(path) if source else None
-        path = os.path.expanduser(path)
-        found = os.stat(path)
-    except (OSError, ValueError, ImportError):
-        return None
-    if stat.S_ISREG(found.st_mode):
-        # Unlike the time of modification, that of the last change cannot be set back.
-        return [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
-    if stat.S_ISDIR(found.st_mode) and source:
-        files = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-        return fingerprint([(file, _state_of(file, False)) for file in files], {}).hex()
-    return None
+    def note_result(self, result: Any) -> None:
+        """Writers return their paths."""
+        self._outputs.update(os.fsdecode(leaf) for leaf in leaves_of(result) if isinstance(leaf, str | os.PathLike))
 
+    def note_output(self, path: str) -> None:
+        """A writer is about to open it."""
+        self._outputs.add(path)
+        self._written.add(path)
 
-def _remote_state(url: str) -> str:
-    system, inner = url_to_fs(url)
-    return str(system.ukey(inner))
+    def save(self, result: Any, written: list[str], downloaded: dict[int, Any]) -> None:
+        """`written` has the files of gpuflow's writers, and `downloaded` host copies of arrays of `result`."""
+        states: dict[str, Any] = {}
+        for path, origin in self._named.items():
+            before = self._before[path]
+            if origin == Origin.SOURCE and before is not None:
+                states[path] = before  # A source that changed during the run will thus be read again.
+            elif path not in self._outputs:
+                now = self._store.state(path, origin, again=True)
+                states[path] = now if now in (before, None) else EXISTS  # Such as a log that other items share.
+        for path in self._outputs - states.keys():
+            states |= self._output_states(path, path in self._written or path in self._named)
+        facts = {path: state for path, state in states.items() if state is not None}
+        self._store.write(self._path, encode_result(result, facts, written, downloaded))
+
+    def _output_states(self, path: str, is_path: bool) -> dict[str, Any]:
+        if (local := local_path(path)) is None:
+            with suppress(Opaque):  # Returned text may merely look like the URL of a file.
+                return {path: self._now(path) if is_path or not path.startswith("http") else None}
+            return {}
+        states = {path: file_state(local)}
+        # The files in a folder that many items return are listed with the first of them.
+        if states[path] == EXISTS and path.strip("/.~") and path not in self._store.listed_folders:
+            self._store.listed_folders.add(path)
+            states |= dict.fromkeys(files_in(local, self._store.folder), EXISTS)
+        return states

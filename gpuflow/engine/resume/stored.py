@@ -7,13 +7,13 @@ tables, as an Arrow stream, or the bytes of one of its arrays. The metadata has 
 import hashlib
 import json
 import pathlib
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import device_of, gpu_obstacle, to_device
-from gpuflow.data.value import Value
+from gpuflow.data.value import Value, on_host
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import is_cuda, to_host
 
@@ -22,20 +22,25 @@ _JSON_ATOMS = (type(None), bool, int, float, str)
 _SCHEMA = pa.schema({"part": pa.large_binary()})
 
 
-def write_result(file: IO[bytes], result: Any, facts: Any) -> None:
-    """Store `result` with JSON `facts` about it. Raises `InputError` for a type that cannot be stored."""
+def encode_result(result: Any, facts: Any, written: list[str], downloaded: dict[int, Any]) -> pa.Buffer:
+    """The file for `result`, with JSON `facts` about it and the files that were `written` for it.
+
+    `downloaded` is as for `on_host`. Raises `InputError` for a type that cannot be stored.
+    """
     parts: list[pa.Buffer] = []
-    description = json.dumps({"facts": facts, "result": _describe(result, parts)})
+    description = json.dumps({"facts": facts, "written": written, "result": _describe(result, parts, downloaded)})
     parts.insert(0, pa.py_buffer(description.encode()))
     schema = _SCHEMA.with_metadata({"gpuflow_result": _VERSION, "sha256": _checksum(parts)})
-    with pa.ipc.new_file(file, schema) as writer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, schema) as writer:
         for part in parts:
             offsets = pa.py_buffer(np.array([0, part.size], np.int64))
             writer.write(pa.record_batch([pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, part])], schema))
+    return sink.getvalue()
 
 
 class StoredResult:
-    """The content of a file of `write_result`. Raises `InputError` if it is damaged or of another version."""
+    """The content of a file of `encode_result`. Raises `InputError` if it is damaged or of another version."""
 
     def __init__(self, content: bytes) -> None:
         try:
@@ -52,6 +57,7 @@ class StoredResult:
             raise InputError("the stored result is damaged: its checksum differs")
         self._description = json.loads(first.to_pybytes())
         self.facts = self._description["facts"]
+        self.written: list[str] = self._description.get("written", [])
 
     def result(self, keep_on_device: bool) -> Any:
         """The result, on the host unless it came from a GPU and is to stay there."""
@@ -84,20 +90,20 @@ class StoredResult:
         return node
 
 
-def _describe(part: Any, parts: list[pa.Buffer]) -> Any:
+def _describe(part: Any, parts: list[pa.Buffer], downloaded: dict[int, Any] | None = None) -> Any:
     """JSON for `part`, whose tables and arrays are added to `parts`."""
     kind = type(part)
     if kind in _JSON_ATOMS:
         return part
     if kind in (tuple, list):
-        return {kind.__name__: [_describe(member, parts) for member in part]}
+        return {kind.__name__: [_describe(member, parts, downloaded) for member in part]}
     if kind is dict and all(type(name) is str for name in part):
-        return {"dict": {name: _describe(member, parts) for name, member in part.items()}}
+        return {"dict": {name: _describe(member, parts, downloaded) for name, member in part.items()}}
     if isinstance(part, pathlib.Path):
         return {"path": str(part)}
     if isinstance(part, Value):
         names = {"type": kind.__qualname__, "module": _home_of(kind)}
-        return {"value": _describe(part.to_arrow(), parts), **names, "device": part.device}
+        return {"value": _describe(on_host(part, downloaded).to_arrow(), parts), **names, "device": part.device}
     if isinstance(part, np.generic):
         return {"scalar": _describe(np.asarray(part), parts)}
     if (kind is np.ndarray or is_cuda(part)) and part.dtype.kind in "biufcmMSU":
