@@ -24,8 +24,9 @@ from gpuflow.kernels.maze.jobs import (
     X,
     Y,
 )
+from gpuflow.kernels.primitives.heap import heap_pop, heap_push
 from gpuflow.kernels.runtime.arrays import Array
-from gpuflow.kernels.runtime.jit import as_int, as_unsigned, inner, jit
+from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
 # A label is distance << 5 | _HELD | _TARGET | origin. From 2 on, origins are 2 + 2 * axis + (the step went down).
 _TREE, _SEED, _ORIGIN, _TARGET, _HELD = 0, 1, 7, 8, 16
@@ -141,30 +142,6 @@ def _search_all(
 
 
 @inner
-def _push(heap: Array, size: int, key: int, entry: int) -> None:
-    hole = as_unsigned(size)
-    while hole:
-        parent = as_unsigned(as_int(hole) - 1 >> 1)
-        above_key, above_entry = heap[parent, 0], heap[parent, 1]
-        if (above_key < key) | ((above_key == key) & (above_entry <= entry)):
-            break
-        heap[hole, 0], heap[hole, 1], hole = above_key, above_entry, parent
-    heap[hole, 0], heap[hole, 1] = key, entry
-
-
-@inner
-def _pop(heap: Array, last: int) -> None:
-    hole = 0
-    while 2 * hole + 1 < last:
-        left, right = as_unsigned(2 * hole + 1), as_unsigned(2 * hole + 2)
-        left_key, right_key = heap[left, 0], heap[right, 0]
-        child = 2 * hole + 1 + ((right_key < left_key) | ((right_key == left_key) & (heap[right, 1] < heap[left, 1])))
-        heap[as_unsigned(hole), 0], heap[as_unsigned(hole), 1] = min(left_key, right_key), heap[as_unsigned(child), 1]
-        hole = child
-    _push(heap, hole, heap[last, 0], heap[last, 1])
-
-
-@inner
 def _locate(labels: Array, tile_slots: Array, window: _Window, layer: int, x: int, y: int) -> int:
     """The index of a cell's label, or -1 outside the corridors.
 
@@ -259,7 +236,7 @@ def _mark(grid: Grid, points: Array, window: _Window, work: Work, box_count: int
         if here >= 0 and mark == _SEED:
             labels[here] = _SEED
             ahead = _heuristic(boxes, box_count, grid.least_wire, grid.least_via, layer, x, y)
-            _push(heap, size, ahead, _entry(ahead, layer, x, y))
+            heap_push(heap, size, ahead, _entry(ahead, layer, x, y))
             size += 1
         elif here >= 0:
             labels[here] |= mark
@@ -282,14 +259,14 @@ def _advance(grid: Grid, window: _Window, work: Work, box_count: int, size: int,
         if key >= limit:
             break
         size -= 1
-        _pop(heap, size)
+        heap_pop(heap, size)
         layer, x, y = _cell(entry)
         label = labels[_locate(labels, tile_slots, window, layer, x, y)]
         distance = label >> 5
         ahead = _heuristic(boxes, box_count, least_wire, least_via, layer, x, y)
         if distance + ahead != key:
             if distance + ahead > key:
-                _push(heap, size, distance + ahead, _entry(ahead, layer, x, y))
+                heap_push(heap, size, distance + ahead, _entry(ahead, layer, x, y))
                 size += 1
             continue
         if label & _TARGET:
@@ -316,7 +293,7 @@ def _advance(grid: Grid, window: _Window, work: Work, box_count: int, size: int,
                 if distance + price + ahead >= limit:
                     continue
                 labels[there] = (distance + price) << 5 | labels[there] & _MARKS | 2 + 2 * axis + down
-                _push(heap, size, distance + price + ahead, _entry(ahead, to_layer, to_x, to_y))
+                heap_push(heap, size, distance + price + ahead, _entry(ahead, to_layer, to_x, to_y))
                 size += 1
     return ENCLOSED, size, at_border
 
@@ -333,7 +310,7 @@ def _trace_back(
         here = _locate(labels, tile_slots, window, layer, x, y)
         origin = labels[here] & _ORIGIN
         labels[here] &= _MARKS
-        _push(heap, size, as_int(0), _entry(as_int(0), layer, x, y))
+        heap_push(heap, size, as_int(0), _entry(as_int(0), layer, x, y))
         size += 1
         if origin <= _SEED:
             return size, used
@@ -385,7 +362,7 @@ def grow_tree(
         terminal = _terminal_at(jobs, job, joined, layer, x + window.x0, y + window.y0)
         if terminal < 0:
             labels[here] &= ~_TARGET
-            _push(heap, size, as_int(0), entry)
+            heap_push(heap, size, as_int(0), entry)
             size += 1
             continue
         joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 5)
