@@ -48,13 +48,18 @@ def local_path(path: PathLike) -> str | None:
 
 def locate(path: PathLike) -> tuple[Any, str]:
     """The file system of `path`, and the path within it. Unlike `fsspec.open`, it takes `*` and `[` literally."""
+    import tarfile
+    import zipfile
+
     from fsspec.core import url_to_fs
 
     local = local_path(path)
     try:
         # fsspec would take a local name apart at its colons.
         system, inner = url_to_fs(os.fspath(path) if local is None else "file://")
-    except (ImportError, ValueError) as error:  # An unknown protocol, or one whose package is missing.
+    except (ImportError, ValueError, tarfile.TarError, zipfile.BadZipFile) as error:  # Of the protocol, or an archive.
+        if "range requests" in str(error):
+            raise InputError("the server answers no Range requests; put 'simplecache::' before its URL") from None
         raise InputError(str(error)) from None
     return system, inner if local is None else system._strip_protocol(os.path.join(os.getcwd(), local))
 

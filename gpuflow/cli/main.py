@@ -1,6 +1,7 @@
 """The entry point, which registers the commands."""
 
 import sys
+import warnings
 from typing import Any
 
 import typer
@@ -35,6 +36,7 @@ def _app_for(arguments: list[str]) -> typer.Typer:
 
 def main() -> None:
     given = sys.argv[1:]
+    warnings.formatwarning = lambda message, *_, **__: f"gpuflow: warning: {message}\n"
     try:
         status = _app_for(given)(None if given else ["--help"], prog_name="gpuflow", standalone_mode=False)
     except _UsageError as error:

@@ -16,7 +16,7 @@ Files = Annotated[list[str], typer.Argument(help="Paths or URLs.", show_default=
 DeviceOption = Annotated[str | None, typer.Option(help="auto, cpu or cuda. The default is GPUFLOW_DEVICE, else auto.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print a JSON object for each row.")]
 OutOption = Annotated[
-    Path | None, typer.Option("--out", "-o", metavar="DIR", help="Where each file's results and summary.parquet go.")
+    str | None, typer.Option("--out", "-o", metavar="DIR", help="Where each file's results and summary.parquet go.")
 ]
 
 
@@ -30,7 +30,7 @@ class RunOptions:
         typer.Option(help="threads (the default), cluster for a process per GPU, or a dask scheduler's address."),
     ] = None
     resume: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep finished files' rows here, and skip them in a later run.")
+        str | None, typer.Option(metavar="DIR", help="Keep finished files' rows here, and skip them in a later run.")
     ] = None
     as_json: JsonOption = False
 

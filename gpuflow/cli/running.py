@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 
-from gpuflow.cli.options import RunOptions
+from gpuflow.cli.options import RunOptions, as_target
 from gpuflow.cli.output import print_table, report_failure
 from gpuflow.data.checks import check_choice
 from gpuflow.data.device import resolve_device
@@ -27,19 +27,19 @@ from gpuflow.stages.report import write_parquet
 
 
 def run_files(
-    runnable: Runnable[..., Any], items: Sequence[Any], running: RunOptions, *, out: Path | None = None, **options: Any
+    runnable: Runnable[..., Any], items: Sequence[Any], running: RunOptions, *, out: str | None = None, **options: Any
 ) -> Results[Any]:
     """Print the row that `runnable` returns for each item. `out` gets the rows, and the runnable's own files.
 
     A failed item prints one line and makes the exit status 1. The other items still run.
     """
     parameters = inspect.signature(runnable).parameters
-    summary = out / "summary.parquet" if out else None
+    summary = os.path.join(out, "summary.parquet") if out else None
     if summary:
         check_outputs([summary], items)
     if out and "out" in parameters:
         _refuse_equal_names(items, out)
-        options["out"] = out
+        options["out"] = as_target(out)
     if "device" in parameters:
         options["device"] = running.device
     elif running.device:  # A pipeline without that option gets it as the default of its readers.
@@ -72,7 +72,7 @@ def _compute(runnable: Runnable[..., Any], items: Sequence[Any], running: RunOpt
         return batch.compute(on_error="record", resume=running.resume)
 
 
-def _refuse_equal_names(files: Sequence[str], out: Path) -> None:
+def _refuse_equal_names(files: Sequence[str], out: str) -> None:
     for name, count in Counter(map(plain_name, files)).items():
         if count > 1:
             raise InputError(f"several inputs are called {name}, so their results in {out} would overwrite each other")

@@ -58,6 +58,7 @@ _EDGE_ID = re.compile(r"(edge|link|row|record|tx|transaction)?[\W_]*(id|no|nr|nu
 # What pandas, polars, R and SQL call the row numbers that they add.
 _ROW_NUMBERS = re.compile(r"unnamed: ?[\d.]+|__index_level_\d+__|(level_0|index)|(row|edge)[_. ]?(id|nr|number|names)")
 _WEIGHT_NAMES = ("weight", "weights", "value", "cost", "length", "distance")
+_KEY_NAMES = ("id", "key", "index", "edge_id")
 _NEO4J_END = re.compile(r".*:(START|END)_ID(\(.*\))?")
 
 
@@ -142,7 +143,7 @@ def choose_columns(names: Sequence[str], wanted: Columns | None, holds_numbers: 
     weight = [plain.index(name) for name in _WEIGHT_NAMES if name in plain][:1] if len(usable) > 2 else []
     leading = [at for at in usable if at not in weight][:2]
     ends, is_doubtful = _choose_ends(names, usable, leading)
-    third = [at for at in usable[2:3] if {*ends} == {*usable[:2]} and holds_numbers(at)]
+    third = [at for at in usable[2:3] if {*ends} == {*usable[:2]} and plain[at] not in _KEY_NAMES and holds_numbers(at)]
     chosen = ends + (weight or third)
     if is_doubtful:
         roles = [

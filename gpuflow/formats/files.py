@@ -90,7 +90,6 @@ def reading_source(path: PathLike) -> Iterator[Source]:
 
 @contextmanager
 def _open_url(url: str, must_seek: bool) -> Iterator[IO[bytes]]:
-    import tarfile
     import tempfile
 
     with ExitStack() as stack:
@@ -100,7 +99,7 @@ def _open_url(url: str, must_seek: bool) -> Iterator[IO[bytes]]:
             file = stack.enter_context(_download(system, inner) if is_web else system.open(inner, "rb"))
         except KeyError:  # How fsspec misses a member of an archive.
             raise FileNotFoundError from None
-        except (RuntimeError, ValueError, tarfile.TarError) as error:  # An archive that is encrypted, or damaged.
+        except (RuntimeError, ValueError) as error:  # An archive that is encrypted, or damaged.
             raise InputError(str(error)) from None
         if is_web and must_seek:
             shutil.copyfileobj(file, copy := stack.enter_context(tempfile.TemporaryFile()))

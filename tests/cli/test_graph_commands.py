@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import fsspec
 import pyarrow.parquet as pq
 
 import gpuflow as gf
@@ -87,3 +88,17 @@ def test_convert_makes_a_graph_fit_only_when_asked(device, command):
     assert "loops" in command("convert", "in.csv", "out", "--to", "metis")[2]
     assert command("convert", "in.csv", "out", "--to", "metis", "--symmetric", "--drop-loops")[0] == 0
     assert entries_of(gf.read_graph("out", format="metis")) == [(0, 1), (1, 0)]
+
+
+def test_a_two_sided_list(command):
+    Path("jobs.csv").write_text("worker,job\nann,weld\nbob,weld\ncy,paint\n")
+    row = json.loads(command("info", "jobs.csv", "--bipartite", "--json")[1])
+    assert (row["rows"], row["cols"]) == (3, 2)
+
+
+def test_results_may_go_to_a_url(command, tmp_path):
+    Path("g.txt").write_text("0 1\n")
+    url = f"memory://{tmp_path.name}"
+    assert command("color", "g.txt", "--out", f"{url}/out", "--resume", f"{url}/done")[0] == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["g.txt"]
+    assert len(fsspec.filesystem("memory").ls(f"{url}/out")) == 2

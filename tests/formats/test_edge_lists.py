@@ -52,7 +52,7 @@ def test_what_spreadsheets_and_scripts_write(device, tmp_path, text):
     assert (graph.device, entries_of(graph)) == (device, ENTRIES)
 
 
-@pytest.mark.parametrize("text", ["0 1 {}\n", "0,1,\n", "Source,Target,Type,Id\n0,1,Directed,7\n"])
+@pytest.mark.parametrize("text", ["0 1 {}\n", "0,1,\n", "u,v,key\n0,1,0\n", "Source,Target,Type,Id\n0,1,Directed,7\n"])
 def test_columns_that_are_no_weights(tmp_path, text):
     assert entries_of(read(tmp_path, "g.csv", text)) == [(0, 1)]
 

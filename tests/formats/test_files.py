@@ -178,6 +178,13 @@ def test_a_server_without_range_requests(server, name, size):
     assert sizes_matching(f"{server}/{name}?download=1") == sizes_matching(f"{server}/g.*") == [size]
 
 
+def test_a_member_of_a_large_archive_on_such_a_server_needs_a_cache(server):
+    archive("all.zip", {"a.txt": b"0 1\n", "padding": bytes(6 << 20)})
+    with pytest.raises(gf.InputError, match="simplecache::"):
+        gf.read_graph(f"zip://a.txt::{server}/all.zip")
+    assert gf.read_graph(f"zip://a.txt::simplecache::{server}/all.zip").nnz == 1
+
+
 @pytest.mark.parametrize(("name", "fault"), [("no.txt", "no such file"), ("private.txt", "403"), ("cut.txt", "failed")])
 def test_a_failed_download_is_explained(server, name, fault):
     write("cut.txt", b"0 1\n" * 100)

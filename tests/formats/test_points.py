@@ -61,6 +61,7 @@ GOOD = {
     "wide.npy": (npy(np.tile(SPACE, 2)), {"columns": (3, 1)}, PLANE),
     "table.parquet": (parquet(name=["a", "b", "c"], y=[-2, 4, 0.25], x=[1.5, 300, 0]), {}, PLANE),
     "text.ply": (ASCII_PLY, {}, SPACE),
+    "padded.ply": ("\ufeff" + ASCII_PLY.replace("\n", " \n"), {}, SPACE),
     "windows.ply": (ASCII_PLY.replace("\n", "\r\n"), {}, SPACE),
     "little.ply.gz": (binary_ply("binary_little_endian", "<"), {}, SPACE),
     "big-without-suffix": (binary_ply("binary_big_endian", ">"), {}, SPACE),

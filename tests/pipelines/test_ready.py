@@ -62,7 +62,6 @@ def test_serialize_points_gives_four_stable_orders_and_their_inverses(device, tm
 
 
 def test_serialize_points_writes_a_real_scan(shared, tmp_path):
-    pytest.importorskip("trimesh")
     (row,) = serialize_points(shared / "data/hilbert/bunny.ply", out=tmp_path).to_pylist()
     assert pq.read_table(row["orders"]).shape == (row["points"], 3 * len(ORDERS))
 

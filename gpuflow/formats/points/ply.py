@@ -2,7 +2,8 @@
 
 A header lists elements, each with a count and with properties that are numbers or lists of numbers. The rows of each
 element follow, as text or packed. No library serves: trimesh and meshio refuse lists of varying length among the
-vertices, miniply rounds to float32, and plyfile, which is under the GPL, reads text and streams a value at a time.
+vertices, miniply rounds to float32, and plyfile, which is under the GPL, reads a stream a value at a time, which
+takes 5 s for a million points.
 """
 
 import re

@@ -50,6 +50,9 @@ def read(path: PathLike, format: str | None, columns: Columns, options: TextOpti
         if not head:
             raise InputError("the file is empty")
         format = format or next((name for magic, name in _BY_MAGIC.items() if head.startswith(magic)), None)
+        suffix = source.suffix(_BY_SUFFIX)
+        if format is None and suffix == ".ply" and b"ply" in head.lower():  # After a byte-order mark, or before blanks.
+            format = "ply"
         if format == "parquet":
             return _read_parquet(BinaryFile.of(file, head), columns)
         if format == "npy":
@@ -57,7 +60,6 @@ def read(path: PathLike, format: str | None, columns: Columns, options: TextOpti
         if format == "ply":
             return _read_ply(head + file.read(), columns)
         text = Text(file, head)
-        suffix = source.suffix(_BY_SUFFIX)
         format = format or _text_format(text, suffix)
         if format in ("co", "mtx"):
             return _chosen(_read_dimacs(text) if format == "co" else _read_matrix_market(text), columns)
