@@ -45,6 +45,13 @@ class BinaryFile:
     def head(self, count: int) -> bytes:
         return os.pread(self.source, count, 0) if isinstance(self.source, int) else bytes(self.source[:count])
 
+    def content(self) -> bytearray:
+        if isinstance(self.source, bytearray):
+            return self.source
+        content = bytearray(self.size)
+        self._fill(np.frombuffer(content, np.uint8), 0)
+        return content
+
     def array(self, offset: int, count: int, dtype: Any, device: Device) -> Array:
         """`count` items from byte `offset` on, in native byte order. The caller has checked that they exist."""
         dtype = np.dtype(dtype)

@@ -45,19 +45,19 @@ class _Element(NamedTuple):
         return InputError(f"the PLY file is damaged: it promises {self.rows:,} {name}, but the file has {found:,}")
 
 
-def read_vertices(content: bytes) -> dict[str, Array]:
+def read_vertices(content: bytearray) -> dict[str, Array]:
     """Each property of the vertices that is no list, by its name."""
     end = _HEADER_END.search(content)
     if not end:
         raise InputError("the PLY file is damaged: its header has no line 'end_header'")
-    order, elements = _read_header(content[: end.start()])
+    order, elements = _read_header(bytes(content[: end.start()]))
     vertices = next((each for each in elements if each.name == "vertex" and each.scalars), None)
     if vertices is None:
         raise InputError("the PLY file has no element 'vertex' with coordinates")
     # Binary data may start with a line feed, so only a header with CRLF ends with two bytes.
     start = end.end() + (2 if content.startswith(b"\r\n", end.end()) and content[end.start() - 1] != 13 else 1)
     if order == "=":
-        columns = _read_text(content[start:], elements, vertices)
+        columns = _read_text(bytes(memoryview(content)[start:]), elements, vertices)
     else:
         columns = _read_binary(content, start, order, elements, vertices)
     return {each.name: column for each, column in zip(vertices.scalars, columns, strict=True)}
@@ -115,7 +115,9 @@ def _without_lists(words: Iterator[bytes], element: _Element) -> Iterator[bytes]
             yield word
 
 
-def _read_binary(content: bytes, start: int, order: str, elements: list[_Element], vertices: _Element) -> list[Array]:
+def _read_binary(
+    content: bytearray, start: int, order: str, elements: list[_Element], vertices: _Element
+) -> list[Array]:
     for element in elements:
         rows, start = _read_rows(content, start, order, element, element is vertices)
         if element is vertices:
@@ -125,7 +127,7 @@ def _read_binary(content: bytes, start: int, order: str, elements: list[_Element
     return columns
 
 
-def _read_rows(content: bytes, start: int, order: str, element: _Element, wanted: bool) -> tuple[Array, int]:
+def _read_rows(content: bytearray, start: int, order: str, element: _Element, wanted: bool) -> tuple[Array, int]:
     """The rows of an element as records, if they are `wanted`, and where they end."""
     # Mostly all lists are as long as those of the first row, and the rows are one array.
     fields: list[tuple[str, Any]] = []
@@ -152,7 +154,7 @@ def _read_rows(content: bytes, start: int, order: str, element: _Element, wanted
     return np.frombuffer(scalars, [each for each in fields if each[0].startswith("scalar")]) if wanted else None, end
 
 
-def _skip_lists(content: bytes, at: int, order: str, element: _Element) -> tuple[bytearray, int]:
+def _skip_lists(content: bytearray, at: int, order: str, element: _Element) -> tuple[bytearray, int]:
     """The rows from byte `at` on without their lists, and where they end."""
     steps = [
         (np.dtype(each.type).itemsize, np.dtype(each.length_type).itemsize if each.length_type else 0)

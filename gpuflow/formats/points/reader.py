@@ -58,7 +58,7 @@ def read(path: PathLike, format: str | None, columns: Columns, options: TextOpti
         if format == "npy":
             return _chosen(_read_npy(head + file.read()), columns)
         if format == "ply":
-            return _read_ply(head + file.read(), columns)
+            return _read_ply(BinaryFile.of(file, head), columns)
         text = Text(file, head)
         format = format or _text_format(text, suffix)
         if format in ("co", "mtx"):
@@ -199,8 +199,8 @@ def _read_parquet(file: BinaryFile, columns: Columns) -> Array:
         raise InputError(str(error)) from None
 
 
-def _read_ply(content: bytes, columns: Columns) -> Array:
-    properties = ply.read_vertices(content)
+def _read_ply(file: BinaryFile, columns: Columns) -> Array:
+    properties = ply.read_vertices(file.content())
     names = sorted(properties, key=lambda name: {"x": 0, "y": 1, "z": 2}.get(name, 3))
     return np.column_stack([properties[names[at]] for at in choose_columns(names, columns)])
 
