@@ -22,7 +22,9 @@ from gpuflow.errors import GpuflowError, InputError
 
 _ATOMS = frozenset((type(None), bool, int, float, str, bytes, type(pathlib.Path())))
 _MOST_MEMBERS = 64
-_MOST_ROWS = 1024
+_MOST_ROWS = 16
+# So many small tables travel as one, and arrive as its slices. With more, pickling a slice would copy much beside it.
+_TABLES_PER_BATCH = 32
 
 
 def _is_plain(part: Any, depth: int = 3) -> bool:
@@ -82,44 +84,49 @@ class ShippedOutcomes:
     def __init__(self, job: Job, outcomes: list[Outcome]) -> None:
         plain: list[tuple[Any, ...]] = []
         of_tables: list[tuple[Any, ...]] = []
-        batches: list[pa.RecordBatch] = []
+        tables: list[pa.Table] = []
         self._others: list[Outcome] = []
+        schema = None
         for outcome in outcomes:
-            if (batch := _as_batch(outcome.result, batches[0].schema if batches else None)) is not None:
-                batches.append(batch)
-                of_tables.append((outcome.position, None, *outcome[2:]))
+            if _is_small_table(outcome.result, schema):
+                schema = outcome.result.schema if schema is None else schema
+                tables.append(outcome.result)
+                of_tables.append((outcome.position, len(outcome.result), *outcome[2:]))
             elif not outcome.failure and _is_plain(outcome.result):
                 plain.append(tuple(outcome))
             else:
                 self._others.append(_with_own_pickle(job, outcome))
-        self._together = Serialized.of((plain, of_tables, _as_stream(batches) if batches else None))
+        self._together = Serialized.of((plain, of_tables, _as_stream(tables) if tables else None))
 
     def open(self, job: Job) -> list[Outcome]:
         plain, of_tables, stream = self._together.open()
         outcomes = [*map(Outcome._make, plain), *(_opened(job, outcome) for outcome in self._others)]
-        for fields, batch in zip(of_tables, pa.ipc.open_stream(stream) if of_tables else (), strict=True):
-            outcomes.append(Outcome(fields[0], pa.Table.from_batches([batch]), *fields[2:]))
+        for number, batch in enumerate(pa.ipc.open_stream(stream) if of_tables else ()):
+            joined, start = pa.Table.from_batches([batch]), 0
+            for position, rows, *rest in of_tables[number * _TABLES_PER_BATCH : (number + 1) * _TABLES_PER_BATCH]:
+                outcomes.append(Outcome._make((position, joined.slice(start, rows), *rest)))
+                start += rows
         return outcomes
 
 
-def _as_batch(result: Any, schema: pa.Schema | None) -> pa.RecordBatch | None:
-    """A small table as a batch for one Arrow stream, which has `schema` or else none yet."""
-    if type(result) is not pa.Table or not 0 < len(result) <= _MOST_ROWS:
-        return None
-    if schema is None:
-        flat = (pa.types.is_primitive, pa.types.is_string, pa.types.is_large_string)
-        fits = all(any(test(kind) for test in flat) for kind in result.schema.types)
-    else:
-        fits = result.schema.equals(schema, check_metadata=True)
-    batches = result.to_batches() if fits else []
-    return batches[0] if len(batches) == 1 else None
+def _is_small_table(result: Any, schema: pa.Schema | None) -> bool:
+    """Whether it can join an Arrow stream, which has `schema` or else none yet."""
+    if type(result) is not pa.Table or not (0 < len(result) <= _MOST_ROWS and result.num_columns):
+        return False
+    if schema is not None:
+        return bool(result.schema.equals(schema, check_metadata=True))
+    flat = (pa.types.is_primitive, pa.types.is_string, pa.types.is_large_string)
+    return all(any(test(kind) for test in flat) for kind in result.schema.types)
 
 
-def _as_stream(batches: list[pa.RecordBatch]) -> pa.Buffer:
+def _as_stream(tables: list[pa.Table]) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batches[0].schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
+    with pa.ipc.new_stream(sink, tables[0].schema) as writer:
+        for first in range(0, len(tables), _TABLES_PER_BATCH):
+            joined = pa.concat_tables(tables[first : first + _TABLES_PER_BATCH])
+            writer.write_batch(
+                pa.record_batch([each.combine_chunks() for each in joined.columns], schema=joined.schema)
+            )
     return sink.getvalue()
 
 
