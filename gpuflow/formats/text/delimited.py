@@ -194,10 +194,12 @@ def _parse_typed(strict: Array | bytes, dialect: Dialect, width: int, fields: Ma
 
 
 def _may_have_wrapped(columns: list[pa.Array], strict: Array | bytes) -> bool:
-    if not any(each.type == pa.int64() and np.from_dlpack(each).min(initial=0) < 0 for each in columns):
+    """The tests go from the cheapest to the dearest."""
+    wide = [each for each in columns if each.type == pa.int64()]
+    text = bytes(strict) if wide else b""
+    if b"x" not in text and b"X" not in text:
         return False
-    text = bytes(strict)
-    return (b"x" in text or b"X" in text) and _HUGE_HEXADECIMAL.search(text) is not None
+    return any(np.from_dlpack(each).min(initial=0) < 0 for each in wide) and bool(_HUGE_HEXADECIMAL.search(text))
 
 
 def _parse_strict(
