@@ -2,12 +2,11 @@
 
 from gpuflow.data.checks import check_integer
 from gpuflow.data.coloring import Coloring
-from gpuflow.data.graph import Graph, GraphLike, as_graph
+from gpuflow.data.graph import GraphLike, as_graph
 from gpuflow.data.packed import PackedGraph
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
 from gpuflow.kernels.color.search import color_vertices
-from gpuflow.stages.simplify import simplify
 
 
 @stage
@@ -31,14 +30,6 @@ def color(graph: GraphLike, *, effort: int = 1, seed: int = 0, balance: bool = F
     seed = check_integer("seed", seed, 0, 2**64 - 1)
     if graph.shape[0] != graph.shape[1]:
         raise InputError(f"color needs a square graph, but the shape is {graph.shape}; color_columns takes any")
-    simple = _undirected(graph)
     parts = graph._square_parts() if isinstance(graph, PackedGraph) else None
-    colors, count = color_vertices(simple.indptr, simple.indices, parts, effort=effort, seed=seed, balance=balance)
+    colors, count = color_vertices(*graph._undirected(), parts, effort=effort, seed=seed, balance=balance)
     return Coloring._assemble(colors=colors, count=count, ids=graph.row_ids, kind="vertices")
-
-
-def _undirected(graph: Graph) -> Graph:
-    known = graph._structure()
-    if known.self_transpose and known.loop_free:
-        return graph
-    return simplify(graph._with(weights=None, _known_structure=known), symmetric=True, drop_loops=True)

@@ -36,28 +36,44 @@ def simplified(graph: CsrT, *, symmetric: bool = False, drop_loops: bool = False
     known = graph._structure()
     drop_loops = drop_loops and not known.loop_free
     drop_zeros = drop_zeros and graph.weights is not None
-    if (known.self_transpose if symmetric else known.canonical) and not drop_loops and not drop_zeros:
+    add_transpose = symmetric and (drop_zeros or not (known.self_transpose or known.mirrored))
+    # Without weights there is nothing to sum, so the sort after adding the transpose can remove duplicates too.
+    merge = not known.canonical and not (add_transpose and graph.weights is None)
+    if merge:
+        graph = _with_sorted_rows(graph)
+        merge = not graph._structure().canonical
+    if not (merge or add_transpose or drop_loops or drop_zeros):
         return graph
 
     entries = _Entries(graph._entry_rows(), graph.indices, graph.weights)
     if drop_loops:
         entries = entries.take(entries.rows != entries.cols)
-    # Without weights there is nothing to sum, so the sort after adding the transpose can remove duplicates too.
-    if not known.canonical and not (symmetric and graph.weights is None):
-        entries = entries.sorted(graph.shape).merged()
+    if merge:
+        entries = entries.merged()
     if drop_zeros:
         entries = entries.take(entries.weights != 0)
-    if symmetric and (drop_zeros or not known.self_transpose):
+    if add_transpose:
         entries = entries.with_transpose().sorted(graph.shape)
         # The sort is stable, so this keeps a stored entry rather than the mirror image of another.
         entries = entries.take(namespace(entries.rows).flatnonzero(run_starts(entries.rows, entries.cols)))
 
     indptr = backend("graph", graph.indptr).offsets_of_sorted(entries.rows, graph.shape[0])
     cached: dict[str, Any] = {}
-    # Otherwise dropping zeros may have removed the last loop.
-    if symmetric and (drop_loops or known.loop_free or not drop_zeros):
-        cached["_known_structure"] = type(known)(True, drop_loops or known.loop_free, True)
+    if symmetric and (drop_loops or known.loop_free):
+        cached["_known_structure"] = type(known)(True, True, True)
     return graph._with(indptr=indptr, indices=entries.cols, weights=entries.weights, **cached)
+
+
+def _with_sorted_rows(graph: CsrT) -> CsrT:
+    """The same entries, in a stable order by column within each row."""
+    known, kernels, weights = graph._structure(), backend("graph", graph.indptr), graph.weights
+    if known.short_rows:
+        indices, order = kernels.sort_short_rows(graph.indptr, graph.indices, weights is not None)
+        return graph._with(indices=indices, weights=None if weights is None else weights[order])
+    if known.mirrored and weights is None:  # It equals its transpose, whose rows ascend.
+        return graph._with(indices=kernels.group_by_row(graph.indices, graph.shape[1], graph._entry_rows())[1])
+    _, indices, weights = sort_rows(graph.shape, graph._entry_rows(), graph.indices, weights)
+    return graph._with(indices=indices, weights=weights)
 
 
 class _Entries(NamedTuple):

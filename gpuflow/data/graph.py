@@ -10,13 +10,15 @@ import pyarrow as pa
 
 from gpuflow.data import edge_table, interop
 from gpuflow.data.arrow import looks_stripped, warn_of_lost_metadata
+from gpuflow.data.canonical import simplified
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
 from gpuflow.data.ids import MAX_VERTICES as MAX_VERTICES
 from gpuflow.data.ids import Ids, as_ids
 from gpuflow.data.value import Value, read_only
 from gpuflow.errors import InputError
-from gpuflow.kernels.runtime.arrays import Array, backend, namespace, offset_dtype
+from gpuflow.kernels.graph.inspection import Inspection
+from gpuflow.kernels.runtime.arrays import Array, backend, finish, is_cuda, namespace, offset_dtype
 
 
 class Structure(NamedTuple):
@@ -27,6 +29,17 @@ class Structure(NamedTuple):
     loop_free: bool
     self_transpose: bool
     """The graph is canonical, and its pattern is symmetric."""
+    mirrored: bool = False
+    """The graph is not canonical, but each entry has as many copies as its mirror image."""
+    short_rows: bool = False
+    """The graph is not canonical, but `sort_short_rows` can sort it."""
+
+    @classmethod
+    def of(cls, found: Inspection, shape: tuple[int, int]) -> Self:
+        canonical, mirrored = found.ascending, found.mirrored and shape[0] == shape[1]
+        if canonical:
+            return cls(True, found.loop_free, mirrored)
+        return cls(False, found.loop_free, False, mirrored=mirrored, short_rows=found.short_rows)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,14 +69,13 @@ class Graph(Value):
     def __post_init__(self) -> None:
         device = device_of(self.indices)
         rows, cols = shape = _checked_shape(self.shape)
-        indices = index_vector(self.indices, "indices", cols, device)
+        pattern = _checked_pattern(self.indptr, self.indices, shape, device)
         row_ids = as_ids(self.row_ids, "row_ids", rows, device)
         same_ids = self.col_ids is self.row_ids and rows == cols
         checked = {
             "shape": shape,
-            "indptr": _checked_offsets(self.indptr, rows, len(indices), device),
-            "indices": indices,
-            "weights": _checked_weights(self.weights, "weights", len(indices), device),
+            **pattern,
+            "weights": _checked_weights(self.weights, "weights", len(pattern["indices"]), device),
             "vertex_weights": _checked_weights(self.vertex_weights, "vertex_weights", rows, device, max_dims=2),
             "row_ids": row_ids,
             "col_ids": row_ids if same_ids else as_ids(self.col_ids, "col_ids", cols, device),
@@ -230,10 +242,10 @@ class Graph(Value):
         return backend("graph", self.indptr).entry_rows(self.indptr, self.nnz)
 
     def _structure(self) -> Structure:
-        """Computed on first use, and cached."""
+        """Found when a GPU checks the graph, or else on first use."""
         if "_known_structure" not in self.__dict__:
-            found = backend("graph", self.indptr).inspect(self.indptr, self.indices, self.shape[0] == self.shape[1])
-            self.__dict__["_known_structure"] = Structure(*map(bool, found))
+            found = backend("graph", self.indptr).inspect(self.indptr, self.indices, self.shape[1])
+            self.__dict__["_known_structure"] = Structure.of(found, self.shape)
         structure: Structure = self.__dict__["_known_structure"]
         return structure
 
@@ -243,12 +255,23 @@ class Graph(Value):
             if self._structure().self_transpose:
                 return self.indptr, self.indices
             grouped = backend("graph", self.indptr).group_by_row(self.indices, self.shape[1], self._entry_rows())
-            self.__dict__["_known_columns"] = tuple(map(read_only, grouped))
+            self.__dict__["_known_columns"] = _complete(*grouped)
         columns: tuple[Array, Array] = self.__dict__["_known_columns"]
         return columns
 
+    def _undirected(self) -> tuple[Array, Array]:
+        """The offsets and indices of the simple undirected graph beneath a square one. Cached like `_columns`."""
+        if "_known_undirected" not in self.__dict__:
+            known = self._structure()
+            if known.self_transpose and known.loop_free:
+                return self.indptr, self.indices
+            simple = simplified(self._with(weights=None, _known_structure=known), symmetric=True, drop_loops=True)
+            self.__dict__["_known_undirected"] = _complete(simple.indptr, simple.indices)
+        pattern: tuple[Array, Array] = self.__dict__["_known_undirected"]
+        return pattern
+
     def _with(self, **changes: Any) -> Self:
-        """Copy this graph with some fields replaced. Skips validation, and drops the cached structure and transpose."""
+        """Copy this graph with some fields replaced. Skips validation, and drops all that is cached."""
         return self._assemble(**{name: getattr(self, name) for name in self.__dataclass_fields__} | changes)
 
 
@@ -274,6 +297,25 @@ def _checked_shape(shape: Any) -> tuple[int, int]:
         raise InputError(f"shape is {shape!r}; it must be (rows, columns)")
     rows = check_integer("the number of rows", shape[0], 0, MAX_VERTICES)
     return rows, check_integer("the number of columns", shape[1], 0, MAX_VERTICES)
+
+
+def _complete(*arrays: Array) -> tuple[Array, ...]:
+    """Arrays that are fit to cache: read-only, and finished, since another stream may be next to read them."""
+    if is_cuda(arrays[0]):
+        finish(namespace(arrays[0]).cuda.get_current_stream())
+    return tuple(map(read_only, arrays))
+
+
+def _checked_pattern(indptr: Any, indices: Any, shape: tuple[int, int], device: Device) -> dict[str, Any]:
+    """The fields `indptr` and `indices`. On a GPU one kernel checks both, and finds their structure on the way."""
+    indices, indptr = integer_vector(indices, "indices", device), integer_vector(indptr, "indptr", device)
+    if device == "cuda" and len(indptr) == shape[0] + 1 and indptr.itemsize >= 4 and indices.itemsize == 4:
+        offsets, columns = (x if x.dtype.kind == "i" else x.view(f"i{x.itemsize}") for x in (indptr, indices))
+        if (found := backend("graph", columns).inspect(offsets, columns, shape[1])).valid:
+            offsets = offsets.astype(offset_dtype(len(columns)), copy=False)
+            return {"indptr": offsets, "indices": columns, "_known_structure": Structure.of(found, shape)}
+    indices = index_vector(indices, "indices", shape[1], device)
+    return {"indptr": _checked_offsets(indptr, shape[0], len(indices), device), "indices": indices}
 
 
 def _checked_offsets(values: Any, rows: int, entries: int, device: Device) -> Array:

@@ -1,10 +1,13 @@
 """Building, inspecting and traversing graphs on the CPU."""
 
+from typing import Any
+
 import numpy as np
 
+from gpuflow.kernels.graph.inspection import HASH_KEY, SHORT_ROW, Inspection
 from gpuflow.kernels.primitives.union_find import unite
 from gpuflow.kernels.runtime.arrays import Array, offset_dtype
-from gpuflow.kernels.runtime.jit import jit
+from gpuflow.kernels.runtime.jit import as_unsigned, inner, jit
 
 _BAND_BITS = 8
 # Entries are grouped in this many parts, one after the other, which bounds the scratch memory.
@@ -78,29 +81,53 @@ def _scatter(
         cursors[row] += 1
 
 
+def sort_short_rows(indptr: Array, indices: Array, with_order: bool) -> tuple[Array, Array | None]:
+    """The indices with each row stably sorted, and perhaps the old position of each. Quadratic in a row's length."""
+    ascending, order = np.empty_like(indices), np.empty(len(indices) * with_order, indptr.dtype)
+    _sort_short_rows(indptr, indices, ascending, order)
+    return ascending, order if with_order else None
+
+
 @jit
-def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
-    """Three facts: rows strictly ascend; there is no self-loop; rows ascend and the pattern is symmetric."""
-    ascending = loop_free = True
+def _sort_short_rows(indptr: Array, indices: Array, ascending: Array, order: Array) -> None:
     for row in range(len(indptr) - 1):
-        previous = -1
-        for column in indices[indptr[row] : indptr[row + 1]]:
+        begin, end = as_unsigned(indptr[row]), as_unsigned(indptr[row + 1])
+        for entry in range(begin, end):
+            column, place = indices[entry], indptr[row]
+            for other in range(begin, end):  # Unlike insertion sort, this has no branch to mispredict.
+                place += indices[other] < column + (other < entry)
+            ascending[place] = column
+            if len(order):
+                order[place] = entry
+
+
+def inspect(indptr: Array, indices: Array, cols: int) -> Inspection:
+    """One pass over the entries. On the CPU they must be valid."""
+    ascending, longest, loop_free, imbalance = _inspect(indptr, indices, np.uint64(HASH_KEY))
+    return Inspection(True, ascending, longest <= SHORT_ROW, loop_free, imbalance == 0)
+
+
+@jit
+def _inspect(indptr: Array, indices: Array, key: np.uint64) -> tuple[bool, int, bool, int]:
+    ascending, longest, loop_free, imbalance = True, 0, True, as_unsigned(0)
+    for row in range(len(indptr) - 1):
+        previous, longest = -1, max(longest, indptr[row + 1] - indptr[row])
+        for entry in range(as_unsigned(indptr[row]), as_unsigned(indptr[row + 1])):
+            column = indices[entry]
             ascending &= previous < column
             loop_free &= column != row
+            imbalance += _hash_of_edge(min(row, column), max(row, column), key) * as_unsigned(np.sign(column - row))
             previous = column
-    return ascending, loop_free, square and ascending and _is_own_transpose(indptr, indices)
+    return ascending, longest, loop_free, imbalance
 
 
-@jit
-def _is_own_transpose(indptr: Array, indices: Array) -> bool:
-    # Rows are visited in ascending order, so each entry's transpose must be the next unvisited entry in its row.
-    unseen = indptr[:-1].copy()
-    for row in range(len(unseen)):
-        for column in indices[indptr[row] : indptr[row + 1]]:
-            if unseen[column] == indptr[column + 1] or indices[unseen[column]] != row:
-                return False
-            unseen[column] += 1
-    return True
+@inner
+def _hash_of_edge(low: int, high: int, key: np.uint64) -> Any:
+    """SplitMix64's finalizer."""
+    x = as_unsigned(high << 32 | low) + key
+    x = (x ^ x >> as_unsigned(30)) * as_unsigned(0xBF58476D1CE4E5B9)
+    x = (x ^ x >> as_unsigned(27)) * as_unsigned(0x94D049BB133111EB)
+    return x ^ x >> as_unsigned(31)
 
 
 def bfs_levels(indptr: Array, indices: Array, sources: Array, row_of: Array | None = None) -> Array:

@@ -35,31 +35,71 @@ extern "C" __global__ void offsets_of_sorted(const int* __restrict__ sorted_rows
         indptr[row] = lower_bound(sorted_rows, 0, Offset(entries), row);
 }
 
-// If rows strictly ascend, there are no duplicates. The graph is then symmetric if every entry above the diagonal has
-// its transpose, and there are as many entries below. That takes half the binary searches.
+// Each entry's place among all, once a part is added to the rows. `order` sorts the part stably into `sorted_rows`, and
+// `cursors` has the first free place of each row.
+extern "C" __global__ void place_entries(const int* __restrict__ sorted_rows, const int* __restrict__ order, i64 count,
+                                         const Offset* __restrict__ cursors, Offset* __restrict__ places) {
+    const i64 at = thread_rank();
+    if (at >= count) return;
+    const int row = sorted_rows[at];
+    places[order[at]] = cursors[row] + Offset(at) - lower_bound(sorted_rows, 0, Offset(at), row);
+}
+
+extern "C" __global__ void count_rows(const int* __restrict__ rows, i64 count, Offset* counts) {
+    if (thread_rank() >= count) return;
+    Offset* const counter = counts + rows[thread_rank()];
+    if (sizeof(Offset) == sizeof(u64)) atomicAdd(reinterpret_cast<u64*>(counter), 1ull);
+    else atomicAdd(reinterpret_cast<u32*>(counter), 1u);
+}
+
+// An entry's place in its row is the number of entries that sort before it. `order` may be null.
+extern "C" __global__ void sort_short_rows(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows,
+                                           i64 entries, int* __restrict__ sorted, Offset* __restrict__ order) {
+    for_each_entry(indptr, rows, entries, [&](int row, i64 entry) {
+        const Offset begin = indptr[row];
+        const int column = indices[entry], length = indptr[row + 1] - begin, own = entry - begin;
+        Offset place = begin;
+        for (int other = 0; other < length; other++) place += indices[begin + other] < column + (other < own);
+        sorted[place] = column;
+        if (order) order[place] = entry;
+    });
+}
+
+// SplitMix64's finalizer.
+__device__ inline u64 hash_of_edge(u32 low, u32 high, u64 key) {
+    u64 x = (u64(high) << 32 | low) + key;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebull;
+    return x ^ x >> 31;
+}
+
+// The arrays may be invalid. No column is used as an index, and a search of any offsets ends on some row.
 extern "C" __global__ void inspect(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 rows,
-                                   i64 entries, i64 square, Structure* structure) {
-    bool unsorted = false, loop = false;
-    bool asymmetric = !square || load_volatile(&structure->asymmetric);
-    i64 surplus = 0;
+                                   i64 cols, i64 entries, i64 short_row, i64 key, Inspected* found) {
+    bool invalid = indptr[0] != 0 || indptr[rows] != entries, unsorted = false, long_row = false, loop = false;
+    u64 imbalance = 0;
+    for (i64 row = thread_rank(); row < rows; row += thread_count()) {
+        const Offset begin = indptr[row], end = indptr[row + 1];
+        invalid |= end < begin;
+        long_row |= u64(end) - u64(begin) > short_row;
+    }
     for_each_entry(indptr, rows, entries, [&](int row, i64 entry) {
         const int column = indices[entry];
-        unsorted |= entry > indptr[row] && indices[entry - 1] >= column;
+        invalid |= u32(column) >= cols;
+        unsorted |= entry > 0 && entry > indptr[row] && indices[entry - 1] >= column;
         loop |= column == row;
-        surplus += (column > row) - (column < row);
-        if (column > row && !asymmetric) {
-            const Offset end = indptr[column + 1];
-            const Offset image = lower_bound(indices, indptr[column], end, row);
-            asymmetric = image == end || indices[image] != row;
-        }
+        const u64 hash = hash_of_edge(min(row, column), max(row, column), key);
+        imbalance += column > row ? hash : column < row ? 0 - hash : 0;
     });
+    invalid = __any_sync(ALL_LANES, invalid);
     unsorted = __any_sync(ALL_LANES, unsorted);
+    long_row = __any_sync(ALL_LANES, long_row);
     loop = __any_sync(ALL_LANES, loop);
-    asymmetric = __any_sync(ALL_LANES, asymmetric);
-    surplus = warp_sum(surplus);
+    imbalance = warp_sum(imbalance);
     if (lane() != 0) return;
-    if (unsorted) structure->unsorted = 1;
-    if (loop) structure->loop = 1;
-    if (asymmetric) structure->asymmetric = 1;
-    if (surplus != 0) atomicAdd(&structure->surplus, u64(surplus));
+    if (invalid) found->invalid = 1;
+    if (unsorted) found->unsorted = 1;
+    if (long_row) found->long_row = 1;
+    if (loop) found->loop = 1;
+    if (imbalance) atomicAdd(&found->imbalance, imbalance);
 }

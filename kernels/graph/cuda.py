@@ -1,9 +1,12 @@
 """Launchers for csr.cu, bfs.cu and components.cu. The functions are documented in cpu.py."""
 
+from collections.abc import Callable, Iterator
+
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.graph.structs import Structure
+from gpuflow.kernels.graph.inspection import HASH_KEY, SHORT_ROW, Inspection
+from gpuflow.kernels.graph.structs import Inspected
 from gpuflow.kernels.primitives.cuda import sort_pairs
 from gpuflow.kernels.runtime.arrays import Array, offset_dtype
 from gpuflow.kernels.runtime.program import Program
@@ -13,6 +16,7 @@ _BFS = Program("graph/bfs.cu", cooperative=True)
 _COMPONENTS = Program("graph/components.cu")
 
 ROUNDS_BLOCK = 512  # BLOCK in rounds.cuh
+_MAX_INSPECT_THREADS = 1 << 20  # Each warp ends with atomics on the same addresses.
 
 
 def threads_for_entries(entries: int) -> int:
@@ -54,13 +58,43 @@ def group_by_row(rows: Array, row_count: int, *columns: Array) -> tuple[Array, .
     return offsets_of_sorted(rows, row_count), *(column[order] for column in columns)
 
 
-def inspect(indptr: Array, indices: Array, square: bool) -> tuple[bool, bool, bool]:
-    found = cp.zeros(1, Structure)
-    arguments = indptr, indices, len(indptr) - 1, len(indices), int(square), found
-    _CSR.launch("inspect", threads_for_entries(len(indices)), *arguments, OFFSET=indptr.dtype)
-    found = found.get()[0]
-    ascending = not found["unsorted"]
-    return ascending, not found["loop"], square and ascending and not (found["asymmetric"] or found["surplus"])
+def group_parts_by_row(parts: Callable[[], Iterator[list[Array]]], row_count: int, most: int) -> tuple[Array, ...]:
+    """`group_by_row` for at most `most` entries, which each call of `parts` yields in parts: rows, and then columns.
+
+    Only one part is sorted at a time. A sort of all would need four times their memory.
+    """
+    dtype = offset_dtype(most)
+    offsets = cp.zeros(row_count + 2, dtype)
+    for rows, *_ in parts():
+        _CSR.launch("count_rows", len(rows), rows, len(rows), offsets[2:], OFFSET=dtype)
+    # Each row's cursor starts at its first place and ends at that of the next row, which makes it that row's offset.
+    cursors = cp.cumsum(offsets, dtype=dtype, out=offsets)[1:]
+    grouped = [cp.empty(int(cursors[-1]), column.dtype) for column in next(parts())[1:]]
+    for rows, *columns in parts():
+        rows, order = sort_pairs(rows, None, (row_count - 1).bit_length())
+        places = cp.empty(len(rows), dtype)
+        _CSR.launch("place_entries", len(rows), rows, order, len(rows), cursors, places, OFFSET=dtype)
+        _CSR.launch("count_rows", len(rows), rows, len(rows), cursors, OFFSET=dtype)
+        for target, column in zip(grouped, columns, strict=True):
+            target[places] = column
+        del rows, order, places
+    return offsets[:-1], *grouped
+
+
+def sort_short_rows(indptr: Array, indices: Array, with_order: bool) -> tuple[Array, Array | None]:
+    ascending, order = cp.empty_like(indices), cp.empty(len(indices), indptr.dtype) if with_order else None
+    arguments = indptr, indices, len(indptr) - 1, len(indices), ascending, order
+    _CSR.launch("sort_short_rows", threads_for_entries(len(indices)), *arguments, OFFSET=indptr.dtype)
+    return ascending, order
+
+
+def inspect(indptr: Array, indices: Array, cols: int) -> Inspection:
+    rows, found = len(indptr) - 1, cp.zeros(1, Inspected)
+    threads = min(threads_for_entries(max(len(indices), len(indptr))), _MAX_INSPECT_THREADS)
+    arguments = indptr, indices, rows, cols, len(indices), SHORT_ROW, HASH_KEY, found
+    _CSR.launch("inspect", threads, *arguments, OFFSET=indptr.dtype)
+    invalid, unsorted, long_row, loop, imbalance = found.get().item()
+    return Inspection(not invalid, not unsorted, not long_row, not loop, not imbalance)
 
 
 def bfs_levels(indptr: Array, indices: Array, sources: Array, row_of: Array | None = None) -> Array:

@@ -2,9 +2,5 @@
 
 from gpuflow.kernels.runtime.structs import struct
 
-Structure = struct(
-    unsorted="u4",  # Some row does not strictly ascend.
-    loop="u4",
-    asymmetric="u4",  # Some entry above the diagonal has no mirror image.
-    surplus="u8",  # Entries above the diagonal minus those below it.
-)
+# What `inspect` finds. See inspection.py.
+Inspected = struct(invalid="u4", unsorted="u4", long_row="u4", loop="u4", imbalance="u8")
