@@ -10,8 +10,9 @@ import numpy as np
 
 from gpuflow.data.graph import MAX_VERTICES, Graph
 from gpuflow.formats.graphs.edges import ReadOptions, graph_of, integer_weights, real_weights, write_edges
+from gpuflow.formats.graphs.gpu_text import read_columns_for
 from gpuflow.formats.text.blocks import Text
-from gpuflow.formats.text.delimited import read_columns, sample_rows
+from gpuflow.formats.text.delimited import sample_rows
 from gpuflow.formats.text.fields import Field, Integers
 
 
@@ -34,7 +35,9 @@ class Variant:
         fields: list[Field] = [Integers("a source", 0, shape[0] - 1), Integers("a target", 0, shape[1] - 1)]
         if len(rows) == 1 or len(rows[1].cells) != 2:
             fields.append(options.weight_field())
-        columns = read_columns(text, replace(dialect, quoted=False), len(fields), dict(enumerate(fields)))
+        columns = read_columns_for(
+            options.device, text, replace(dialect, quoted=False), len(fields), dict(enumerate(fields))
+        )
         header.check_count(entries, len(columns[0]), "entries")
         return graph_of(columns, shape, options.device)
 

@@ -17,8 +17,9 @@ from gpuflow.formats.graphs.edges import (
     unchanged,
     write_edges,
 )
+from gpuflow.formats.graphs.gpu_text import read_columns_for
 from gpuflow.formats.text.blocks import Text
-from gpuflow.formats.text.delimited import Dialect, read_columns
+from gpuflow.formats.text.delimited import Dialect
 from gpuflow.formats.text.fields import Field, Integers, Letter
 
 COMMENTS = "c#%"
@@ -50,7 +51,7 @@ class Variant:
         # Some coloring instances have weights, which their format does not provide for.
         if self.directed or (self.letter and first and len(first.text.split()) == 4):
             fields.append(options.weight_field())
-        columns = read_columns(text, dialect, len(fields), dict(enumerate(fields)))
+        columns = read_columns_for(options.device, text, dialect, len(fields), dict(enumerate(fields)))
         problem.check_count(edges, len(columns[0]), "edges")
         return graph_of(columns, (vertices, vertices), options.device, None if self.directed else unchanged)
 

@@ -18,8 +18,9 @@ from gpuflow.formats.graphs.edge_comments import Declared, read_declared
 from gpuflow.formats.graphs.edge_dicts import parse_dict_block
 from gpuflow.formats.graphs.edge_layout import HEADER_ADVICE, FirstRow, Layout, read_layout, warn_of_first_row
 from gpuflow.formats.graphs.edges import ReadOptions, graph_of, real_weights, slices_of
+from gpuflow.formats.graphs.gpu_text import read_columns_for
 from gpuflow.formats.text.blocks import BlockError, Text, shown
-from gpuflow.formats.text.delimited import SAMPLE_LINES, is_number, parse_block, read_columns, sample_rows, write_rows
+from gpuflow.formats.text.delimited import SAMPLE_LINES, is_number, parse_block, sample_rows, write_rows
 from gpuflow.formats.text.fields import Field, Integers, Labels
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.late import late_import
@@ -55,7 +56,7 @@ def read(text: Text, options: ReadOptions, *, may_be_counted: bool = False) -> G
     if layout.has_dicts:
         columns = _read_with_dicts(text, _parser(layout, fields))
     else:
-        columns = read_columns(text, layout.dialect, layout.width, fields)
+        columns = read_columns_for(options.device, text, layout.dialect, layout.width, fields)
     declared.check_edges(len(columns[0]))
     if layout.first_is is FirstRow.EDGE and options.header is None and declared.vertices is None:
         _check_first_edge_is_no_count(layout, columns, may_be_counted)

@@ -1,5 +1,6 @@
 """What the readers and writers of graph files share."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple, Self
 
@@ -18,6 +19,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 _WRITE_ROWS = 1 << 20
 _FEW = 1 << 16
+_PART_ENTRIES = 1 << 22
 
 
 class ReadOptions(NamedTuple):
@@ -69,6 +71,11 @@ def graph_of(
     """
     for at in range(len(columns)):
         columns[at] = to_device(columns[at], device)
+    if device == "cuda" and len(columns[0]) > _PART_ENTRIES and (mirror or (columns[0][:-1] > columns[0][1:]).any()):
+        parts, most = functools.partial(_parts_of, columns, mirror), len(columns[0]) * (2 if mirror else 1)
+        grouped = backend("graph", columns[0]).group_parts_by_row(parts, shape[0], most)
+        columns.clear()
+        return Graph.from_csr(*grouped, shape=shape, device=device)
     if mirror:
         join, stored, off_diagonal = namespace(columns[0]).concatenate, len(columns[0]), columns[0] != columns[1]
         columns[0] = join([columns[0], columns[1][off_diagonal]])
@@ -90,6 +97,17 @@ def graph_of(
         graph = Graph.from_edges(*columns, shape=shape, device=device)
     columns.clear()
     return graph
+
+
+def _parts_of(columns: list[Array], mirror: Callable[[Array], Array] | None) -> Iterator[list[Array]]:
+    """The entries in parts, and after them their mirror images."""
+    starts = range(0, len(columns[0]), _PART_ENTRIES)
+    parts = [[column[start : start + _PART_ENTRIES] for column in columns] for start in starts]
+    yield from parts
+    for sources, targets, *weights in parts if mirror else ():
+        assert mirror
+        kept = namespace(sources).flatnonzero(sources != targets)
+        yield [targets[kept], sources[kept], *(mirror(each[kept]) for each in weights)]
 
 
 def unchanged(weights: Array) -> Array:

@@ -16,11 +16,13 @@ from typing import IO
 import numpy as np
 
 from gpuflow.data.checks import first_true
+from gpuflow.data.device import Device
 from gpuflow.data.graph import MAX_VERTICES, Graph
 from gpuflow.errors import InputError
 from gpuflow.formats.graphs.edges import ReadOptions, graph_of, real_weights, unchanged, write_edges
+from gpuflow.formats.graphs.gpu_text import read_columns_for
 from gpuflow.formats.text.blocks import Line, Text
-from gpuflow.formats.text.delimited import Dialect, parse_block, read_columns
+from gpuflow.formats.text.delimited import Dialect, parse_block
 from gpuflow.formats.text.fields import Field, Integers, Reals
 from gpuflow.kernels.runtime.arrays import Array
 
@@ -64,7 +66,7 @@ class _Header:
 def read(text: Text, options: ReadOptions) -> Graph:
     header = _read_header(text)
     if header.dense or header.field in ("pattern", "integer") or header.entries < _MIN_SCIPY_ENTRIES:
-        columns = _read_table(text, header)
+        columns = _read_table(text, header, options.device)
     else:
         columns = _read_with_scipy(text, header)
     if header.symmetry == "skew-symmetric" and header.field == "integer" and (columns[2] == -(2**63)).any():
@@ -103,9 +105,9 @@ def _read_header(text: Text) -> _Header:
     return _Header(sizes, dense, field, symmetry, (rows, cols), entries)
 
 
-def _read_table(text: Text, header: _Header) -> list[Array]:
+def _read_table(text: Text, header: _Header, device: Device) -> list[Array]:
     fields = header.fields()
-    columns = read_columns(text, _DIALECT, len(fields), fields)
+    columns = read_columns_for("cpu" if header.dense else device, text, _DIALECT, len(fields), fields)
     header.sizes.check_count(header.entries, len(columns[0]), "entries")
     if header.field == "complex":
         columns[-2:] = [np.stack(columns[-2:], axis=1).view(np.complex128).reshape(-1)]

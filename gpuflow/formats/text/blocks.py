@@ -1,6 +1,8 @@
 """Reading text files: the header line by line, and the rest in blocks that are parsed in parallel."""
 
 import codecs
+import copy
+import io
 import os
 import re
 from collections import deque
@@ -8,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, NamedTuple, Self, TypeVar
 
 import pyarrow as pa
 
@@ -112,6 +114,23 @@ class Text:
             raise InputError(f"expected {expected}, but the file is empty or has only comments")
         self.skip_through(line)
         return line
+
+    def unread_range(self) -> tuple[int, int, int] | None:
+        """The descriptor of a plain local file, and where its unread part starts and ends. None for any other file."""
+        if self.size is None or not hasattr(os, "preadv"):
+            return None
+        return self._file.fileno(), self._file.tell() - len(self._unread), self.size
+
+    def resume_at(self, start: int) -> None:
+        """Go on at this byte of the `unread_range`. The caller has added the lines before it to `lines_read`."""
+        self._file.seek(start)
+        self._unread = b""
+
+    def excerpt(self, lines: bytes) -> Self:
+        """A text of only these `lines`, which are numbered as if they came next."""
+        part = copy.copy(self)
+        part._file, part._unread, part.size = io.BytesIO(lines), b"", None
+        return part
 
     def map_blocks(
         self, work: Callable[[bytes], tuple[T, int]], *, quoted: bool = False, scale: int = 1

@@ -55,13 +55,13 @@ class Integers(Field):
     def __init__(self, name: str, low: int, high: int, *, base: int = 0, advice: str = "") -> None:
         arrow_type = pa.int32() if low >= -(2**31) and high < 2**31 else pa.int64() if high < 2**63 else pa.uint64()
         super().__init__(f"{name} from {low:,} to {high:,}", arrow_type, advice)
-        self._low, self._high, self._base = low, high, base
+        self.low, self.high, self.base = low, high, base
 
     def accept(self, values: pa.Array) -> Array:
         array: Array = np.from_dlpack(values)
-        if len(array) and (array.min() < self._low or array.max() > self._high):
-            self._refuse((array < self._low) | (array > self._high))
-        return array - self._base if self._base else array
+        if len(array) and (array.min() < self.low or array.max() > self.high):
+            self._refuse((array < self.low) | (array > self.high))
+        return array - self.base if self.base else array
 
     def parse(self, cells: pa.Array) -> Array:
         scientific = _matches(cells, _SCIENTIFIC)
@@ -138,13 +138,13 @@ class Letter(Field):
 
     def __init__(self, letter: str) -> None:
         super().__init__(f"a line that starts with {letter!r}", pa.binary(1))
-        self._letter = letter
+        self.letter = letter
 
     def accept(self, values: pa.Array) -> None:
-        self._refuse(np.from_dlpack(values.view(pa.uint8())) != ord(self._letter))
+        self._refuse(np.from_dlpack(values.view(pa.uint8())) != ord(self.letter))
 
     def parse(self, cells: pa.Array) -> None:
-        self._refuse(~_matches(cells, self._letter))
+        self._refuse(~_matches(cells, self.letter))
 
 
 def _matches(cells: pa.Array, pattern: str) -> Array:
