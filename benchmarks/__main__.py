@@ -20,7 +20,9 @@ def main(
     device: DeviceOption = None,
     shrink: Annotated[int | None, typer.Option(help="Divide sizes by 4**SHRINK. 0 on a GPU, else 2.")] = None,
     rivals: Annotated[bool, typer.Option(help="Time the rivals too.")] = True,
-    baseline: Annotated[Path | None, typer.Option(help="For batch: a checkout to time beside this one.")] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="For batch and startup: a checkout to time beside this one.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Time public calls, verify their results, and print them beside the rival and the hardware's limit."""
