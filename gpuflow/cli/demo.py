@@ -1,5 +1,7 @@
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,8 +11,10 @@ import gpuflow as gf
 from gpuflow.cli.options import RunOptions
 from gpuflow.cli.running import run_files
 from gpuflow.cli.samples import write_samples
+from gpuflow.data.device import resolve_device
 from gpuflow.data.value import Value
 from gpuflow.formats.files import writing
+from gpuflow.kernels.runtime.compiling import before_first_compilation
 
 Example = tuple[Value, Value, dict[str, Any]]
 """A result, and the value and the options that `plot` draws it with."""
@@ -27,15 +31,42 @@ def demo(
     _reserve_folder(out)
     write_samples(out)
     draws = importlib.util.find_spec("matplotlib") is not None
-    typer.echo(f"The inputs are in {out}. A first run compiles the kernels, and later ones reuse them.", err=True)
-    results = run_files(
-        _demonstrate, [(out / file, name) for name, (file, _) in _EXAMPLES.items()], running, draws=draws
-    )
+    typer.echo(f"The inputs are in {out}.", err=True)
+    with _compiling_in_parallel(out, running):
+        items = [(out / file, name) for name, (file, _) in _EXAMPLES.items()]
+        results = run_files(_demonstrate, items, running, draws=draws)
     if draws and len(results.timings):
         gf.plot(results, out / "timeline.png")
     devices = " and ".join(sorted(set(results.to_arrow()["device"].to_pylist())))
     pictures = f"The pictures are in {out}." if draws else "For pictures, install gpuflow's extra plot."
     typer.echo(f"Ran and verified on {devices}. {pictures}", err=running.as_json)
+
+
+def compiling_jobs(folder: Path) -> list[Callable[[], object]]:
+    """Calls that compile the demo's kernels, the longest first. The example of `route` skips the parser."""
+    from gpuflow.cli.warm_up import run_example
+
+    routing, *others = (partial(show, folder / file, None) for file, show in reversed(_EXAMPLES.values()))
+    return [routing, partial(run_example, "route"), *others]
+
+
+@contextmanager
+def _compiling_in_parallel(folder: Path, running: RunOptions) -> Iterator[None]:
+    """Start helper processes once a kernel is missing from its cache. numba compiles one kernel at a time in each."""
+
+    def start() -> None:
+        from gpuflow.cli.warm_up import program_jobs, start_helpers
+
+        device = resolve_device(running.device)
+        start_helpers(compiling_jobs(folder) + (program_jobs("route") if device == "cuda" else []), device, stack)
+
+    with ExitStack() as stack:
+        before_first_compilation.append(start)
+        try:
+            yield
+        finally:
+            with suppress(ValueError):
+                before_first_compilation.remove(start)
 
 
 def _reserve_folder(folder: Path) -> None:

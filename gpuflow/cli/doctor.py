@@ -2,21 +2,34 @@ import importlib.metadata
 import platform
 import shutil
 import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
 
 import pyarrow as pa
+import typer
 
 from gpuflow import Graph, color, verify
+from gpuflow.cli.demo import compiling_jobs
 from gpuflow.cli.options import JsonOption
 from gpuflow.cli.output import print_table
+from gpuflow.cli.samples import write_samples
 from gpuflow.data.device import gpu_obstacle
 
 _OLDEST_CUDA13_DRIVER = 580
 
 
-def doctor(as_json: JsonOption = False) -> None:
+def doctor(
+    compile: Annotated[
+        bool, typer.Option("--compile", help="Also compile the kernels of the CPU and of any GPU, for later runs.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Say which driver, GPUs and libraries are here, try a kernel, and say what to install."""
-    rows = [dict(zip(("part", "found", "advice"), check, strict=True)) for check in _checks()]
+    checks = [*_checks(), *(_compile() if compile else ())]
+    rows = [dict(zip(("part", "found", "advice"), check, strict=True)) for check in checks]
     print_table(pa.Table.from_pylist(rows), as_json=as_json)
 
 
@@ -40,6 +53,19 @@ def _checks() -> Iterator[tuple[str, str, str]]:
     if gpus or gpu_obstacle() is None:
         fault = gpu_obstacle() or _kernel_error()
         yield "a GPU kernel", "does not run" if fault else "runs", fault or ""
+
+
+def _compile() -> Iterator[tuple[str, str, str]]:
+    from gpuflow.cli.warm_up import compile_all
+
+    obstacle = gpu_obstacle() or _kernel_error()
+    if sys.stderr.isatty():
+        typer.echo("Compiling the kernels, which may take some minutes.", err=True)
+    with tempfile.TemporaryDirectory() as folder:
+        write_samples(Path(folder))
+        compile_all(["cpu"] if obstacle else ["cpu", "cuda"], compiling_jobs(Path(folder)))
+    yield "CPU kernels", "cached", ""
+    yield "GPU kernels", "not compiled" if obstacle else "cached", "they compile only on a GPU" if obstacle else ""
 
 
 def _version(distribution: str) -> str | None:

@@ -2,6 +2,9 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -12,7 +15,9 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 def start() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if sys.argv[1:2] != ["run"]:  # Only a user's own pipeline can have a DataFrame.
-        _keep_pyarrow_from_loading_pandas()
+        # pyarrow looks for pandas once, at its first array, and that import takes 0.3 s. `to_pandas` still loads it.
+        with hidden("pandas"):
+            pa.array([])
     from gpuflow.cli.main import main
 
     try:
@@ -21,14 +26,20 @@ def start() -> None:
         gc.freeze()  # The interpreter then ends without a last search.
 
 
-def _keep_pyarrow_from_loading_pandas() -> None:
-    """pyarrow looks for pandas once, at its first array, and that import takes 0.3 s. `to_pandas` still loads it."""
-    sys.meta_path.insert(0, finder := _NoPandas())
-    pa.array([])
-    sys.meta_path.remove(finder)
+@contextmanager
+def hidden(package: str) -> Iterator[None]:
+    """Within the block, a package that is not loaded yet seems not to be installed."""
+    sys.meta_path.insert(0, finder := _Refusal(package))
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
 
 
-class _NoPandas:
+@dataclass
+class _Refusal:
+    package: str
+
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
+        if name == self.package:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)

@@ -12,6 +12,7 @@ from typing import Any
 
 import typer
 
+from gpuflow.cli.gpu_start import start_gpu
 from gpuflow.cli.options import RunOptions, as_target
 from gpuflow.cli.output import print_table, report_failure
 from gpuflow.data.checks import check_choice
@@ -21,7 +22,6 @@ from gpuflow.engine.batch.single import run_single
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.trace.stage import Runnable
 from gpuflow.errors import GpuflowError, InputError
-from gpuflow.kernels.runtime.driver import start_driver
 from gpuflow.pipelines.file_names import check_outputs, plain_name
 from gpuflow.stages.report import write_parquet
 
@@ -64,7 +64,7 @@ def _compute(runnable: Runnable[..., Any], items: Sequence[Any], running: RunOpt
     # A pipeline's own file may have made a dask client, or dask's settings may name one.
     may_be_remote = running.scheduler or "distributed" in sys.modules or "DASK_SCHEDULER_ADDRESS" in os.environ
     if not may_be_remote and (running.device or os.environ.get("GPUFLOW_DEVICE")) != "cpu":
-        start_driver(with_context=True)
+        start_gpu(items, runs_users_code=not runnable.__module__.startswith("gpuflow."))
     if len(items) == 1 and not may_be_remote and not running.resume:
         return run_single(runnable, items[0], options, resolve_device(running.device))
     batch = runnable.map(items, **options)

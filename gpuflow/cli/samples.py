@@ -1,10 +1,12 @@
 """The small inputs that the demo generates."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 import numpy as np
 
-from gpuflow import Graph, write_graph
+from gpuflow import Graph, pack, write_graph
 from gpuflow.formats.files import writing
 from gpuflow.stages.point_files import write_points
 
@@ -18,6 +20,21 @@ def write_samples(folder: Path) -> None:
     write_graph(_hidden_blocks(rng), folder / "matrix.mtx")
     with writing(folder / "chip.txt") as file:
         file.write(_chip(rng).encode())
+
+
+def sample_graphs() -> list[Graph]:
+    """Graphs on the default device, of the kinds that take different paths through the kernels."""
+    rng = np.random.default_rng(0)
+    mesh, network = _mesh(rng, 200)[0].to(None), _social_network(rng, 8, 8000).to(None)
+    weights = rng.integers(1, 9, network.nnz)
+    weighted = [Graph.from_csr(network.indptr, network.indices, each) for each in (weights, weights / 2)]
+    return [mesh, network, *weighted, _hidden_blocks(rng, 60).to(None), pack([mesh, network])]
+
+
+def _graph_of(rows: np.ndarray, cols: np.ndarray, side: int) -> Graph:
+    """As `Graph.from_edges` on the CPU, which would have to compile before the demo's helpers have their inputs."""
+    order = np.argsort(rows, kind="stable")
+    return Graph.from_csr(np.searchsorted(rows[order], np.arange(side + 1)), cols[order], device="cpu")
 
 
 def _mesh(rng: np.random.Generator, count: int = 1200) -> tuple[Graph, np.ndarray]:
@@ -35,7 +52,7 @@ def _social_network(rng: np.random.Generator, scale: int = 14, entries: int = 20
     """An R-MAT graph: each bit of the two ends picks a quadrant of the matrix."""
     quadrants = rng.choice(4, (entries, scale), p=(0.57, 0.19, 0.19, 0.05))
     sources, targets = (bits @ (1 << np.arange(scale)) for bits in divmod(quadrants, 2))
-    return Graph.from_edges(sources, targets, shape=(1 << scale,) * 2, device="cpu")
+    return _graph_of(sources, targets, 1 << scale)
 
 
 def _hidden_blocks(rng: np.random.Generator, side: int = 300) -> Graph:
@@ -43,7 +60,7 @@ def _hidden_blocks(rng: np.random.Generator, side: int = 300) -> Graph:
     block = np.sort(rng.choice(8, side, p=rng.dirichlet(np.full(8, 3))))
     chance = np.select([block[:, None] == block, block[:, None] < block], [0.15, 0.004])
     rows, cols = np.nonzero(rng.random((side, side)) < chance + np.eye(side))
-    return Graph.from_edges(rng.permutation(side)[rows], rng.permutation(side)[cols], device="cpu")
+    return _graph_of(rng.permutation(side)[rows], rng.permutation(side)[cols], side)
 
 
 def _chip(rng: np.random.Generator, side: int = 48, nets: int = 1500, tracks: int = 9) -> str:

@@ -16,7 +16,7 @@ from gpuflow.kernels.runtime.source import OPTIONS, Macros, Parameter, Source
 WARP = 32
 
 _PYTHON_TYPES: dict[Any, type] = {np.dtype(np.int64): int, np.dtype(np.float64): float}  # As CuPy passes them.
-_DEFAULT_OFFSET = ("OFFSET", np.dtype(np.int32))
+_ADDRESSES = (type(None), np.uintp)
 
 
 class Program:
@@ -58,18 +58,20 @@ class _Kernel:
         self.label, self.function, self.parameters = label, function, parameters
         self.max_blocks, self.device = max_blocks, device
         self._pointees = [each.dtype if each.is_pointer else None for each in parameters]
-        self._scalar_types = [None if each.is_pointer else _PYTHON_TYPES.get(each.dtype) for each in parameters]
+        self._other_types = [_ADDRESSES if each.is_pointer else (_PYTHON_TYPES.get(each.dtype),) for each in parameters]
+        self._may_stride = [each.name.endswith("stride") for each in parameters[1:]] + [False]
 
     def check(self, args: tuple[Any, ...]) -> None:
         if len(args) != len(self.parameters):
             raise TypeError(f"{self.label} takes {len(self.parameters)} arguments, but got {len(args)}")
         # This runs at every launch, so the usual arguments pass with a few comparisons.
-        pointees, scalar_types, device, array_type = self._pointees, self._scalar_types, self.device, cp.ndarray
+        pointees, other_types, device, array_type = self._pointees, self._other_types, self.device, cp.ndarray
         for place, arg in enumerate(args):
             if type(arg) is array_type:
-                if arg.dtype is pointees[place] and arg._c_contiguous and arg.data.device_id == device:
+                fits = arg.dtype is pointees[place] and arg.data.device_id == device
+                if fits and (arg._c_contiguous or self._may_stride[place]):
                     continue
-            elif type(arg) is scalar_types[place]:
+            elif type(arg) in other_types[place]:
                 continue
             self._check_one(place, arg)
 
@@ -78,12 +80,10 @@ class _Kernel:
         if not is_pointer:
             if isinstance(arg, np.generic | np.ndarray) and arg.size == 1 and arg.dtype == dtype:
                 return
-        elif arg is None or type(arg) is np.uintp:
-            return
         elif isinstance(arg, cp.ndarray) and arg.dtype == dtype:
             if arg.data.device_id != self.device and arg.size:
                 raise InputError(f"{self.label} runs on GPU {self.device}, but {name} is on GPU {arg.data.device_id}")
-            if arg._c_contiguous or self.parameters[min(place + 1, len(self.parameters) - 1)].name.endswith("stride"):
+            if arg._c_contiguous or self._may_stride[place]:
                 return
             raise TypeError(f"{self.label} needs a C-contiguous array for {name}, but got strides of {arg.strides}")
         wanted = f"a CuPy array of {dtype}" if is_pointer else f"one {dtype}"
@@ -113,7 +113,7 @@ def _lock_file(source: str, kind: str = "program") -> Path:
 def lock_cupys_compilations() -> None:
     """Make processes compile each of CuPy's own kernels only once between them, as they do ours.
 
-    It wraps a private function of CuPy's, so it is only for processes that gpuflow has started.
+    It wraps a private function of CuPy's, so it is only for gpuflow's own processes.
     """
     if not (load_or_compile := getattr(cp.cuda.compiler, "_compile_module_with_cache", None)):
         return
@@ -127,8 +127,7 @@ def lock_cupys_compilations() -> None:
 
 @functools.lru_cache(maxsize=4096)
 def _kernel(program: Program, macros: Macros, name: str, block: int, shared: int, device: int) -> _Kernel:
-    # The default is left out, so that launches with and without it share one compilation.
-    source, module = _module(program, tuple(macro for macro in macros if macro != _DEFAULT_OFFSET), device)
+    source, module = _module(program, macros, device)
     parameters, function, max_blocks = source.parameters(name), module.get_function(name), 2**31 - 1
     if program.cooperative:
         per_processor = cp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(function.kernel.ptr, block, shared)

@@ -37,7 +37,9 @@ class Source:
         self._pasted: set[str] = set()
         self._dtypes = {name: dtype for dtype, name in C_TYPES.items()}
         values = ((name, C_TYPES[value] if isinstance(value, np.dtype) else int(value)) for name, value in macros)
-        self.text = "".join(f"#define {name} {value}\n" for name, value in values) + self._paste(path)
+        body, lines = self._paste(path), {name: f"#define {name} {value}\n" for name, value in values}
+        # A macro that has its default is left out, so that launches with and without it share one compilation.
+        self.text = "".join(line for name, line in lines.items() if f"#ifndef {name}\n{line}#endif" not in body) + body
 
     def _paste(self, path: str) -> str:
         if path in self._pasted:

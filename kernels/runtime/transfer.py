@@ -6,7 +6,7 @@ import itertools
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import cupy as cp
@@ -19,16 +19,13 @@ from gpuflow.kernels.runtime.arrays import Array, finish
 # large ones leave threads idle at the end of an array.
 THREADS = min(12, os.cpu_count() or 1)
 CHUNK_BYTES = 4 << 20
-# On an H200's host, `.map` reads and colors files of 300 MB at 41 GB/s with KvikIO, and at 30 with `upload`. A loop
-# compiled by numba also gave 30. One file at a time runs at 30 either way, and KvikIO takes 0.15 s to start, so a
-# process that reads little does without it.
-KVIKIO_AFTER_BYTES = 10**9
 
 Fill = Callable[[Array, int], None]
 """`fill(chunk, start)` writes into the host byte array `chunk` the bytes from position `start` on."""
 
 _local = threading.local()
-_file_bytes = 0
+_file_uploads: list[None] = []  # An item for each large one that is running. `append` and `pop` are atomic.
+_kvikio_loading: Future[Any] | None = None
 _kvikio_settings = threading.Lock()
 
 
@@ -51,21 +48,34 @@ def upload(count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
 
 
 def upload_file(descriptor: int, offset: int, count: int, dtype: np.dtype[Any], fill: Fill) -> Array:
-    """`upload` for the items of an open file from `offset` on. `fill` reads the same bytes, and names any fault."""
-    global _file_bytes  # Threads may lose each other's additions, which only delays the switch to KvikIO.
-    size = count * dtype.itemsize
-    _file_bytes, earlier = _file_bytes + size, _file_bytes
-    if size > CHUNK_BYTES and earlier >= KVIKIO_AFTER_BYTES and _kvikio():
-        target = cp.empty(count, dtype)
-        finish(cp.cuda.get_current_stream())  # Queued kernels may still use this memory.
-        with contextlib.suppress(RuntimeError, OSError), _open_with_kvikio(descriptor) as file:
-            if file.pread(target, file_offset=offset, task_size=CHUNK_BYTES).get() == size:
-                return target
-    # After a fault `target` stays alive until this returns, since KvikIO's other tasks may still be writing to it.
-    return upload(count, dtype, fill)
+    """`upload` for the items of an open file from `offset` on. `fill` reads the same bytes, and names any fault.
+
+    On an H200's host, `.map` reads and colors files of 300 MB at 41 GB/s with KvikIO, and at 30 with `upload`. One file
+    at a time runs at 30 either way. KvikIO takes 0.15 s to start, so it loads in the background once uploads overlap.
+    """
+    if count * dtype.itemsize <= CHUNK_BYTES:
+        return upload(count, dtype, fill)
+    _file_uploads.append(None)
+    try:
+        if kvikio := _kvikio_if_ready():
+            target = cp.empty(count, dtype)
+            finish(cp.cuda.get_current_stream())  # Queued kernels may still use this memory.
+            with contextlib.suppress(RuntimeError, OSError), _open_with_kvikio(kvikio, descriptor) as file:
+                if file.pread(target, file_offset=offset, task_size=CHUNK_BYTES).get() == target.nbytes:
+                    return target
+        # After a fault `target` stays alive until this returns, since KvikIO's other tasks may still be writing to it.
+        return upload(count, dtype, fill)
+    finally:
+        _file_uploads.pop()
 
 
-@functools.cache
+def _kvikio_if_ready() -> Any:
+    global _kvikio_loading  # Two threads may both start it, which is harmless.
+    if _kvikio_loading is None and len(_file_uploads) > 1:
+        _kvikio_loading = ThreadPoolExecutor(1, "gpuflow-kvikio").submit(_kvikio)
+    return _kvikio_loading.result() if _kvikio_loading and _kvikio_loading.done() else None
+
+
 def _kvikio() -> Any:
     """The module, or None where it is not installed. It exists only for Linux."""
     try:
@@ -78,9 +88,8 @@ def _kvikio() -> Any:
     return kvikio
 
 
-def _open_with_kvikio(descriptor: int) -> Any:
+def _open_with_kvikio(kvikio: Any, descriptor: int) -> Any:
     # Compatibility mode reads through the page cache. The setting is global, but only read when a file is opened.
-    kvikio = _kvikio()
     with _kvikio_settings, kvikio.defaults.set("compat_mode", kvikio.CompatMode.ON):
         return kvikio.CuFile(f"/proc/self/fd/{descriptor}")
 

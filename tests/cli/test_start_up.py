@@ -53,7 +53,8 @@ def test_only_several_files_load_dask(loaded_by):
 
 def test_a_script_that_reads_and_colors_loads_only_its_back_end(device, loaded_by):
     script = "import gpuflow as gf; gf.color(gf.read_graph('a.dimacs'))"
-    assert loaded_by("color a.dimacs", script) == {"cupy" if device == "cuda" else "numba"}
+    loaded = loaded_by("color a.dimacs", script)
+    assert loaded - {"scipy.sparse"} == {"cupy"} if device == "cuda" else loaded == {"numba"}  # CuPy may load that.
 
 
 def test_one_bad_file_is_reported_as_in_a_batch(command, tmp_path, monkeypatch):

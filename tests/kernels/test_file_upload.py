@@ -1,6 +1,6 @@
 import contextlib
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,7 +13,9 @@ from gpuflow.formats.graphs.binary import BinaryFile
 def transfer(monkeypatch):
     from gpuflow.kernels.runtime import transfer
 
-    monkeypatch.setattr(transfer, "KVIKIO_AFTER_BYTES", 0)
+    loaded = Future()
+    loaded.set_result(transfer._kvikio())
+    monkeypatch.setattr(transfer, "_kvikio_loading", loaded)
     return transfer
 
 
@@ -31,6 +33,21 @@ def test_files_read_at_once_arrive_by_kvikio_alone(tmp_path, transfer):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(read, range(4)))
+
+
+@pytest.mark.cuda
+def test_kvikio_loads_only_once_uploads_overlap(transfer, monkeypatch):
+    def upload(fill):
+        transfer.upload_file(-1, 0, transfer.CHUNK_BYTES + 1, np.dtype(np.uint8), fill)
+
+    monkeypatch.setattr(transfer, "_kvikio_loading", None)
+    monkeypatch.setattr(transfer, "_kvikio", lambda: None)
+    monkeypatch.setattr(transfer, "upload", lambda _count, _dtype, fill: fill())
+    upload(lambda: None)
+    upload(lambda: None)
+    assert transfer._kvikio_loading is None
+    upload(lambda: upload(lambda: None))
+    assert transfer._kvikio_loading.result() is None
 
 
 @pytest.mark.cuda

@@ -39,6 +39,10 @@ def test_macros_decide_the_types():
         assert found[:2] == [("indptr", offset, True), ("rows", "int64", False)]
 
 
+def test_a_macro_at_its_default_gives_the_same_source():
+    assert Source("graph/csr.cu", (("OFFSET", np.dtype("int32")),)).text == Source("graph/csr.cu").text
+
+
 def test_structs_are_laid_out_as_in_c():
     pair = struct(a="u4", b="i4")
     outer = struct(flag="u1", pairs=(pair, 2), tail="u2")
@@ -139,6 +143,15 @@ def test_the_launchers_for_large_inputs_pass(cupy, monkeypatch):
     primitives.sort_pairs(indices, indices, 20)
     primitives.sort_pairs(indptr, None, 40, False)
     assert stand_in.STATE.launched >= {"encode_hubs", "by_block", "count_digits", "scatter"}
+
+
+def test_the_launchers_for_text_pass(cupy):
+    from gpuflow.kernels.text.cuda import check_block
+    from gpuflow.kernels.text.structs import Layout
+
+    column = cupy.zeros(5, np.int32)
+    check_block(cupy.zeros(100, np.uint8), np.zeros(1, Layout)).store({0: column})
+    assert "parse_rows" in stand_in.STATE.launched
 
 
 @pytest.mark.large
