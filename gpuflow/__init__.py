@@ -5,6 +5,7 @@ from gpuflow.data.coloring import Coloring
 from gpuflow.data.cost_grid import CostGrid
 from gpuflow.data.design import Design
 from gpuflow.data.graph import Graph
+from gpuflow.data.guides import Guides
 from gpuflow.data.matching import Matching
 from gpuflow.data.nets import Nets
 from gpuflow.data.packed import PackedGraph
@@ -31,7 +32,7 @@ from gpuflow.stages.plot import plot
 from gpuflow.stages.point_files import read_points
 from gpuflow.stages.reorder import reorder
 from gpuflow.stages.report import summarize, write_parquet
-from gpuflow.stages.route import read_design, route, write_routes
+from gpuflow.stages.route import read_design, read_guides, route, write_routes
 from gpuflow.stages.simplify import simplify, transpose
 from gpuflow.stages.verify import verify
 
@@ -47,6 +48,7 @@ __all__ = [
     "Failure",
     "GpuflowError",
     "Graph",
+    "Guides",
     "InputError",
     "InputWarning",
     "Matching",
@@ -79,6 +81,7 @@ __all__ = [
     "plot",
     "read_design",
     "read_graph",
+    "read_guides",
     "read_points",
     "recover_jacobian",
     "reorder",

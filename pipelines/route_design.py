@@ -1,17 +1,32 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import pyarrow as pa
 
 from gpuflow import pipeline, plot, read_design, route, summarize, verify, write_routes
+from gpuflow.formats.designs.kinds import is_lefdef
 from gpuflow.formats.files import PathLike
 from gpuflow.pipelines.file_names import files_of_design, output_for
 
 
 @pipeline
 def route_design(
-    path: PathLike, *, effort: int = 1, out: PathLike | None = None, device: str | None = None
+    path: PathLike,
+    *lefs: PathLike,
+    effort: int = 1,
+    layers: Sequence[str] | None = None,
+    clock_layers: Sequence[str] | None = None,
+    adjustment: float | Mapping[Any, float] = 0.0,
+    regions: Sequence[Sequence[Any]] = (),
+    via_cost: int = 1,
+    via_demand: bool = False,
+    out: PathLike | None = None,
+    device: str | None = None,
 ) -> pa.Table:
     r"""Route a design and verify it. `out` gets the solution and a picture of congestion, which needs matplotlib.
 
-    A `.cap` file is read with the `.net` file beside it.
+    A `.cap` file is read with the `.net` file beside it, and a DEF file with `lefs` and the options of `read_design`.
+    In `route_design.map(defs, *lefs)`, each process reads the LEF files once.
 
     Complexity: that of `route`.
 
@@ -24,9 +39,19 @@ def route_design(
     >>> row.select(["wirelength", "total_overflow"]).to_pylist()
     [{'wirelength': 3, 'total_overflow': 0.0}]
     """
-    design = read_design(*files_of_design(path), device=device)
+    files = [*files_of_design(path), *lefs]
+    design = read_design(
+        *files,
+        layers=layers,
+        clock_layers=clock_layers,
+        adjustment=adjustment,
+        regions=regions,
+        via_cost=via_cost,
+        via_demand=via_demand,
+        device=device,
+    )
     routes = verify(design, route(design, effort=effort))
     if out is not None:
-        write_routes(routes, output_for(path, out, ".routes"))
+        write_routes(routes, output_for(path, out, ".guide" if is_lefdef(files) else ".routes"))
         plot(routes, output_for(path, out, ".png"))
     return summarize(path, design, routes)

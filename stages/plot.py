@@ -23,7 +23,8 @@ def plot(value: Value | GraphLike | Results, path: PathT, **options: Any) -> Pat
     - A `Permutation`: its path through `points=`.
     - A graph or sparse matrix: its entries, and beside them those after `permutation=`, which is a `Permutation`, a
       `Coloring`, a `Matching` or a `BlockForm`.
-    - `Routes`: congestion, and on it `nets=[...]`, by number or by name.
+    - `Routes`: congestion, and on it `nets=[...]`, by number or by name. `layers=[...]` gives each a panel.
+    - `Guides`: the rectangles of `nets=[...]`, or of all.
     - The `Results` of a batch: a timeline of its stages, by worker and stream.
 
     `@plot.register(ResultType)` adds a picture: a function of the value, a matplotlib `Figure` and keyword options.

@@ -10,6 +10,7 @@ from gpuflow.cli.options import Files, OutOption, RunOptions
 from gpuflow.cli.running import run_files
 from gpuflow.engine.trace.stage import Runnable
 from gpuflow.errors import InputError
+from gpuflow.formats.designs.kinds import is_lefdef, split_lefdef
 
 
 def run(
@@ -20,7 +21,11 @@ def run(
     running: RunOptions,
 ) -> None:
     """Run a pipeline on each file, and print what it returns."""
-    run_files(_load(name), files, running, out=out)
+    items: list[Any] = files
+    if name == "route_design" and is_lefdef(files):
+        defs, lefs = split_lefdef(files)
+        items = [(path, *lefs) for path in defs]
+    run_files(_load(name), items, running, out=out)
 
 
 def _load(name: str) -> Runnable[..., Any]:

@@ -35,10 +35,11 @@ def run_files(
     """
     parameters = inspect.signature(runnable).parameters
     summary = os.path.join(out, "summary.parquet") if out else None
+    files = [item[0] if isinstance(item, tuple) else item for item in items]
     if summary:
-        check_outputs([summary], items)
+        check_outputs([summary], files)
     if out and "out" in parameters:
-        _refuse_equal_names(items, out)
+        _refuse_equal_names(files, out)
         options["out"] = as_target(out)
     if "device" in parameters:
         options["device"] = running.device

@@ -16,15 +16,15 @@ from gpuflow.data.arrow import (
     unpack_column,
 )
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
-from gpuflow.data.design import Design
+from gpuflow.data.design import VERSION, Design
 from gpuflow.data.device import device_of, resolve_device, to_device
+from gpuflow.data.guides import Guides
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.route.closed import closed_edges
 from gpuflow.kernels.route.metric import CongestionCost
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, to_host
 
-_VERSION = 1
 _COLUMNS = ("net", "l1", "x1", "y1", "l2", "x2", "y2")
 
 
@@ -130,6 +130,24 @@ class Routes(Value):
         design = self._design("closed edges")
         return int((closed_edges(design.capacity, design.directions, design.metric) & (self.overflow > 0)).sum())
 
+    @property
+    def guides(self) -> Guides:
+        """The routes as rectangles of whole cells, which is how a detailed router takes them."""
+        return Guides._covering(self._design("guides"), self.segments)
+
+    def layer_usage(self) -> pa.Table:
+        """A row for each layer: `layer`, `direction`, `capacity`, `demand`, `max_overflow`, `total_overflow`."""
+        design, overflow = self._design("layers"), self.overflow
+        arrays: list[Array] = [self.capacity, self.demand, overflow]
+        capacity, demand, total = (to_host(each.sum(axis=(1, 2))) for each in arrays)
+        for layer, letter in enumerate(design.directions):  # No edge leaves the last cell.
+            beyond = {"x": (layer, -1), "y": (layer, slice(None), -1), "-": layer}[letter]
+            capacity[layer] -= float(self.capacity[beyond].sum())
+        columns = {"layer": design.geometry.layer_names, "direction": [*design.directions], "capacity": capacity}
+        return pa.table(
+            columns | {"demand": demand, "max_overflow": to_host(overflow.max(axis=(1, 2))), "total_overflow": total}
+        )
+
     def worst_edges(self, count: int = 10) -> pa.Table:
         """The edges that overflow most, the worst first: `layer, x, y, direction, demand, capacity, overflow`."""
         overflow, design = self.overflow.reshape(-1), self._design("overflow")
@@ -172,11 +190,11 @@ class Routes(Value):
             metadata["capacity"], metadata["demand"] = (
                 pack_column(each.ravel()) for each in (self.capacity, self.demand)
             )
-        return table_with_metadata(columns, "Routes", _VERSION, **metadata)
+        return table_with_metadata(columns, "Routes", 1 if self.design is None else self.design._version(), **metadata)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        metadata = read_metadata(table, "Routes", _VERSION)
+        metadata = read_metadata(table, "Routes", VERSION)
         if "costs" not in metadata:
             raise InputError("the table has lost the metadata that to_arrow gave it; use Routes(segments, costs)")
         segments = np.column_stack([from_column(required_column(table, name), name) for name in _COLUMNS])

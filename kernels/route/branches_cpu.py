@@ -135,7 +135,7 @@ def _describe(state: GridState, forest: _Forest, roles: Array, rule: Selection, 
                 branch[_FIRST_END], branch[_LAST_END] = min(branch[_FIRST_END], end), end
         weight = price = price_of(state, step)
         if rule.kind == OVERFLOWING:
-            weight = overflows(state.demand, state.capacity, step)
+            weight = overflows(state, step)
         elif rule.kind == CLOSED:
             weight = axis_of(step) != VIA and state.capacity.flat[step >> 2 & CELL_MASK] == np.inf
         branch[_LENGTH], branch[_PRICE] = branch[_LENGTH] + 1, branch[_PRICE] + price

@@ -4,7 +4,7 @@
 #include "route/steps.cuh"
 
 constexpr int NO_WIRES = LAYER;
-constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2, CLOSED_PRICE = 3;
+constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2, CLOSED_PRICE = 3, VIA_DEMAND = 4;
 constexpr float EXACT_PRICE = 1 << 24, MAX_PRICE = 1 << 29;
 
 // Where a cell lies on its layer's track.
@@ -49,6 +49,15 @@ __device__ inline void reprice_cell(const GridState& state, int here) {
     const int use = layer.width + layer.spacing, demand = state.demand[here];
     const float capacity = state.capacity[here];
     const int base = state.step_prices[layer.axis == X ? cell.x : state.width + cell.y];
+    if (state.params[VIA_DEMAND] && !state.params[CONGESTION]) {
+        float stack = 0;
+        for (int side = track.stack_begin(); side < track.stack_end(); side++) {
+            const int edge = here + side * track.stride, share = track.stack_share();
+            const float over = (state.demand[edge] + share - state.capacity[edge]) / use;  // a closed edge adds nothing
+            stack += share * surcharge(over, state.params[PENALTY], state.params[LAST_TRACK], state.history[edge]) / use;
+        }
+        state.via[here] = layer.via_price + rounded(stack);
+    }
     if (isinf(capacity)) {
         const int closed = state.params[CLOSED_PRICE];
         state.held_wire[here] = base + (closed ? closed : int(fminf(state.params[PENALTY], MAX_PRICE)));
@@ -77,9 +86,9 @@ __device__ inline void reprice_cell(const GridState& state, int here) {
 // Adds `sign` times the step to the demand. With a `sign` of 0, reprices the affected cells instead. Demand does not
 // change during that launch, so threads that race on a cell write the same price.
 __device__ inline void occupy_step(const GridState& state, i64 step, int sign) {
-    const bool congestion = state.params[CONGESTION];
+    const bool via_demand = state.params[VIA_DEMAND];
     const int here = cell_of(step), kind = kind_of(step);
-    if (kind == VIA || (kind == STACKED_VIA && !congestion)) return;
+    if (kind == VIA || (kind == STACKED_VIA && !via_demand)) return;
     const Cell cell = state.cell(here);
     const Layer layer = state.layers[cell.layer];
     if (layer.axis == NO_WIRES) return;
@@ -87,10 +96,12 @@ __device__ inline void occupy_step(const GridState& state, i64 step, int sign) {
     const int begin = kind == STACKED_VIA ? track.stack_begin() : 0, end = kind == STACKED_VIA ? track.stack_end() : 1;
     const int use = kind == STACKED_VIA ? track.stack_share()
                                         : max(state.net_widths[step >> NET_SHIFT], layer.width) + layer.spacing;
-    if (sign)
-        for (int side = begin; side < end; side++) atomicAdd(&state.demand[here + side * track.stride], sign * use);
-    else
-        for (int side = begin; side < end + congestion; side++) reprice_cell(state, here + side * track.stride);
+    if (sign) {
+        for (int edge = here + begin * track.stride; edge < here + end * track.stride; edge += track.stride)
+            if (kind != STACKED_VIA || !isinf(state.capacity[edge])) atomicAdd(&state.demand[edge], sign * use);
+    } else {
+        for (int side = begin; side < end + via_demand; side++) reprice_cell(state, here + side * track.stride);
+    }
 }
 
 __device__ inline int held_price(const GridState& state, i64 step) {
@@ -100,5 +111,11 @@ __device__ inline int held_price(const GridState& state, i64 step) {
 }
 
 __device__ inline bool overflows(const GridState& state, i64 step) {
-    return axis_of(step) != VIA && state.demand[cell_of(step)] > state.capacity[cell_of(step)];
+    const int here = cell_of(step);
+    if (kind_of(step) == STACKED_VIA && state.params[VIA_DEMAND]) {
+        const Track track(state, state.cell(here));
+        const int before = here + track.stack_begin() * track.stride;
+        return state.demand[here] > state.capacity[here] || state.demand[before] > state.capacity[before];
+    }
+    return axis_of(step) != VIA && state.demand[here] > state.capacity[here];
 }

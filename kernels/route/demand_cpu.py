@@ -23,6 +23,7 @@ from gpuflow.kernels.route.grid_state import (
     SPACING,
     STACKED_VIA,
     VIA,
+    VIA_DEMAND,
     VIA_PRICE,
     WIDTH,
     GridState,
@@ -110,6 +111,13 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
     for at in range(begin, min(end, length)):
         here, base = first + at * stride, step_prices[at if along_x else width + at]
         taken, room = as_int(demand.flat[here]), capacity.flat[here]
+        if params[VIA_DEMAND] and not params[CONGESTION]:
+            share, stack = 1 if 0 < at < length - 1 else 2, 0.0
+            for side in range(max(at - 1, 0), min(at + 1, length - 1)):
+                edge = first + side * stride
+                over = (demand.flat[edge] + share - capacity.flat[edge]) / use  # A closed edge adds nothing.
+                stack += share / use * _surcharge(over, params[PENALTY], params[LAST_TRACK], history.flat[edge])
+            via.flat[here] = layers[layer, VIA_PRICE] + _rounded(stack)
         if room == np.inf:
             held_wire.flat[here] = base + int(params[CLOSED_PRICE] or min(params[PENALTY], MAX_PRICE))
             wire.flat[here] = base + int(params[CLOSED_PRICE]) if params[CLOSED_PRICE] else -1
@@ -155,11 +163,11 @@ def _reprice(state: GridState, history: float, begin: int, end: int) -> None:
 @inner
 def occupy_steps(state: GridState, steps: Array, sign: int) -> None:
     """Add steps to the demand, `sign` times. With a `sign` of 0, update the prices around them instead."""
-    demand, layers, net_widths, congestion = state.demand, state.layers, state.net_widths, state.params[CONGESTION] != 0
+    demand, layers, net_widths, via_demand = state.demand, state.layers, state.net_widths, state.params[VIA_DEMAND] != 0
     _, width, height = demand.shape
     for index in range(len(steps)):
         step, kind = steps[index], steps[index] & 3
-        if kind == VIA or (kind == STACKED_VIA and not congestion):
+        if kind == VIA or (kind == STACKED_VIA and not via_demand):
             continue
         layer, x, y = point_of(step >> 2, demand.shape)
         track, at, length, stride = (y, x, width, height) if layers[layer, AXIS] == X else (x, y, height, as_int(1))
@@ -172,9 +180,11 @@ def occupy_steps(state: GridState, steps: Array, sign: int) -> None:
             continue
         if sign:
             for edge in range(begin, end):
-                atomic_add(demand, (step >> 2 & CELL_MASK) + (edge - at) * stride, sign * use)
+                cell = (step >> 2 & CELL_MASK) + (edge - at) * stride
+                if kind != STACKED_VIA or state.capacity.flat[cell] != np.inf:
+                    atomic_add(demand, cell, sign * use)
         else:
-            _reprice_run(state, layer, track, begin, end + congestion)
+            _reprice_run(state, layer, track, begin, end + via_demand)
 
 
 def occupy(state: GridState, steps: Array, sign: int) -> None:
@@ -204,9 +214,13 @@ def price_of(state: GridState, step: int) -> int:
 
 
 @inner
-def overflows(demand: Array, capacity: Array, step: int) -> bool:
-    """Whether a step is a wire on an open edge that is too full."""
-    cell = step >> 2 & CELL_MASK
+def overflows(state: GridState, step: int) -> bool:
+    """Whether a step takes capacity from an open edge that is too full."""
+    cell, demand, capacity = step >> 2 & CELL_MASK, state.demand, state.capacity
+    if step & 3 == STACKED_VIA and state.params[VIA_DEMAND]:
+        layer, x, y = point_of(cell, demand.shape)
+        before = cell - (demand.shape[2] * (x > 0) if state.layers[layer, AXIS] == X else y > 0)
+        return bool(demand.flat[cell] > capacity.flat[cell] or demand.flat[before] > capacity.flat[before])
     return axis_of(step) != VIA and bool(demand.flat[cell] > capacity.flat[cell])
 
 
@@ -242,7 +256,7 @@ def _measure(state: GridState, scoring: Scoring, steps: Array, crowded: Array, f
             vias += scoring.via_counts[level]
         else:
             length += scoring.lengths[x if step & 3 == X else shape[1] + y]
-        if overflows(demand, state.capacity, step):
+        if overflows(state, step):
             crowded[step >> NET_SHIFT] = True
     for column, figure in enumerate((total, worst, on_open, congestion, float(length), float(vias))):
         figures[layer, share, column] = figure

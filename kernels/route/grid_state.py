@@ -19,7 +19,7 @@ CELL_MASK = (1 << 31) - 1
 MAX_NETS = (1 << 30) - 1
 VIA = LAYER
 STACKED_VIA = 3
-"""A via that rises from a cell where its net has no wire. Under `CongestionCost` it takes capacity."""
+"""A via that rises from a cell where its net has no wire. Under `Metric.via_demand` it takes capacity."""
 
 EXACT_PRICE = 1 << 24
 MAX_PRICE = 1 << 29
@@ -34,7 +34,7 @@ STEINER = -1
 
 # The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
-CONGESTION, PENALTY, LAST_TRACK, CLOSED_PRICE = range(4)
+CONGESTION, PENALTY, LAST_TRACK, CLOSED_PRICE, VIA_DEMAND = range(5)
 
 FIGURES = ("total_overflow", "max_overflow", "open_overflow", "congestion", "length", "vias")
 """What `measure` returns. The congestion cost is at weight 1."""
@@ -63,8 +63,8 @@ class GridState(NamedTuple):
     """For each x, then for each y, the price of a step from there on an empty grid."""
     net_widths: Array
     params: Array
-    """1 under `CongestionCost`, else 0; the penalty for overflow; the price of taking an edge's last track; and that
-    of a closed edge, or 0 to forbid new wires there."""
+    """1 under `CongestionCost`, else 0; the penalty for overflow; the price of taking an edge's last track; that of
+    a closed edge, or 0 to forbid new wires there; and 1 if stacked vias take capacity."""
 
 
 class Scoring(NamedTuple):

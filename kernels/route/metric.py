@@ -39,8 +39,16 @@ class Metric:
     """The metal layer of each grid layer. One with tracks in both directions is two grid layers, with a free via."""
 
     cost_dtype: ClassVar[type]
-    demand_scale: ClassVar[int]
-    """The router holds demand as integers, in units of the capacity divided by this."""
+
+    @property
+    def via_demand(self) -> bool:
+        """Whether a stacked via takes half a track from the edge on either side, unless that is closed."""
+        return True
+
+    @property
+    def demand_scale(self) -> int:
+        """The router holds demand as integers, in units of the capacity divided by this."""
+        return 2 if self.via_demand else 1
 
     def extent_of(self, segments: Array) -> Extent:
         xp = namespace(segments)
@@ -66,9 +74,9 @@ class OverflowLimit(Metric):
 
     wire_cost: int
     via_cost: int
+    via_demand: bool = False
 
     cost_dtype = np.int64
-    demand_scale = 1
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,6 @@ class CongestionCost(Metric):
     """For each layer, the cost of an edge that is exactly full."""
 
     cost_dtype = np.float64
-    demand_scale = 2
 
     def congestion(self, demand: Array, capacity: Array) -> float:
         """The summed cost of all edges."""

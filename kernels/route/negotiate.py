@@ -106,17 +106,20 @@ def solve(
 def _route(router: Router, schedule: _Schedule, effort: int, best: _BestSolution) -> None:
     # Without negotiation to follow, patterns must avoid overflow at nearly any price.
     router.set_prices(_PATTERN_PENALTY * (1 if effort else 8), _PATTERN_LAST_TRACK, cross_closed=True)
-    router.route_patterns(schedule.pattern_passes, schedule.batches, schedule.allowance)
+    if (start := router.problem.start) is None:
+        router.route_patterns(schedule.pattern_passes, schedule.batches, schedule.allowance)
+    else:
+        router.set_routes(start.copy())
     is_limit = isinstance(router.problem.metric, OverflowLimit)
     if is_limit and (figures := router.measure()).total_overflow > figures.open_overflow:
         _leave_closed_edges(router, schedule)
-    best.record("patterns")
+    best.record("patterns" if start is None else "start")
     if effort and is_limit and best.figures.open_overflow:
         _negotiate(router, schedule, best)
         best.restore()
         router.state.history.fill(0)
         _minimize_overflow(router, best)
-    if effort:
+    if effort and start is None:
         _recover(router, schedule, best)
     best.restore()
     router.prune()

@@ -61,13 +61,19 @@ def _dead_ends(branches: _Branches, ends: Array) -> Array:
 
 
 def _shortest_forest(branches: _Branches) -> Array:
-    """A mask of the branches in a minimum spanning forest, by Boruvka's algorithm."""
+    """A mask of the branches in a minimum spanning forest."""
     xp, (one, other) = namespace(branches.ends), branches.ends.T
     ranks = xp.empty(len(one), np.int32)
     ranks[xp.argsort(histogram(branches.of_step, len(one)), kind="stable")] = xp.arange(len(one), dtype=np.int32)
+    return spanning_forest(len(branches.is_pin), one, other, ranks)
+
+
+def spanning_forest(count: int, one: Array, other: Array, ranks: Array) -> Array:
+    """A mask of the edges in the spanning forest of least `ranks`, which are distinct, by Boruvka's algorithm."""
+    xp = namespace(one)
     kept = xp.zeros(len(one), np.bool_)
     while True:
-        components = backend("graph", one).connected_components(len(branches.is_pin), one[kept], other[kept])
+        components = backend("graph", one).connected_components(count, one[kept], other[kept])
         crossing = xp.flatnonzero(components[one] != components[other])
         if not len(crossing):
             return kept

@@ -135,7 +135,7 @@ def _search_job(
     old = paths.old[paths.old_offsets[job] : paths.old_offsets[job + 1]]
     is_wanted = not only_overflow
     for at in range(len(old)):
-        is_wanted |= overflows(state.demand, state.capacity, old[at])
+        is_wanted |= overflows(state, old[at])
     if not is_wanted:
         return _KEPT
     paths.old_prices[job] = _total_price(state, old)

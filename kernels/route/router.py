@@ -41,6 +41,10 @@ class Problem(NamedTuple):
     net_widths: Array
     metric: Metric
     subnets: Subnets
+    taken: Array | None = None
+    """The demand of other nets, which stay as they are, in the units of `GridState.demand`."""
+    start: Array | None = None
+    """Distinct, ascending steps that connect the subnets. They are then changed only to remove overflow."""
 
 
 class Figures(NamedTuple):
@@ -73,15 +77,18 @@ class Router:
         With `cross_closed`, closed edges cost more than any detour. Otherwise they take no new wire.
         """
         params = [self._has_congestion_cost, penalty * UNIT, last_track * UNIT, cross_closed * _CLOSED_PRICE]
+        params.append(self.problem.metric.via_demand)
         self.state = self.state._replace(params=self.xp.asarray(np.array(params, np.float32)))
         self.kernels.reprice(self.state, float(history * UNIT))
+        if history and self.problem.metric.via_demand:  # A via's price needs the new history of the edge before it.
+            self.kernels.reprice(self.state, 0.0)
 
     def set_routes(self, steps: Array) -> None:
         """Replace all routes by distinct, ascending steps. The prices are stale until `set_prices`."""
-        if self._has_congestion_cost:
+        if self.problem.metric.via_demand:
             self.kernels.mark_stacked(steps, self.shape)
         self.steps = steps
-        self.state.demand.fill(0)
+        self.state.demand[...] = 0 if self.problem.taken is None else self.problem.taken
         self.kernels.occupy(self.state, steps, 1)
 
     def route_patterns(self, passes: int, batch_count: int, allowance: float) -> None:
@@ -175,19 +182,19 @@ def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
         wire=xp.zeros(shape, np.int32),
         held_wire=xp.zeros(shape, np.int32),
         via=via,
-        demand=xp.zeros(shape, np.int32),
+        demand=xp.zeros(shape, np.int32) if problem.taken is None else problem.taken.copy(),
         capacity=xp.empty(shape, np.float32),
         history=xp.zeros((1, 1, 1) if weights else shape, np.float32),
         layers=xp.asarray(np.ascontiguousarray(layers, np.int32)),
         weights=xp.asarray(np.array(weights or [0] * shape[0]) * scale, np.float32),
         step_prices=xp.asarray(step_prices),
         net_widths=problem.net_widths.copy(),
-        params=xp.asarray([weights is not None, 0, 0, 0], np.float32),
+        params=xp.asarray([weights is not None, 0, 0, 0, metric.via_demand], np.float32),
     )
     for layer, room in enumerate(problem.capacity):
         state.capacity[layer] = room.clip(-INT32_MAX, INT32_MAX) * units
     xp.copyto(state.capacity, np.float32(np.inf), where=closed)
     least_wire = int(priced(lengths * metric.wire_cost).min(initial=EXACT_PRICE))
     least_via = int(via_prices[:-1].min(initial=EXACT_PRICE))
-    plain_via = xp.asarray(via_prices[: shape[0] if weights else 0])
+    plain_via = xp.asarray(via_prices[: shape[0] if metric.via_demand else 0])
     return state, Grid(state.wire, state.via, state.held_wire, plain_via, xp.asarray(axes), least_wire, least_via)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.maze.jobs import Netlist, X, Y
+from gpuflow.kernels.maze.jobs import MAX_LAYERS, X, Y
 from gpuflow.kernels.primitives.runs import run_starts
+from gpuflow.kernels.route.coverage import Pins
 from gpuflow.kernels.route.grid_state import NET_SHIFT, SUBNET_PINS, Shape, cells_of, distinct, points_of
-from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
+from gpuflow.kernels.runtime.arrays import Array, backend, histogram, namespace, to_host
 
 
 class Subnets(NamedTuple):
@@ -20,14 +21,29 @@ class Subnets(NamedTuple):
     """Every pin as a node, ascending."""
 
 
-def choose_points(nets: Netlist) -> Array:
-    """For each pin, its access point nearest to the net's centroid; on a tie, the highest. Runs on the host."""
-    points, spans, offsets = nets
-    pin = np.repeat(np.arange(len(spans)), spans[:, 1] - spans[:, 0])
-    net = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))[pin]
-    counts = np.bincount(net)[net]
-    dx, dy = (abs(points[:, axis] - np.bincount(net, points[:, axis])[net] / counts) for axis in (X, Y))
-    return points[np.lexsort((-points[:, 0], dx + dy, pin))[spans[:, 0]]]
+def choose_points(pins: Pins, chosen: Array | None) -> tuple[Array, Array]:
+    """One point for each pin of the `chosen` nets or of all, and the offsets of every net.
+
+    It is the access point nearest to the net's centroid; on a tie, the highest.
+    """
+    points, offsets, groups = pins
+    if groups is None and chosen is None:
+        return points, offsets
+    xp, nets = namespace(points), backend("graph", points).entry_rows(offsets, len(points))
+    rows = xp.arange(len(points)) if chosen is None else xp.flatnonzero(chosen[nets])
+    if groups is not None and len(rows):
+        rows = rows[xp.argsort(groups[rows], kind="stable")]
+        rows = rows[xp.argsort(nets[rows], kind="stable")]
+        own, is_first = nets[rows], run_starts(groups[rows]) | run_starts(nets[rows])
+        counts, distances = xp.diff(offsets)[own], xp.zeros(len(rows), np.int64)
+        for axis in (X, Y):
+            sums = xp.diff(xp.concatenate([xp.zeros(1, np.int64), points[:, axis].cumsum(dtype=np.int64)])[offsets])
+            distances += abs(points[:, axis][rows].astype(np.int64) * counts - sums[own])
+        pin = is_first.cumsum() - 1
+        # Distances are in 1/256 of a cell, so that with the layer they fit the 31 bits below the pin's number.
+        ranks = xp.minimum(distances * 256 // counts, (1 << 26) - 1) << 5 | MAX_LAYERS - 1 - points[:, 0][rows]
+        rows = rows[xp.argsort(pin << 31 | ranks, kind="stable")[is_first]]
+    return points[rows], _offsets_of(histogram(nets[rows], len(offsets) - 1))
 
 
 def make_subnets(pins: Array, net_offsets: Array, shape: Shape) -> Subnets:

@@ -8,14 +8,15 @@ from gpuflow.data.checks import first_true
 from gpuflow.data.cost_grid import CostGrid
 from gpuflow.data.design import Design
 from gpuflow.data.device import device_of, to_device
+from gpuflow.data.guides import Guides
 from gpuflow.data.nets import Nets
 from gpuflow.data.routes import Routes
 from gpuflow.errors import VerificationError
 from gpuflow.kernels.route.metric import CongestionCost
 from gpuflow.kernels.runtime.arrays import Array, histogram, namespace
+from gpuflow.stages.proofs.connection import Shape, component_labels, pin_numbers, ravel
+from gpuflow.stages.proofs.guides import prove_guides
 from gpuflow.stages.verify import verify
-
-Shape = tuple[int, int, int]
 
 
 class _Steps(NamedTuple):
@@ -40,7 +41,7 @@ def prove_maze_routes(grid: CostGrid, nets: Nets, routes: Routes) -> None:
     costs = _sum_by_net(prices, steps, len(nets))
     _refuse_costs(routed & (costs != routes.costs), costs, routes)
     if not routed.all():
-        regions = _regions(grid)[_ravel(nets.pins, grid.shape)]
+        regions = _regions(grid)[ravel(nets.pins, grid.shape)]
         _refuse(~routed & _pins_connected(nets, regions), xp.arange(len(nets)), "is unrouted, but can be connected")
 
 
@@ -56,6 +57,9 @@ def prove_global_routes(design: Design, routes: Routes) -> None:
     steps = _legal_steps(routes, count, design.shape, design.directions)
     _check_connected(design.nets, steps, design.shape, xp.ones(count, np.bool_))
     layer, x, y = _unravel(steps.low, design.shape)
+    if design.net_layers is not None:
+        is_outside = (layer < design.net_layers[:, 0][steps.net]) | (layer > design.net_layers[:, 1][steps.net])
+        _refuse(is_outside & ~steps.is_via, steps.net, "has a wire outside its layers")
     along_x = xp.asarray([letter == "x" for letter in design.directions])[layer]
     lengths = xp.where(along_x, xp.asarray([*metric.x_lengths, 0])[x], xp.asarray([*metric.y_lengths, 0])[y])
     vias = xp.asarray(np.diff([*metric.levels, 0]))[layer]
@@ -70,9 +74,15 @@ def prove_global_routes(design: Design, routes: Routes) -> None:
     demand = demand.reshape(design.shape)
     if isinstance(metric, CongestionCost):
         _add_via_demand(demand, steps, design.directions)
+    elif metric.via_demand:
+        by_vias = xp.zeros(design.shape)
+        _add_via_demand(by_vias, steps, design.directions)
+        demand += by_vias * (design.capacity >= 1)
     if (wrong := (demand != routes.demand).reshape(-1)).any():
         edge = tuple(map(int, np.unravel_index(first_true(wrong), design.shape)))
         raise VerificationError(f"the edge at {edge} carries {float(demand[edge]):g}, which is not its stated demand")
+    if design.format == "lefdef":
+        prove_guides(design, Guides._covering(design, routes.segments))
 
 
 def _add_via_demand(demand: Array, steps: _Steps, directions: str) -> None:
@@ -112,10 +122,6 @@ def _refuse(faulty: Array, nets: Array, fault: str) -> None:
         raise VerificationError(f"net {int(nets[first_true(faulty)])} {fault}")
 
 
-def _ravel(points: Array, shape: Shape) -> Array:
-    return (points[:, 0].astype(np.int64) * shape[1] + points[:, 1]) * shape[2] + points[:, 2]
-
-
 def _legal_steps(routes: Routes, net_count: int, shape: Shape, directions: str) -> _Steps:
     if len(routes) != net_count:
         raise VerificationError(f"there are routes for {len(routes):,} nets, but {net_count:,} nets")
@@ -133,31 +139,16 @@ def _legal_steps(routes: Routes, net_count: int, shape: Shape, directions: str) 
     index = xp.arange(int(ends[-1]))
     segment = xp.searchsorted(ends, index, side="right")
     stride = xp.asarray([shape[1] * shape[2], shape[2], 1])[axis[segment]]
-    cell = _ravel(low, shape)[segment] + stride * (index - (ends - lengths)[segment])
+    cell = ravel(low, shape)[segment] + stride * (index - (ends - lengths)[segment])
     return _Steps(net[segment], cell, cell + stride, axis[segment] == 0)
-
-
-def _components(count: int, one: Array, other: Array) -> Array:
-    """A label for each vertex's connected component, by hooking and pointer jumping. Independent of the kernels."""
-    xp = namespace(one)
-    labels = xp.arange(count)
-    while len(one):
-        # Each root hooks to its least neighbor. With any other, a long wire that crosses n short ones takes n rounds.
-        # CuPy has no `minimum.at` for int64.
-        xp.minimum.at(labels.view(np.uint64), xp.maximum(one, other), xp.minimum(one, other).astype(np.uint64))
-        while ((jumped := labels[labels]) != labels).any():
-            labels = jumped
-        one, other = labels[one], labels[other]
-        one, other = one[one != other], other[one != other]
-    return labels
 
 
 def _check_connected(nets: Nets, steps: _Steps, shape: Shape, routed: Array) -> None:
     xp, cells, count = namespace(steps.net), shape[0] * shape[1] * shape[2], len(steps.net)
     pin_nets = to_device(nets._row_nets(), device_of(steps.net)).astype(np.int64)
-    keys = [steps.net * cells + steps.low, steps.net * cells + steps.high, pin_nets * cells + _ravel(nets.pins, shape)]
+    keys = [steps.net * cells + steps.low, steps.net * cells + steps.high, pin_nets * cells + ravel(nets.pins, shape)]
     nodes, node = xp.unique(xp.concatenate(keys), return_inverse=True)
-    components = _components(len(nodes), node[:count], node[count : 2 * count])
+    components = component_labels(len(nodes), node[:count], node[count : 2 * count])
     every = xp.arange(len(nets))
     _refuse(routed & ~_pins_connected(nets, components[node[2 * count :]]), every, "does not connect its pins")
     labels = components[node[:count]]
@@ -174,13 +165,11 @@ def _pins_connected(nets: Nets, components: Array) -> Array:
     common = xp.diff(nets.offsets) == 0
     if not len(components):
         return common
-    net = to_device(nets._row_nets(), device_of(components)).astype(np.int64)
-    group = xp.arange(len(net)) if nets.groups is None else xp.unique(nets.groups, return_inverse=True)[1]
-    pins, pin = xp.unique(net * len(net) + group, return_inverse=True)
-    degrees = histogram(pins // len(net), len(nets))
+    pin_nets, pin = pin_numbers(nets)
+    degrees = histogram(pin_nets, len(nets))
     span = int(components.max()) + 1
     touches = xp.unique(pin * span + components)
-    pairs, reached = xp.unique(pins[touches // span] // len(net) * span + touches % span, return_counts=True)
+    pairs, reached = xp.unique(pin_nets[touches // span] * span + touches % span, return_counts=True)
     common[(pairs // span)[reached == degrees[pairs // span]]] = True
     return common
 
@@ -197,4 +186,4 @@ def _regions(grid: CostGrid) -> Array:
         run[...] = begins.cumsum().reshape(wire.shape) + (count - 1)
         count = int(run[-1, -1]) + 1
     is_open = grid.via[:-1] >= 0
-    return _components(count, runs[:-1][is_open], runs[1:][is_open])[runs.reshape(-1)]
+    return component_labels(count, runs[:-1][is_open], runs[1:][is_open])[runs.reshape(-1)]

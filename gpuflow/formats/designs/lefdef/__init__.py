@@ -1,0 +1,1 @@
+"""Reading placed designs from LEF and DEF files."""

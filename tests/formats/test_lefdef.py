@@ -1,0 +1,436 @@
+"""Reading LEF and DEF."""
+
+import gzip
+import lzma
+import os
+import re
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpuflow as gf
+from gpuflow.formats.designs.lefdef import lef_file
+from gpuflow.pipelines import route_design
+from tests import chips
+from tests.chips import CELLS, LAYERS, TECH, buffer, def_text, io_pin
+from tests.stored.test_released_files import assert_same
+
+pytestmark = pytest.mark.usefixtures("on_the_host")
+TWO = [buffer("a", 1, 2), buffer("b", 4, 2)]
+VIAS = [
+    "pads + RECT m2 ( -100 -20 ) ( 100 20 ) + RECT v2 + MASK 1 ( -9 -9 ) ( 9 9 )"
+    " + POLYGON m3 ( -20 -200 ) ( 20 * ) ( * 200 ) ( -20 * )",
+    "made + VIARULE any + CUTSIZE 20 40 + LAYERS m2 v2 m3 + CUTSPACING 20 60 + ENCLOSURE 90 -100 10 80 + ROWCOL 3 1",
+]
+FULL = def_text(
+    [*TWO, "ram RAM + FIXED ( 6000 6000 ) FN"],
+    [
+        "n ( a Y ) ( b A ) ( PIN n ) + USE CLOCK",
+        "d ( b Y ) ( ram D[0] )",
+        "done ( a A ) + ROUTED m2 ( 100 100 0 ) ( * 900 ) via23 ( 2000 * ) NEW m3 ( 50 50 ) RECT ( 0 0 90 90 )",
+    ],
+    vias=VIAS,
+    pins=[io_pin("n", "m2", 0, 0)],
+    blockages=["LAYER m4 RECT ( 0 0 ) ( 900 900 )"],
+    specialnets=[
+        "VDD ( * VDD ) + USE POWER + ROUTED m4 200 + SHAPE STRIPE ( 900 0 ) ( * 9000 ) made DO 2 BY 1 STEP 500 0"
+    ],
+)
+
+
+@pytest.fixture
+def on_the_host(monkeypatch):
+    monkeypatch.setenv("GPUFLOW_DEVICE", "cpu")
+
+
+def pin_points(design):
+    return design.placement._pin_points().tolist()
+
+
+def tracks_lost(folder, cells=(), nets=(), library=CELLS, **sections):
+    """For each `(layer, x, y)`, the tracks that its edge has fewer than on an empty die."""
+    empty, full = (
+        chips.read(folder, text, cells=library, layers=("m1", "m5")).capacity
+        for text in (def_text(), def_text(cells, nets, **sections))
+    )
+    lost = empty - full
+    return {(LAYERS[layer], x, y): lost[layer, x, y] for layer, x, y in np.argwhere(lost).tolist()}
+
+
+def test_the_grid_starts_at_the_die_and_its_last_cells_take_the_remainder(tmp_path):
+    design = chips.read(tmp_path, def_text(size=(3, 2), origin=(-700, 300), extra=1400))
+    assert (design.geometry.x_bounds, design.geometry.y_bounds) == ((-700, 800, 2300, 5200), (300, 1800, 4700))
+    assert (design.format, design.directions, design.geometry.layer_names) == ("lefdef", "-yxyx", LAYERS)
+    assert design.capacity[1].tolist() == [[15, 0], [15, 0], [29, 0]]
+    assert design.capacity[2].tolist() == [[15, 29], [15, 29], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("steps", "layers", "side"),
+    [
+        ({"m2": [80], "m3": [200], "m4": [120]}, None, 1800),
+        ({"m2": [80], "m3": [200], "m4": [120]}, ("m2", "m3"), 3000),
+        ({"m2": [81], "m3": [81], "m4": [120]}, None, 1200),
+        ({"m2": [200, 200, 200], "m3": [60], "m4": [120]}, None, 990),  # Interleaved, a mean pitch of 67.
+    ],
+)
+def test_a_gcell_is_15_median_pitches(tmp_path, steps, layers, side):
+    lines = [
+        f"TRACKS {axis} {66 * at} DO {12000 // step} STEP {step} LAYER {layer} ;\n"
+        for layer, own in steps.items()
+        for at, step in enumerate(own)
+        for axis in "XY"
+    ]
+    text = re.sub(r"(TRACKS.*\n)+", "".join([*lines, "GCELLGRID X 0 DO 3 STEP 5000 ;\n"]), def_text())
+    assert chips.read(tmp_path, text, layers=layers).geometry.x_bounds[1] == side
+
+
+def test_without_tracks_the_pitches_give_them(tmp_path):
+    with pytest.warns(UserWarning, match="there are no TRACKS"):
+        design = chips.read(tmp_path, re.sub("TRACKS.*", "", FULL))
+    assert_same(design, chips.read(tmp_path, FULL))
+
+
+@pytest.mark.parametrize(
+    ("orientation", "in_macro", "of_io"),
+    [
+        ("N", (100, 750), (30, 10)),
+        ("W", (3750, 100), (-10, 30)),
+        ("S", (5900, 3750), (-30, -10)),
+        ("E", (750, 5900), (10, -30)),
+        ("FN", (5900, 750), (-30, 10)),
+        ("FW", (750, 100), (10, 30)),
+        ("FS", (100, 3750), (30, -10)),
+        ("FE", (3750, 5900), (-10, -30)),
+    ],
+)
+def test_pins_in_all_orientations(tmp_path, orientation, in_macro, of_io):
+    pins = [f"p + NET n + LAYER m2 ( 0 0 ) ( 60 20 ) + PLACED ( 500 700 ) {orientation}"]
+    text = def_text([f"ram RAM + PLACED ( 2000 3000 ) {orientation}"], ["n ( ram D[0] ) ( PIN p )"], pins=pins)
+    design, expected = chips.read(tmp_path, text), np.add([in_macro, of_io], [(2000, 3000), (500, 700)])
+    assert pin_points(design) == expected.tolist()
+    assert design.nets.pins.tolist() == np.column_stack([(2, 1), expected // 1500]).tolist()
+    assert design.geometry.macros == ((2000, 3000, *((6500, 9000) if orientation[-1] in "WE" else (8000, 7500))),)
+
+
+def test_a_pin_is_reached_at_its_large_shapes_on_its_highest_allowed_layer(tmp_path):
+    ports = "+ PORT + LAYER m2 ( 0 0 ) ( 900 900 ) + LAYER m5 ( 0 0 ) ( 9 9 ) + FIXED ( 0 0 ) N"
+    for x, side in ((-800, 100), (3000, 80), (6000, 20)):
+        ports += f" + PORT + LAYER m3 MASK 1 SPACING 5 ( 0 0 ) ( {side} {side} ) + FIXED ( {x} 4000 ) N"
+    design = chips.read(
+        tmp_path, def_text(TWO, ["n ( a Y ) ( PIN p )"], pins=[f"p + NET n {ports}"]), layers=("m2", "m4")
+    )
+    assert (design.nets.pins.tolist(), design.nets.groups.tolist()) == ([[0, 1, 2], [2, 0, 2], [2, 2, 2]], [0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    "net", ["n ( a A ) ( b A ) ( PIN n )", "n ( * A ) ( PIN n )", "n ( a A + SYNTHESIZED ) ( b A ) + SOURCE NETLIST"]
+)
+def test_ways_to_list_the_pins_of_a_net(tmp_path, net):
+    design = chips.read(tmp_path, def_text(TWO, [net, "MUSTJOIN ( a Y )"], pins=[io_pin("n", "m2", 7, 7)]))
+    assert sorted(design.nets.pins.tolist()) == [[0, 1, 2], [0, 4, 2], [1, 7, 7]]
+
+
+# On m3, tracks lie at y = 50, 150 and so on, and need 60 from an obstacle. Edge 1 reaches from x = 2250 to 3750.
+STRIPE = {("m3", 1, 0): 4, ("m3", 2, 0): 4}
+
+
+@pytest.mark.parametrize(
+    ("section", "entry", "lost"),
+    [
+        ("blockages", "LAYER m3 RECT ( 3000 400 ) ( 4000 600 )", STRIPE),
+        ("blockages", "LAYER m3 + COMPONENT a + SPACING 10 RECT ( 4000 600 ) ( 3000 400 )", STRIPE),
+        (
+            "blockages",
+            "LAYER m3 POLYGON ( 3000 400 ) ( 4000 * ) ( * 600 ) ( 3100 * ) ( * 900 ) ( 3000 * )",
+            STRIPE | {("m3", 1, 0): 7},
+        ),
+        ("blockages", "LAYER m3 RECT ( 2250 410 ) ( 3750 590 )", {("m3", 1, 0): 2}),
+        ("blockages", "LAYER m3 + FILLS RECT ( 3000 400 ) ( 4000 600 )", {}),
+        ("blockages", "LAYER v3 RECT ( 3000 400 ) ( 4000 600 )", {}),
+        ("blockages", "PLACEMENT + PARTIAL 50 RECT ( 3000 400 ) ( 4000 600 )", {}),
+        ("pins", "VDD + NET VDD + SPECIAL + LAYER m3 ( 0 0 ) ( 1000 200 ) + FIXED ( 3000 400 ) N", STRIPE),
+        ("pins", "VDD + NET VDD + VIA via23 ( 0 0 ) + FIXED ( 3000 500 ) N", {("m3", 1, 0): 6}),
+        ("specialnets", "VDD + ROUTED m3 200 + SHAPE STRIPE ( 2250 500 ) ( 5250 * )", STRIPE),
+        ("specialnets", "VDD + FIXED m3 200 ( 3700 500 100 ) ( 3000 * ) + USE POWER", STRIPE),
+        ("specialnets", "VDD + SHIELD n m3 200 + STYLE 1 ( 3000 500 ) MASK 2 ( 4000 500 )", STRIPE),
+        ("specialnets", "VDD + ROUTED + SHAPE RING + RECT m3 + MASK 1 ( 3000 400 ) ( 4000 600 )", STRIPE),
+        ("specialnets", "VDD + POLYGON m3 ( 3000 400 ) ( 4000 * ) ( * 600 ) ( 3000 * )", STRIPE),
+        ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) via23", {("m3", 1, 0): 6}),
+        ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) pads", {("m3", 1, 0): 6}),
+        ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) made", {("m3", 1, 0): 6}),
+        ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) via23 E", {("m3", 1, 0): 2}),
+        (
+            "specialnets",
+            "VDD + ROUTED m2 0 ( 3000 500 ) via23 DO 2 BY 1 STEP 3000 0",
+            {("m3", 1, 0): 6, ("m3", 3, 0): 6},
+        ),
+        ("specialnets", "VDD + VIA via23 + MASK 001 E ( 3000 500 ) ( 6000 * )", {("m3", 1, 0): 2, ("m3", 3, 0): 2}),
+        ("nets", "n + ROUTED m3 TAPER ( 3000 450 ) ( 3740 * )", {("m3", 1, 0): 1, ("m3", 2, 0): 1}),
+        ("nets", "n + ROUTED m3 ( 3000 450 ) ( 3740 * 0 ) VIRTUAL ( 9000 * )", {("m3", 1, 0): 1}),
+        ("nets", "n + FIXED m2 ( 3000 450 ) via23 E ( 4000 * )", {("m3", 1, 0): 1, ("m3", 2, 0): 1}),
+        ("nets", "n + ROUTED m2 ( 0 0 ) ( * 9 ) NEW m3 ( 3000 500 ) RECT ( 0 -100 1000 100 )", STRIPE),
+        ("nets", "n + SUBNET s ( a A ) ROUTED m3 ( 3000 450 ) ( 3100 * )", {("m3", 1, 0): 1}),
+    ],
+)
+def test_obstacles_close_the_tracks_that_they_come_near(tmp_path, section, entry, lost):
+    assert tracks_lost(tmp_path, vias=VIAS, **{section: [entry]}) == lost
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        "RECT 3 0.4 4 0.6 ;",
+        "RECT MASK 1 ( 4 .6 ) ( 3 4e-1 );",
+        "POLYGON 3 0.4 4 0.4 4 0.6 3 0.6 ;",
+        "WIDTH 0.2 ; PATH 3.1 0.5 3.9 0.5 ;",
+        "RECT ITERATE 3 0.4 3.1 0.4 DO 2 BY 3 STEP 0.9 0.1 ;",
+        "VIA 3 0.5 short ; VIA 4 0.5 short ;",
+    ],
+)
+def test_the_shapes_of_lef(tmp_path, shapes):
+    via = "VIA short VIARULE r ; CUTSIZE .1 .1 ; LAYERS m3 v3 v4 ; CUTSPACING 0 0 ; ENCLOSURE 0 .05 0 0 ; END short\n"
+    library = f"{via}MACRO M SIZE 9 BY 9 ; OBS LAYER OVERLAP ; RECT 0 0 9 9 ; LAYER m3 SPACING 0 ; {shapes} END END M"
+    assert tracks_lost(tmp_path, ["m M + PLACED ( 0 0 ) N"], library=library) == STRIPE
+
+
+def test_the_pins_of_cells_are_obstacles(tmp_path):
+    assert tracks_lost(tmp_path, [buffer("a", 1, 2)]) == {("m1", 0, 2): 4, ("m1", 1, 2): 4}
+
+
+def test_a_block_closes_the_layer_between_its_obstructions_and_opens_a_way_to_its_pin(tmp_path):
+    text = def_text([*TWO, "ram RAM + FIXED ( 6000 6000 ) N"], ["n ( a Y ) ( ram D[0] )"])
+    design = chips.read(tmp_path, text, adjustment=0.5)
+    assert not design.capacity[1:3, 5:7, 4:6].any()
+    assert (design.capacity[3:, 5:7, 4:6] == 7).all()
+    assert design.capacity[2, 2:5, 4].tolist() == [7, 1, 0]
+
+
+def test_a_block_keeps_the_largest_spacing(tmp_path):
+    table = "SPACINGTABLE PARALLELRUNLENGTH 0 1 WIDTH 0 0.04 0.04 WIDTH 1 0.04 0.3 ;"
+    text = def_text(["ram RAM + FIXED ( 6000 6000 ) N"])
+    plain, wide = (chips.read(tmp_path, text, tech=tech) for tech in (TECH, TECH.replace("SPACING 0.04 ;", table)))
+    assert (plain.capacity[2, 5, 3], wide.capacity[2, 5, 3]) == (14, 12)
+
+
+def test_a_die_that_is_a_polygon_has_no_tracks_outside(tmp_path):
+    corners = "( 0 0 ) ( 15000 0 ) ( 15000 6000 ) ( 6000 6000 ) ( 6000 12000 ) ( 0 12000 )"
+    capacity = chips.read(tmp_path, re.sub("DIEAREA.*", f"DIEAREA {corners} ;", def_text())).capacity
+    assert not capacity[:, 4:, 4:].any()
+    assert (capacity[1:, :3, :7] == 15).all()
+
+
+def test_adjustments_by_layer_and_by_region(tmp_path):
+    def tracks(**options):
+        return chips.read(tmp_path, def_text(), **options).capacity
+
+    assert tracks(adjustment=0.3)[:, 0, 0].tolist() == [0, 10, 10, 10, 10]
+    assert tracks(adjustment={"m3": 0.99, ("m3", "m4"): 1, "*": 0.2})[:, 0, 0].tolist() == [0, 12, 1, 0, 12]
+    assert tracks(layers=("m1", "m2"), clock_layers=None)[:, 0, 0].tolist() == [15, 15]
+    lost = tracks(adjustment=0.2) - tracks(adjustment=0.2, regions=[(3, 1.5, 4.5, 3, "m3", 0.5)])
+    assert (np.argwhere(lost).tolist(), lost.max()) == ([[2, 1, 1], [2, 2, 1]], 6)
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ({"layers": ("m2", "M9")}, "layers names the unknown layer 'M9'; the routing layers are m1, m2, m3, m4, m5"),
+        ({"layers": ("m3", "m2")}, "m3 lies above m2"),
+        ({"layers": "m2"}, "the lowest and the highest layer"),
+        ({"layers": ("m2", "m2")}, "the layers m2 to m2 have no horizontal tracks"),
+        ({"clock_layers": ("m3", "m4"), "adjustment": {"m4": 1}}, "the clock_layers m3 to m4 have no vertical"),
+        ({"adjustment": 30}, "adjustment is 30; it must be a share"),
+        ({"adjustment": {"v1": 0.5}}, "unknown layer 'v1'"),
+        ({"regions": [(0, 0, 1, 1, 0.5)]}, "each must be"),
+        ({"via_cost": -1}, "via_cost is -1"),
+    ],
+)
+def test_bad_options(tmp_path, options, fault):
+    with pytest.raises(gf.InputError, match=fault):
+        chips.read(tmp_path, FULL, **options)
+
+
+def test_options_that_cannot_apply_are_not_ignored_in_silence(tmp_path):
+    with pytest.raises(gf.InputError, match="adjustment is an option for LEF and DEF"):
+        gf.read_design("case.gr", adjustment=0.3)
+    with pytest.warns(UserWarning, match="no net to route has USE CLOCK"):
+        chips.read(tmp_path, def_text(), clock_layers=("m3", "m5"))
+    with pytest.warns(UserWarning, match=r"D\[0\] of the master RAM lies above the allowed layers"):
+        chips.read(tmp_path, FULL, layers=("m1", "m2"))
+
+
+def test_files_come_in_any_order_and_may_be_compressed(tmp_path):
+    tech, cells, top = chips.save(tmp_path, FULL)
+    (tmp_path / "T.TLEF.gz").write_bytes(gzip.compress(tech.read_bytes()))
+    (tmp_path / "top.def.xz").write_bytes(lzma.compress(top.read_bytes()))
+    (tmp_path / "placed.txt").write_bytes(top.read_bytes())
+    expected = gf.read_design(tech, cells, top)
+    assert_same(gf.read_design(tmp_path / "top.def.xz", cells, tmp_path / "T.TLEF.gz"), expected)
+    assert_same(gf.read_design(cells, tmp_path / "placed.txt", tech, cells), expected)
+
+
+DEF_EXTRAS = """HISTORY made by a tool's script ;
+PROPERTYDEFINITIONS COMPONENTPIN width REAL ; DESIGN stage STRING "END DESIGN ; # x" ; END PROPERTYDEFINITIONS
+ROW r0 core 0 0 N DO 9 BY 1 STEP 1 0 ;
+NONDEFAULTRULES 1 ; - wide + LAYER m2 WIDTH 80 ; END NONDEFAULTRULES
+FILLS 1 ; - LAYER m3 RECT ( 0 0 ) ( 9000 9000 ) ; END FILLS
+FUTURE 1 ; - NETS ; END FUTURE
+BEGINEXT "tag" NETS 1 ; END DESIGN ENDEXT
+"""
+LEF_EXTRAS = """PROPERTYDEFINITIONS LAYER LEF58_TYPE STRING ; MACRO kind STRING ; END PROPERTYDEFINITIONS
+SITE core SIZE 1 BY 1 ; END core
+SPACING SAMENET m1 m1 0.1 ; END SPACING
+VIARULE r GENERATE LAYER m1 ; ENCLOSURE 0 0 ; END r
+NONDEFAULTRULE wide LAYER m1 WIDTH 1 ; END m1 VIA big LAYER m1 ; RECT 0 0 1 1 ; END big END wide
+"""
+RULES = """PROPERTY LEF58_SPACING "
+SPACING 9 ; END m1 ; \\" " ;
+ACCURRENTDENSITY PEAK FREQUENCY 1 ; WIDTH 7 8 ; TABLEENTRIES 1 2 ; DCCURRENTDENSITY AVERAGE 2 ;
+END m"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", " # a comment ;\r"),
+        lambda text: "\ufeff" + text.replace(" ", "\t").rstrip(),
+        lambda text: text.replace(" ", "\n"),
+        lambda text: text.replace("\n", " "),
+        lambda text: text.replace(" ;", ";"),
+        lambda text: text.replace(" ;", " ; ;"),
+        lambda text: b'# \xa9 "quoted\n' + text.encode(),
+        lambda text: re.sub(r"(?m)^([A-Z]+) \d+ ;", r"\1 0 ;", text),
+        lambda text: re.sub(r"\( (\d+) (\d+) \)", r"( \1.0 \2.000 )", text),
+        lambda text: text.replace("END LIBRARY", ""),
+        lambda text: text.replace("COMPONENTS 3", DEF_EXTRAS + "COMPONENTS 3").replace(
+            "VIA via23", LEF_EXTRAS + "VIA via23"
+        ),
+        lambda text: text.replace("END m", RULES),
+        lambda text: text.replace("BUF +", 'BUF + SOURCE DIST + HALO 1 2 3 4 + PROPERTY note "+ FIXED ;" +'),
+        lambda text: (
+            text.replace("ram D[0]", r"ram D\[0\]").replace("PIN D[0]", "PIN D<0>").replace("END D[0]", "END D<0>")
+        ),
+        lambda text: re.sub(r"(?s)(COMPONENTS 3.*?END COMPONENTS)(.*)(END DESIGN)", r"\2\1\n\3", text),
+        lambda text: (
+            text
+            if "DESIGN" in text
+            else re.sub(r"\b(MACRO|LAYER|RECT|END|TYPE ROUTING)\b", lambda m: m[0].title(), text)
+        ),
+        lambda text: text.replace("MACRO BUF", "LAYER m2 TYPE ROUTING ; END m2\nMACRO BUF"),
+    ],
+)
+def test_files_as_other_tools_write_them(tmp_path, change):
+    assert [change(text) for text in (FULL, TECH, CELLS)] != [FULL, TECH, CELLS]
+    assert_same(chips.read(tmp_path, change(FULL), tech=change(TECH), cells=change(CELLS)), chips.read(tmp_path, FULL))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("b BUF", "b NAND", "unknown master 'NAND'"),
+        ("( b A )", "( b Z )", "unknown pin 'Z': the master BUF has none"),
+        ("( b A )", r"( c\[1\] A )", r"unknown instance 'c\[1\]'"),
+        ("( PIN n )", "( PIN q )", "unknown pin 'q'"),
+        ("( b A )", "( b A", "expected a pin as '( instance pin )'"),
+        ("( b A )", "b A", "expected a pin as '( instance pin )'"),
+        ("LAYER m4 RECT", "LAYER m9 RECT", "unknown layer 'm9'"),
+        ("ROUTED m4", "ROUTED m9", "unknown layer 'm9'"),
+        ("+ LAYER m2 (", "+ LAYER M2 (", "unknown layer 'M2'"),
+        ("m4 m5 ;\nCOMP", "m4 m6 ;\nCOMP", "unknown layer 'm6'"),
+        ("900 ) via23", "900 ) via99", "unknown via 'via99'"),
+        ("m4 200", "m4", "expected the width of a special wire"),
+        ("( * 9000 )", "( * )", "expected a point"),
+        ("+ FIXED ( 6000 6000 ) FN", "+ UNPLACED", "the instance 'ram' is not placed"),
+        ("+ FIXED ( 700 700 ) N", "", "the pin 'n' of the design is not placed"),
+        ("6000 ) FN", "6000 ) R90", "expected an orientation, but found 'R90'"),
+        ("( 6000 6000 )", "( 6000 99999999999 )", "expected a number below"),
+        ("- d ( b Y )", "- n ( b Y )", "there is already a net named 'n'"),
+        ("- b BUF", "- a BUF", "there is already a component named 'a'"),
+        ("- d ( b Y )", "- d\udce9 ( b Y )", "expected a name in UTF-8"),
+        ("N ;\n  - ram", "N  - ram", "expected ';' before the next entry"),
+        ("LAYER m3 ;\n        RECT -1", "LAYER M3 ;\n        RECT -1", "unknown layer 'M3'"),
+        ("RECT 0.05 0.2 0.15 0.4", "RECT 0.05 0.2 0.15", "expected a number"),
+        ("END A", "END B", "expected 'A', but found 'B'"),
+        ("DATABASE MICRONS 1000 ;\nEND UNITS", "END UNITS DESIGN top ;", "DESIGN belongs in a DEF file"),
+    ],
+)
+def test_bad_input_names_the_file_the_line_and_the_cause(tmp_path, old, new, cause):
+    texts = {"top.def": FULL, "tech.lef": TECH, "cells.lef": CELLS}
+    name = next(name for name, text in texts.items() if old in text)
+    line = texts[name].partition(old)[0].count("\n") + 1
+    texts[name] = texts[name].replace(old, new, 1).encode(errors="surrogateescape")
+    with pytest.raises(gf.InputError, match=re.escape(f"{name}: line {line}: {cause}")):
+        chips.read(tmp_path, texts["top.def"], tech=texts["tech.lef"], cells=texts["cells.lef"])
+
+
+def test_a_wrong_set_of_files(tmp_path):
+    tech, cells, top = chips.save(tmp_path, FULL)
+    for files, cause in [
+        ((cells, top), "top.def: the technology LEF is missing: there is no LAYER of TYPE ROUTING in .*cells.lef"),
+        ((top,), "the technology LEF is missing: no LEF file was given"),
+        ((tech, cells), "a design needs a DEF file"),
+        ((tech, top, "other.def"), "a design has one DEF file"),
+        ((top, tmp_path / "gone.lef"), "gone.lef: no such file"),
+    ]:
+        with pytest.raises(gf.InputError, match=cause):
+            gf.read_design(*files)
+
+
+def test_a_file_that_is_cut_anywhere_is_refused(tmp_path):
+    for end in range(0, len(FULL) - 1, 7):
+        with pytest.raises(gf.InputError, match=r"top.def: line \d+: .*is it truncated"):
+            chips.read(tmp_path, FULL[:end])
+    for end in range(CELLS.index("MACRO RAM") + 5, CELLS.index("END RAM") + 6, 7):
+        with pytest.raises(gf.InputError, match=r"cells.lef: line \d+: "):
+            chips.read(tmp_path, FULL, cells=CELLS[:end])
+
+
+def test_a_macro_that_two_files_define_differently_gets_a_warning(tmp_path):
+    (tmp_path / "more.lef").write_text(CELLS.replace("0.4 BY", "0.5 BY"))
+    with pytest.warns(UserWarning, match="differ on the macro BUF"):
+        gf.read_design(*chips.save(tmp_path, FULL), tmp_path / "more.lef")
+
+
+def test_a_sweep_reads_its_lef_files_once_and_again_when_they_change(tmp_path, monkeypatch):
+    *lefs, _ = chips.save(tmp_path, FULL)
+    parsed, parse = [], lef_file._parse
+    monkeypatch.setattr(lef_file, "_parse", lambda path: parsed.append(path) or parse(path))
+    for x in range(2, 6):
+        (tmp_path / f"at{x}.def").write_text(def_text([TWO[0], buffer("b", x, 2)], ["n ( a Y ) ( b A )"]))
+    for lef in lefs:
+        os.utime(lef, (1, 1))
+    rows = route_design.map(tmp_path / "at*.def", *lefs, layers=("m1", "m2")).compute().to_arrow()
+    assert (rows["wirelength"].to_pylist(), rows["vias"].to_pylist(), len(parsed)) == ([1, 2, 3, 4], [0] * 4, 2)
+    lefs[1].write_text(CELLS.replace("BUF", "INV"))
+    with pytest.raises(gf.InputError, match="unknown master 'BUF'"):
+        route_design(tmp_path / "at2.def", *lefs)
+
+
+GUIDES = "n ( 0 0 1500 1500 m2 0 0 1500 4500 m2 ) d ( 6000 3000 9000 4500 m3 )"
+PIECES = [*';()*+-"#07N', "", "-1", "1e3", "nan", "99999999999", "v2", "m2", "pads"]
+PIECES += ["END", "NEW", "DO", "RECT", "POLYGON", "LAYER", "PIN", "VIA"]
+EDITS = st.lists(st.tuples(st.integers(0, 999), st.integers(0, 3), st.sampled_from(PIECES)), min_size=1, max_size=3)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("damaged", range(4))
+def test_damaged_files_give_sound_guides_or_an_input_error(tmp_path, damaged):
+    @settings(max_examples=int(os.environ.get("GPUFLOW_FUZZ", "100")))
+    @given(EDITS)
+    def check(edits):
+        texts = [FULL, TECH, CELLS, GUIDES]
+        words = texts[damaged].split()
+        for place, removed, piece in edits:
+            words[place % len(words) : place % len(words) + removed] = [piece]
+        texts[damaged] = " ".join(words)
+        (tmp_path / "old.guide").write_text(texts[3])
+        with suppress(gf.InputError):
+            design = chips.read(tmp_path, texts[0], tech=texts[1], cells=texts[2])
+            if design.capacity.size < 10_000:
+                gf.verify(design, gf.route(design, start=tmp_path / "old.guide" if damaged == 3 else None, effort=0))
+
+    check()
