@@ -79,7 +79,7 @@ def sort_table_file(
 def sort_data_set(
     path: PathLike, output: PathLike, *, columns: list[str] | None, bits: int | None, device: str | None
 ) -> dict[str, Any]:
-    """Like `sort_table_file`, for folders. `output` is positional so that `resume` checks its files too."""
+    """Like `sort_table_file`, for folders."""
     from gpuflow.formats.points.reader import choose_columns
 
     if importlib.util.find_spec("pandas") is None:

@@ -7,7 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, read_metadata, required_column, table_with_metadata
+from gpuflow.data.arrow import (
+    from_column,
+    looks_stripped,
+    read_metadata,
+    required_column,
+    table_with_metadata,
+    warn_of_lost_metadata,
+)
 from gpuflow.data.checks import as_array, first_true, index_vector
 from gpuflow.data.device import device_of, resolve_device, to_device
 from gpuflow.data.row_order import check_row_order, row_checksums
@@ -53,6 +60,10 @@ class Permutation(Value):
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         metadata = read_metadata(table, "Permutation", _VERSION)
         order = from_column(required_column(table, "order"), "order")
+        if looks_stripped(table, "order"):
+            warn_of_lost_metadata(
+                "a sort of its rows would go unnoticed; Permutation(table['order']) takes them as they are"
+            )
         check_row_order(order, "order", metadata)
         return cls(to_device(order, resolve_device(device)))
 

@@ -28,6 +28,7 @@ _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 def read(path: PathLike) -> tuple[Any, pa.Schema]:
     """The frame, and the schema of its files together. Folders such as `year=2020` give a column."""
+    pa.table({}).to_pandas()  # The command line has kept pyarrow from noticing pandas, and this undoes that.
     system, inner = locate(path)
     root = inner.rstrip("/")
     found = (file for file in system.find(root) if not re.search("/[._]", file[len(root) :]))

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -121,7 +123,7 @@ def test_a_sorted_folder_has_geoparquet_metadata_that_holds_for_every_part(folde
 
     write("wells/0.parquet", [0, 9], geo(geometry_types=["Point"], bbox=[0, 0, 9, 9]))
     write("wells/1.parquet", [-1, 5], geo(geometry_types=["Polygon"], bbox=[-1, -1, 5, 5]))
-    reorder("wells", "sorted")
+    subprocess.run([sys.executable, "-m", "gpuflow", "reorder", "wells", "sorted"], check=True)
     found = [json.loads(pq.read_schema(file).metadata[b"geo"]) for file in (folder / "sorted").iterdir()]
     assert found == [geo(geometry_types=["Point", "Polygon"], bbox=[-1, -1, 9, 9])] * max(len(found), 1)
     write("wells/2.parquet", [1, 2], geo(crs={"id": {"authority": "EPSG", "code": 3857}}))

@@ -37,6 +37,7 @@ INPUTS = {
     "keyword": lambda: gf.stage(lambda item, *, path: text_of(path)).map([0], path="in/a.txt"),
     "default": lambda: gf.stage(lambda item, path="in/a.txt": text_of(path)).map([0]),
     "literal": lambda: gf.stage(lambda item: text_of("in/a.txt")).map([0]),
+    "folder in a format": lambda: gf.stage(lambda name: text_of(f"in/{name}.txt")).map(["a"]),
     "closure": lambda: in_closure(Path("in/a.txt")).map([0]),
     "partial": lambda: gf.stage(functools.partial(lambda path, item: text_of(path), "in/a.txt")).map([0]),
     "object": lambda: gf.stage(lambda job: text_of(job.path)).map([types.SimpleNamespace(path="in/a.txt")]),
@@ -130,6 +131,30 @@ def test_a_folder_that_all_items_write_to_is_no_input(out):
     gf.write_graph(grid(2, 2), f"{out}/2.mtx")
     write.map(range(2, 9), out=out).compute(resume="done")
     assert write.map(range(2, 12), out=out).compute(resume="done").resumed == [*range(7)]
+
+
+def test_a_folder_of_results_may_follow_the_input_and_a_log_may_be_new():
+    log = "calls.log"
+
+    @gf.stage
+    def copy(path, out):
+        with open(log, "a") as calls, open("literal.log", "a") as more:
+            calls.write("."), more.write(".")
+        shutil.copy(path, out)
+
+    os.mkdir("out")
+    paths = [gf.write_graph(grid(2, 2), f"{name}.mtx") for name in "abcde"]
+    assert [copy.map(paths, "out").compute(resume="done").resumed for _ in range(2)] == [[], [0, 1, 2, 3, 4]]
+
+
+def test_a_name_that_happens_to_be_a_folders_is_no_input():
+    for name in ("data", "gpuflow"):
+        os.mkdir(name)
+    batch = gf.stage(lambda job: gf and job.data + {"data": 1}["data"]).map([types.SimpleNamespace(data=1)])
+    resumed(batch)
+    for name in ("data", "gpuflow"):
+        Path(name, "new").touch()
+    assert resumed(batch)
 
 
 def test_the_resume_folder_may_lie_in_an_input_folder():

@@ -15,7 +15,6 @@ import importlib
 import importlib.util
 import inspect
 import io
-import itertools
 import os
 import re
 import sys
@@ -46,11 +45,12 @@ class Origin(IntEnum):
     """Where a text was found. The higher, the more readily it is taken for a path."""
 
     LITERAL = 0
+    """A constant in code, a key or a name."""
     VARIABLE = 1
     """A default, a global or a closure."""
     ARGUMENT = 2
     SOURCE = 3
-    """The data of a stage: one of its leading arguments, or what a reader opens."""
+    """The data of a stage: its first argument, or what a reader opens."""
 
 
 class Fingerprint(NamedTuple):
@@ -75,6 +75,12 @@ class _Named(NamedTuple):
     value: Any
 
 
+class _Word(NamedTuple):
+    """A text that is a key or a name."""
+
+    text: str
+
+
 class _Walk:
     def __init__(self, known: Mapping[int, bytes]) -> None:
         self.texts: dict[str, Origin] = {}
@@ -88,6 +94,8 @@ class _Walk:
             if kind is str and len(subject) < _LONGEST_PATH and self.texts.get(subject, -1) < origin:
                 self.texts[subject] = origin
             return (hex(subject) if kind is int else repr(subject)).encode()
+        if kind is _Word:
+            return self.digest(subject.text, Origin.LITERAL)
         if kind is _Named:
             try:
                 return self.digest(subject.value, origin)
@@ -102,25 +110,33 @@ class _Walk:
         return self._seen[key][0]
 
     def _combine(self, subject: Any, origin: Origin) -> bytes:
-        total = hashlib.sha256(f"{type(subject).__qualname__}:".encode())
+        kind = type(subject).__qualname__.encode()
         if isinstance(subject, bytes | bytearray | memoryview):
-            total.update(subject)
-            return total.digest()
+            return digest_of_bytes(subject, kind)
         if isinstance(subject, types.CodeType):
             origin = Origin.LITERAL
         elif isinstance(subject, types.FunctionType | type):
             origin = min(origin, Origin.VARIABLE)
-        digests = (self.digest(part, origin) for part in _parts_of(subject))
-        for digest in sorted(digests) if isinstance(subject, set | frozenset) else digests:
-            total.update(b"%d:%b" % (len(digest), digest))
-        return total.digest()
+        digests = [self.digest(part, origin) for part in _parts_of(subject)]
+        return digest_of_parts(kind, sorted(digests) if isinstance(subject, set | frozenset) else digests)
+
+
+def digest_of_bytes(content: bytes | bytearray | memoryview, kind: bytes = b"bytes") -> bytes:
+    total = hashlib.sha256(kind + b":")
+    total.update(content)
+    return total.digest()
+
+
+def digest_of_parts(kind: bytes, digests: Iterable[bytes]) -> bytes:
+    """That of an object of the class named `kind`, from those of its parts."""
+    return digest_of_bytes(b"".join([b"%d:%b" % (len(digest), digest) for digest in digests]), kind)
 
 
 def _parts_of(subject: Any) -> Iterable[Any]:
     if type(subject) in (tuple, list) or isinstance(subject, set | frozenset):
         return subject  # type: ignore[no-any-return]
     if type(subject) in (dict, types.MappingProxyType):
-        return itertools.chain.from_iterable(list(subject.items()))
+        return [each for key, part in list(subject.items()) for each in (_Word(key) if type(key) is str else key, part)]
     if isinstance(subject, os.PathLike):
         return [os.fspath(subject), *_own_class(subject)]
     if is_array(subject) and not isinstance(subject, np.ma.MaskedArray) and not subject.dtype.hasobject:
@@ -132,14 +148,17 @@ def _parts_of(subject: Any) -> Iterable[Any]:
     if isinstance(subject, types.FunctionType):
         return _parts_of_function(subject)
     if isinstance(subject, types.ModuleType):
-        return [subject.__name__, version_of(subject.__name__)] if is_library(subject.__name__) else _sources(subject)
+        name = subject.__name__
+        return map(_Word, (name, version_of(name))) if is_library(name) else _sources(subject)
     if isinstance(subject, type):
         return _parts_of_class(subject)
     if isinstance(subject, Runnable):
         return [subject._function, *(part for name, part in sorted(vars(subject).items()) if name[0] != "_")]
     if _is_inert(subject):
         return []
-    return (callable(subject) and library_name(subject)) or _parts_of_wrapper(subject) or _pickled_parts(subject)
+    if callable(subject) and (names := library_name(subject)):
+        return map(_Word, names)
+    return _parts_of_wrapper(subject) or _pickled_parts(subject)
 
 
 def _own_class(subject: Any) -> list[type]:
@@ -183,7 +202,7 @@ def _pickled_parts(subject: Any) -> list[Any]:
     module = module_holding(subject, parts)
     if module is None or not (is_library(module.__name__) or _is_compiled(module)):
         raise Opaque(f"a {type(subject).__name__}")
-    return [parts, module]
+    return [_Word(parts), module]
 
 
 def _parts_of_function(function: types.FunctionType) -> list[Any]:
@@ -286,7 +305,7 @@ def _digest_of_file(module: types.ModuleType) -> bytes:
 
 def _parts_of_class(cls: type) -> list[Any]:
     if is_library(cls.__module__):
-        return [cls.__module__, cls.__qualname__, version_of(cls.__module__)]
+        return [*map(_Word, (cls.__module__, cls.__qualname__, version_of(cls.__module__)))]
     # cloudpickle, which takes a script's classes to workers, changes the order of members and the qualified name, and
     # leaves out the slots and the cache of an abstract class.
     members = {
@@ -294,4 +313,4 @@ def _parts_of_class(cls: type) -> list[Any]:
         for name, member in sorted(vars(cls).items())
         if (callable(member) or not name.startswith(("__", "_abc_"))) and not inspect.ismemberdescriptor(member)
     }
-    return [cls.__name__, cls.__bases__, members]
+    return [_Word(cls.__name__), cls.__bases__, members]

@@ -6,13 +6,15 @@ state of the files that the item read and wrote, and it counts only while they a
 
 import copyreg
 import os
+import re
+import threading
 import uuid
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from gpuflow.engine.resume.file_states import EXISTS, SharedState, file_state, files_in, folder_state, url_state
-from gpuflow.engine.resume.fingerprint import Fingerprint, Origin, fingerprint
+from gpuflow.engine.resume.fingerprint import Fingerprint, Origin, digest_of_bytes, digest_of_parts, fingerprint
 from gpuflow.engine.resume.opaque import Opaque
 from gpuflow.engine.resume.stored import StoredResult, encode_result
 from gpuflow.engine.trace.plan import Nested, Plan, Ref, leaves_of
@@ -26,6 +28,9 @@ _PLAN_CLASSES = {
     id(Nested): bytes.fromhex("e77b5717255f6b1c45b05e6cd7e8aca57b2ec526719ba95c6bacd4d1273d53a6"),
     id(vars(copyreg)["__newobj__"]): bytes.fromhex("106d72237df568935bf61175ffd9522900143b57911a84466b13db91125d1f5b"),
 }
+_PATH = re.compile(r"\S*\w[./]\w\S*")
+_TOO_WIDE = re.compile(r"[/.~*]*|/(dev|proc|sys|tmp|home|usr|var|etc)/?")  # Such as the separator "/".
+_MOST_MISSING_PATHS = _MOST_WEB_ADDRESSES = 64
 
 
 class Store:
@@ -38,6 +43,7 @@ class Store:
         except (OSError, InputError) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"cannot use {folder} as the resume folder: {reason}") from None
+        self._id = uuid.uuid4().hex
         self._shared_states: dict[str, SharedState] = {}
         self.listed_folders: set[str] = set()
         self._of_refs: dict[int, Fingerprint] = {}
@@ -46,9 +52,12 @@ class Store:
 
     def _for_all_items(self, part: Any) -> Fingerprint | Opaque:
         try:
-            digest, texts = fingerprint(part, _PLAN_CLASSES)
-            if not isinstance(part, str | os.PathLike):  # Most texts in code or in a list are no paths: ask only once.
-                texts = {text: origin for text, origin in texts.items() if self.state(text, origin) is not None}
+            digest, texts = _checked(fingerprint(part, _PLAN_CLASSES))
+            # Most texts in code or in a list are no paths, and only some of those that name nothing yet may be outputs.
+            missing = [text for text, origin in texts.items() if self.state(text, origin) is None]
+            likely = [text for text in missing if texts[text] > Origin.LITERAL or _PATH.fullmatch(text)]
+            for text in set(missing).difference(likely if len(likely) <= _MOST_MISSING_PATHS else ()):
+                del texts[text]
         except Opaque as error:
             return error
         return Fingerprint(digest, texts)
@@ -58,7 +67,7 @@ class Store:
             if part.index not in self._of_refs:
                 self._of_refs[part.index] = Fingerprint(fingerprint(part, _PLAN_CLASSES).digest, {})
             return self._of_refs[part.index]
-        found = self._common.get(id(part)) or fingerprint(part, _PLAN_CLASSES)
+        found = self._common.get(id(part)) or _checked(fingerprint(part, _PLAN_CLASSES))
         if isinstance(found, Opaque):
             raise Opaque(*found.args)
         return found
@@ -70,17 +79,15 @@ class Store:
         # Each part is digested by itself, so the key does not depend on which parts the batch has in common.
         for step in plan.steps:
             function, *parts = map(self._fingerprint, (step.function, *step.args, *step.kwargs.values()))
-            digests = [part.digest for part in parts]
-            options = sorted(zip(step.kwargs, digests[len(step.args) :], strict=True))
-            steps.append((function.digest, digests[: len(step.args)], options))
-            # Stages take their data first, so a source is a path that leads the arguments of the first stage to get it.
-            leading = True
+            steps.append(_digest_of_step(function.digest, tuple([part.digest for part in parts]), tuple(step.kwargs)))
+            # Stages take their data first. The first stage to get a path tells whether it is a source.
             for place, (_, texts) in enumerate((*parts, function)):
-                leading = leading and bool(texts) and place < len(step.args)
                 for text, origin in texts.items():
                     if origin > named.get(text, -1) < Origin.ARGUMENT:
-                        named[text] = Origin.SOURCE if leading and origin == Origin.ARGUMENT else origin
-        key = fingerprint((steps, self._fingerprint(plan.output).digest), {}).digest.hex()[:40]
+                        is_data = place == 0 and step.args and origin == Origin.ARGUMENT
+                        named[text] = Origin.SOURCE if is_data else origin
+        output = digest_of_bytes(self._fingerprint(plan.output).digest)
+        key = digest_of_parts(b"tuple", [digest_of_parts(b"list", steps), output]).hex()[:40]
         return Entry(self, f"{self.folder}/{key}.arrow", named)
 
     def state(self, path: str, origin: Origin, *, again: bool = False) -> Any:
@@ -94,8 +101,8 @@ class Store:
             state = file_state(local)
             if not (state == EXISTS or (state is None and "*" in path)):
                 return state
-            # A word in the code, or a separator such as "/", names a folder only by chance.
-            if origin == Origin.LITERAL or not (origin == Origin.SOURCE or path.strip("/.~*")):
+            # A word in the code names a folder only by chance.
+            if (origin == Origin.LITERAL and "/" not in path) or (origin < Origin.SOURCE and _TOO_WIDE.fullmatch(path)):
                 return None
             find = partial(folder_state, local, self.folder)
         if origin == Origin.SOURCE and not again:
@@ -106,15 +113,14 @@ class Store:
         return EXISTS if again and shared.has_changed() else shared.first
 
     def read(self, path: str) -> bytes:
-        with (self._system.open if self._system else open)(path, "rb") as file:
+        with self._system.open(path, "rb") if self._system else open(path, "rb", buffering=0) as file:
             return file.read()
 
     def write(self, path: str, content: Any) -> None:
-        """A file that is cut short would fail its checksum, but two writers of one file must not mix."""
-        if self._system:
+        if self._system:  # A file that is cut short fails its checksum.
             self._system.pipe_file(path, content.to_pybytes())
             return
-        unfinished = f"{path}.{uuid.uuid4().hex}.partial"
+        unfinished = f"{path}.{self._id}.{threading.get_ident()}.partial"
         try:
             with open(unfinished, "wb") as file:
                 file.write(content)
@@ -123,6 +129,25 @@ class Store:
             with suppress(OSError):
                 os.remove(unfinished)
             raise
+
+
+def _checked(found: Fingerprint) -> Fingerprint:
+    """So many addresses are more likely labels than files, and each would cost a request."""
+    if len(found.texts) > _MOST_WEB_ADDRESSES:
+        passed = (text for text, origin in found.texts.items() if origin == Origin.ARGUMENT)
+        if sum(text.startswith(("http://", "https://")) for text in passed) > _MOST_WEB_ADDRESSES:
+            raise Opaque(f"an argument with over {_MOST_WEB_ADDRESSES} web addresses")
+    return found
+
+
+@lru_cache(maxsize=256)
+def _digest_of_step(function: bytes, parts: tuple[bytes, ...], names: tuple[str, ...]) -> bytes:
+    """The `fingerprint` of `(function, arguments, sorted options)`, without a walk. The options come last."""
+    digests, count = [*map(digest_of_bytes, parts)], len(parts) - len(names)
+    options = sorted(zip(names, digests[count:], strict=True))
+    pairs = [digest_of_parts(b"tuple", [repr(name).encode(), digest]) for name, digest in options]
+    lists = [digest_of_parts(b"list", each) for each in (digests[:count], pairs)]
+    return digest_of_parts(b"tuple", [digest_of_bytes(function), *lists])
 
 
 class Entry:
@@ -157,14 +182,14 @@ class Entry:
 
     def note_input(self, path: str) -> None:
         """A reader is about to open it."""
-        if path not in self._outputs:
-            if self._before.get(path) is None:
-                self._before[path] = self._now(path)
-            self._named[path] = Origin.SOURCE
+        if path not in self._outputs and (self._named.get(path) != Origin.SOURCE or self._before[path] is None):
+            self._named[path], self._before[path] = Origin.SOURCE, self._now(path)
 
     def note_result(self, result: Any) -> None:
         """Writers return their paths."""
-        self._outputs.update(os.fsdecode(leaf) for leaf in leaves_of(result) if isinstance(leaf, str | os.PathLike))
+        for leaf in leaves_of(result):
+            if isinstance(leaf, str) or hasattr(type(leaf), "__fspath__"):  # Quicker than `os.PathLike`.
+                self._outputs.add(os.fsdecode(leaf))
 
     def note_output(self, path: str) -> None:
         """A writer is about to open it."""
@@ -193,7 +218,7 @@ class Entry:
             return {}
         states = {path: file_state(local)}
         # The files in a folder that many items return are listed with the first of them.
-        if states[path] == EXISTS and path.strip("/.~") and path not in self._store.listed_folders:
+        if states[path] == EXISTS and not _TOO_WIDE.fullmatch(path) and path not in self._store.listed_folders:
             self._store.listed_folders.add(path)
             states |= dict.fromkeys(files_in(local, self._store.folder), EXISTS)
         return states

@@ -19,6 +19,7 @@ from gpuflow.kernels.runtime.arrays import is_cuda, to_host
 
 _VERSION = "1"
 _JSON_ATOMS = (type(None), bool, int, float, str)
+_OPTIONS = pa.ipc.IpcWriteOptions()
 _SCHEMA = pa.schema({"part": pa.large_binary()})
 
 
@@ -32,7 +33,7 @@ def encode_result(result: Any, facts: Any, written: list[str], downloaded: dict[
     parts.insert(0, pa.py_buffer(description.encode()))
     schema = _SCHEMA.with_metadata({"gpuflow_result": _VERSION, "sha256": _checksum(parts)})
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, schema) as writer:
+    with pa.ipc.new_file(sink, schema, options=_OPTIONS) as writer:
         for part in parts:
             offsets = pa.py_buffer(np.array([0, part.size], np.int64))
             writer.write(pa.record_batch([pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, part])], schema))
@@ -113,7 +114,7 @@ def _describe(part: Any, parts: list[pa.Buffer], downloaded: dict[int, Any] | No
         return {"column" if isinstance(part, pa.Array) else "chunked": _describe(pa.table({"values": part}), parts)}
     if isinstance(part, pa.Table):
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, part.schema) as writer:
+        with pa.ipc.new_stream(sink, part.schema, options=_OPTIONS) as writer:
             writer.write_table(part)
         parts.append(sink.getvalue())
         return {"table": len(parts) - 1}
