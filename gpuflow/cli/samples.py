@@ -1,4 +1,4 @@
-"""The small inputs that the demo generates."""
+"""The small inputs that the demo generates, and that kernels are compiled on."""
 
 from __future__ import annotations
 
@@ -20,6 +20,19 @@ def write_samples(folder: Path) -> None:
     write_graph(_hidden_blocks(rng), folder / "matrix.mtx")
     with writing(folder / "chip.txt") as file:
         file.write(_chip(rng).encode())
+
+
+def write_ispd2024_sample(folder: Path, side: int = 12, nets: int = 80) -> tuple[Path, Path]:
+    """The `.cap` and `.net` files of a crowded design, some of whose edges have no tracks."""
+    rng, lengths = np.random.default_rng(0), " ".join(["10"] * (side - 1))
+    lines = [f"3 {side} {side}", "0.5 4 50 50 50", lengths, lengths]
+    for layer in range(3):
+        lines += [f"metal{layer} {layer % 2} 0", *(" ".join(map(str, row)) for row in rng.integers(0, 5, (side, side)))]
+    pins = [[f"[(0, {x}, {y})]" for x, y in net] for net in rng.integers(0, side, (nets, 3, 2))]
+    paths = folder / "chip.cap", folder / "chip.net"
+    paths[0].write_text("\n".join(lines) + "\n")
+    paths[1].write_text("".join("\n".join([f"net{at}", "(", *net, ")", ""]) for at, net in enumerate(pins)))
+    return paths
 
 
 def sample_graphs() -> list[Graph]:

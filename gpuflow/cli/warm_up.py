@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -24,7 +25,7 @@ from dask.system import CPU_COUNT
 import gpuflow as gf
 from gpuflow import pipelines
 from gpuflow.cli.gpu_start import do_without_cub
-from gpuflow.cli.samples import sample_graphs
+from gpuflow.cli.samples import sample_graphs, write_ispd2024_sample
 from gpuflow.data.device import Device, to_device
 from gpuflow.formats.graphs import registry
 from gpuflow.kernels.runtime.source import ROOT
@@ -39,7 +40,7 @@ def compile_all(devices: Sequence[Device], first_jobs: Sequence[Job]) -> None:
     """Fill the caches of `devices`. The longest jobs should be among `first_jobs`."""
     names = [name for name in (*gf.__all__, *pipelines.__all__) if isinstance(_public(name), gf.Stage | gf.Pipeline)]
     examples: list[Job] = [*first_jobs, *(partial(run_example, name, vary=True) for name in names)]
-    examples.append(_read_every_format)
+    examples += [_read_every_format, _route_what_no_example_does]
     jobs = [(job, device) for job in examples for device in devices]
     if "cuda" in devices:
         jobs += [(job, "cuda") for job in [*program_jobs(), _sort_many_points]]
@@ -123,6 +124,15 @@ def _read_every_format() -> None:
                 with contextlib.suppress(gf.InputError):  # Not every format holds every kind of weight.
                     path = gf.write_graph(graph, os.path.join(folder, name), format=name)
                     gf.read_graph(path, format=name)
+
+
+def _route_what_no_example_does() -> None:
+    """A design in the 2024 format, and a maze that is large enough for a coarse search."""
+    with tempfile.TemporaryDirectory() as folder:
+        design = gf.read_design(*write_ispd2024_sample(Path(folder)))
+        gf.write_routes(gf.verify(design, gf.route(design)), Path(folder, "routes"))
+    prices = np.ones((2, 80, 80), np.int32)
+    gf.maze_route(gf.CostGrid(prices, prices, "xy"), gf.Nets([0, 2], [(0, 1, 1), (1, 70, 70)]))
 
 
 def _sort_many_points() -> None:

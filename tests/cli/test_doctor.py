@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import gpuflow as gf
-from gpuflow.cli.warm_up import run_example
+from gpuflow.cli import warm_up
+from gpuflow.cli.samples import write_ispd2024_sample
 
 
 @pytest.mark.parametrize(("driver", "extra"), [("570.1", "cuda12"), ("580.2", "cuda13")])
@@ -32,6 +33,7 @@ def test_after_compiling_a_command_finds_all_its_kernels(command, monkeypatch, t
     monkeypatch.setattr("gpuflow.__all__", ["simplify"])
     monkeypatch.setattr("gpuflow.pipelines.__all__", [])
     monkeypatch.setattr("gpuflow.cli.doctor.compiling_jobs", lambda folder: [])
+    monkeypatch.setattr("gpuflow.cli.warm_up._route_what_no_example_does", int)
     monkeypatch.setattr("gpuflow.cli.doctor.gpu_obstacle", lambda: "no GPU")
     status, out, _ = command("doctor", "--compile", "--json")
     assert (status, [json.loads(line)["found"] for line in out.splitlines()[-2:]]) == (0, ["cached", "not compiled"])
@@ -41,6 +43,12 @@ def test_after_compiling_a_command_finds_all_its_kernels(command, monkeypatch, t
     convert = [sys.executable, "-m", "gpuflow", "convert", "g.txt", "g.mtx", "--symmetric", "--device", "cpu"]
     subprocess.run(convert, check=True, capture_output=True)
     assert set(tmp_path.rglob("*.nbc")) == cached != set()
+
+
+@pytest.mark.large
+def test_the_sample_in_the_2024_format_overflows(device, tmp_path):
+    routes = gf.route(gf.read_design(*write_ispd2024_sample(tmp_path)))
+    assert routes.total_overflow > 0
 
 
 def test_a_new_stage_is_run_with_each_effort_and_flag(monkeypatch):
@@ -56,5 +64,5 @@ def test_a_new_stage_is_run_with_each_effort_and_flag(monkeypatch):
 
     monkeypatch.setattr(gf, "novel", novel, raising=False)
     monkeypatch.setattr(gf, "__all__", ["novel"])
-    run_example("novel", vary=True)
+    warm_up.run_example("novel", vary=True)
     assert calls == {(False, 7, 1, False), (True, 7, 1, True), *((True, 7, effort, False) for effort in range(3))}
