@@ -23,7 +23,14 @@ from gpuflow.stages.by_type import import_registrations as _import_registrations
 from gpuflow.stages.color import color
 from gpuflow.stages.color_columns import color_columns, recover_jacobian
 from gpuflow.stages.graph_files import read_graph, write_graph
-from gpuflow.stages.hilbert import hilbert_decode, hilbert_encode, hilbert_order, morton_decode, morton_encode
+from gpuflow.stages.hilbert import (
+    hilbert_decode,
+    hilbert_encode,
+    hilbert_order,
+    morton_decode,
+    morton_encode,
+    morton_order,
+)
 from gpuflow.stages.hilbert_sort import hilbert_sort
 from gpuflow.stages.match import dulmage_mendelsohn, match, vertex_cover
 from gpuflow.stages.maze import maze_route
@@ -76,6 +83,7 @@ __all__ = [
     "maze_route",
     "morton_decode",
     "morton_encode",
+    "morton_order",
     "pack",
     "pipeline",
     "plot",

@@ -1,42 +1,42 @@
-import pyarrow as pa
+import os
+from typing import Any
 
-from gpuflow import hilbert_encode, morton_encode, pipeline, read_points, summarize, write_parquet
+from gpuflow import pipeline, summarize, write_parquet
+from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike
 from gpuflow.pipelines.file_names import output_for
-from gpuflow.stages.voxels import orders_table, voxelize
+from gpuflow.stages.voxels import four_orders
 
 
 @pipeline
 def serialize_points(
-    path: PathLike,
+    path: Any,
+    batch: Any = None,
     *,
     bits: int = 16,
     grid_size: float | None = None,
     out: PathLike | None = None,
     device: str | None = None,
-) -> pa.Table:
+) -> Any:
     r"""A point cloud's codes, order and inverse for each of Point Transformer V3's four curves.
 
-    `grid_size` is the side of a cell; by default the longest side of the cloud just fills `2**bits` cells.
-    With `out` the table is written there, and a row of figures is returned.
+    `path` is a file, or the points themselves as an `(n, 3)` array or tensor. `batch` has the number of each point's
+    cloud, which goes above the curve's bits. `grid_size` is the side of a cell. By default the longest side of the
+    cloud just fills `2**bits` cells, except that an array of integers holds cell numbers.
 
-    Complexity: four encodings, linear in the points times `bits`, and four sorts.
+    An array gives a dict of `code`, `order` and `inverse`, each int64 of shape `(4, n)`, in the array's library and on
+    its device. The rows are the curves z, z_trans, hilbert and hilbert_trans. A file gives a table with columns such as
+    `z_order`. With `out` that table is written there, and a row of figures is returned.
 
-    >>> import pathlib, tempfile
+    Complexity: four encodings, linear in the points times `bits`, and a sort of their codes.
+
     >>> from gpuflow.pipelines import serialize_points
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = pathlib.Path(folder, "cloud.xyz").write_text("1 1 1\n0 0 0\n0 0 1\n")
-    ...     table = serialize_points(f"{folder}/cloud.xyz", bits=1)
-    >>> table["z_order"].to_pylist()
+    >>> serialize_points([[1, 1, 1], [0, 0, 0], [0, 0, 1]], bits=1)["order"][0].tolist()
     [1, 2, 0]
     """
-    cells = voxelize(read_points(path, device=device), bits=bits, grid_size=grid_size)
-    orders = orders_table(
-        z=morton_encode(cells, bits=bits),
-        z_trans=morton_encode(cells, bits=bits, axes=(1, 0, 2)),
-        hilbert=hilbert_encode(cells, bits=bits),
-        hilbert_trans=hilbert_encode(cells, bits=bits, axes=(1, 0, 2)),
-    )
+    if out is not None and not isinstance(path, str | os.PathLike):
+        raise InputError("out= names its file after the input, so it needs a path and not an array")
+    orders = four_orders(path, batch, bits=bits, grid_size=grid_size, device=device)
     if out is None:
         return orders
     written = write_parquet(orders, output_for(path, out, ".orders.parquet"))

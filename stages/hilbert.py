@@ -8,7 +8,7 @@ import numpy as np
 from gpuflow.data.array_interop import borrow, convert_like, integer_type, is_torch, on_stream_of
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import device_of, to_device
-from gpuflow.data.grid import checked_bits, fitted_grid, given_grid
+from gpuflow.data.grid import checked_bits, cubic_grid, fitted_grid, given_grid
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Axes, Points, as_points, checked_axes
 from gpuflow.engine.trace.stage import stage
@@ -107,11 +107,13 @@ def hilbert_order(
     axes: Axes = None,
     batch: Any = None,
     out_of_range: OutOfRange = "raise",
+    cubic: bool = False,
 ) -> Permutation:
     """The order in which the Hilbert curve visits `points`. Points in the same cell keep their order.
 
     With `bits` it is the stable order of `hilbert_encode` with the same options. Without, it accepts any points: the
-    grid is the finest that fits a code, or the smallest that gives each integer its own cell.
+    grid is the finest that fits a code, or the smallest that gives each integer its own cell. `cubic` widens the
+    bounds of every axis to the widest, so that cells are cubes, which keeps steps short in a long or flat cloud.
 
     Complexity: O(n * bits), by a radix sort. So fewer bits sort faster.
 
@@ -119,23 +121,67 @@ def hilbert_order(
     >>> gf.hilbert_order([[0.9, 0.1], [0.1, 0.1], [0.9, 0.9], [0.1, 0.9]]).order.tolist()
     [1, 3, 2, 0]
     """
+    return _order("hilbert", points, bits, bounds, axes, batch, out_of_range, cubic)
+
+
+@stage
+def morton_order(
+    points: Any,
+    *,
+    bits: int | None = None,
+    bounds: Any = None,
+    axes: Axes = None,
+    batch: Any = None,
+    out_of_range: OutOfRange = "raise",
+    cubic: bool = False,
+) -> Permutation:
+    """Like `hilbert_order`, for the Z-order curve of `morton_encode`.
+
+    Complexity: O(n * bits), by a radix sort.
+
+    >>> import gpuflow as gf
+    >>> gf.morton_order([[0.9, 0.1], [0.1, 0.1], [0.9, 0.9], [0.1, 0.9]]).order.tolist()
+    [1, 3, 0, 2]
+    """
+    return _order("morton", points, bits, bounds, axes, batch, out_of_range, cubic)
+
+
+def _order(
+    curve: Curve,
+    points: Any,
+    bits: int | None,
+    bounds: Any,
+    axes: Axes,
+    batch: Any,
+    out_of_range: OutOfRange,
+    cubic: bool,
+) -> Permutation:
     check_choice("out_of_range", out_of_range, ("raise", "clip"))
     with on_stream_of(points):
         checked = as_points(points, axes)
         check_integer("the number of points", checked.size, 0, INT32_MAX)
-        order = order_of(checked, bits, bounds, out_of_range, _checked_batch(batch, checked))
+        order = order_of(checked, bits, bounds, out_of_range, checked_batch(batch, checked), curve, cubic)
         has_options = any(option is not None for option in (bits, bounds, axes, batch))
-        return Permutation._assemble(order=order, _made_with_options=has_options)
+        return Permutation._assemble(order=order, _made_with_options=has_options, _curve=(curve, bool(cubic)))
 
 
-def order_of(points: Points, bits: int | None, bounds: Any, out_of_range: OutOfRange, batch: Array | None) -> Array:
-    """The Hilbert order as a plain array."""
+def order_of(
+    points: Points,
+    bits: int | None,
+    bounds: Any,
+    out_of_range: OutOfRange,
+    batch: Array | None,
+    curve: Curve = "hilbert",
+    cubic: bool = False,
+) -> Array:
+    """The order as a plain array."""
     batch_bits = 0 if batch is None or points.size == 0 else max(int(batch.max()), 0).bit_length()
     points, grid = _choose_grid(points, bits, bounds, batch_bits)
+    grid = cubic_grid(grid) if cubic else grid
     key_bits = min(points.dims * grid.bits + batch_bits, 64)
     sort_pairs, dtype = backend("primitives", points.columns[0]).sort_pairs, integer_type(key_bits, None)
     # No variable holds the codes, so the sort can free them after its first pass.
-    return sort_pairs(codes_of("hilbert", points, grid, out_of_range, batch, dtype), None, key_bits, False)[1]
+    return sort_pairs(codes_of(curve, points, grid, out_of_range, batch, dtype), None, key_bits, False)[1]
 
 
 def _encode(curve: Curve, points: Any, bits: int, bounds: Any, axes: Axes, batch: Any, out_of_range: OutOfRange) -> Any:
@@ -144,7 +190,7 @@ def _encode(curve: Curve, points: Any, bits: int, bounds: Any, axes: Axes, batch
         checked = as_points(points, axes)
         code_bits = checked.dims * checked_bits(bits, checked.dims)
         dtype = integer_type(code_bits if batch is None else max(code_bits, 63), points)
-        numbers = _checked_batch(batch, checked)
+        numbers = checked_batch(batch, checked)
         return convert_like(points, codes_of(curve, *_choose_grid(checked, bits, bounds), out_of_range, numbers, dtype))
 
 
@@ -198,7 +244,7 @@ def codes_of(
     raise InputError(f"{row} has the batch number {int(batch[bad_row])}, out of range: {limit}")
 
 
-def _checked_batch(batch: Any, points: Points) -> Array | None:
+def checked_batch(batch: Any, points: Points) -> Array | None:
     if batch is None:
         return None
     numbers = _integers(batch, "batch")

@@ -37,6 +37,10 @@ def is_masked(value: object) -> bool:
     return _is_instance(value, "numpy.ma", "MaskedArray")
 
 
+def is_meshio_block(value: object) -> bool:
+    return _is_instance(value, "meshio", "CellBlock")
+
+
 def is_dask_frame(value: object) -> bool:
     return _is_instance(value, "dask.dataframe", "DataFrame")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data import edge_table, interop
+from gpuflow.data import edge_table, interop, meshes
 from gpuflow.data.arrow import looks_stripped, warn_of_lost_metadata
 from gpuflow.data.canonical import simplified
 from gpuflow.data.checks import as_array, check_integer, first_true, index_vector, integer_vector
@@ -146,6 +146,25 @@ class Graph(Value):
             col_ids=col_ids,
             device=target,
         )
+
+    @classmethod
+    def from_cells(
+        cls, cells: Any, *, dual: bool = False, common: int = 1, nodes: int | None = None, device: str | None = None
+    ) -> Self:
+        """The simple graph of a mesh's nodes, with an edge between any two of one cell.
+
+        `cells` has the node numbers of each cell: a matrix, lists of any lengths, or several matrices such as meshio's
+        `mesh.cells`. `nodes` is their count, if the last ones are in no cell. With `dual` the vertices are the cells,
+        with an edge between two that share at least `common` nodes: 2 for the sides of triangles, 3 for tetrahedra.
+        """
+        offsets, members = meshes.flattened(cells, resolve_device(device))
+        if nodes is None:
+            nodes = min(max(int(members.max()) + 1, 0), MAX_VERTICES) if len(members) else 0
+        members = index_vector(
+            members, "the cells' nodes", check_integer("nodes", nodes, 0, MAX_VERTICES), device_of(members)
+        )
+        incidence = cls.from_csr(offsets, members, shape=(len(offsets) - 1, nodes), device=device)
+        return meshes.adjacency(incidence, dual, common)
 
     @classmethod
     def from_scipy(cls, matrix: Any, *, device: str | None = None) -> Self:

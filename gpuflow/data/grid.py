@@ -52,6 +52,15 @@ def fitted_grid(extents: Extents, integers: bool, bits: int | None, spare_bits: 
     return axes, _spanning(max_bits, extents)
 
 
+def cubic_grid(grid: Grid) -> Grid:
+    """`grid` with the high end of each axis raised, so that all are as wide as the widest."""
+    ends = [span[:2] for span in grid.spans()]
+    if not ends:
+        return grid
+    side = max(high - low for low, high in ends)
+    return _spanning(grid.bits, [(low, max(low + side, high)) for low, high in ends])  # The sum may round down.
+
+
 def _max_bits(dims: int, spare_bits: int) -> int:
     return max((64 - spare_bits) // dims, 1)
 

@@ -32,7 +32,7 @@ class Permutation(Value):
     order: Array
     """The old position of the item at each new position."""
 
-    _portable_caches = ("_made_with_options",)
+    _portable_caches = ("_made_with_options", "_curve")
 
     def __post_init__(self) -> None:
         order = as_array(self.order, "order")

@@ -9,7 +9,7 @@ from gpuflow.data.arrow import to_column
 from gpuflow.data.checks import first_true
 from gpuflow.data.device import device_of, to_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
-from gpuflow.data.grid import fitted_grid
+from gpuflow.data.grid import cubic_grid, fitted_grid
 from gpuflow.data.ids import comparable, id_column
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Points, as_points
@@ -19,7 +19,8 @@ from gpuflow.stages.verify import verify
 
 _SCOPE = (
     "verify(points, permutation) proves only the order of hilbert_order(points) without options; "
-    "one made with bits, bounds, axes or batch may differ and still be right"
+    "one made with bits, bounds, axes or batch may differ and still be right, "
+    "as may a Morton or cubic order that was stored"
 )
 
 
@@ -29,7 +30,7 @@ class _BeyondScope(InputError, VerificationError):
 
 @verify.register(Permutation)
 def prove_hilbert_order(points: Any, permutation: Permutation) -> None:
-    """Check that `permutation` is the default `hilbert_order(points)`. Uses the curve's definition, not its tables."""
+    """Check that `permutation` is the order of `points` along its curve, by the curve's definition."""
     if isinstance(points, Graph):
         raise WiringError("verify() takes a Permutation after points, or as (graph, permutation, reordered graph)")
     with on_stream_of(points):
@@ -47,18 +48,19 @@ def prove_hilbert_order(points: Any, permutation: Permutation) -> None:
             raise VerificationError(
                 f"the order is no permutation: it lacks or repeats an item near {first_true(wrong)}"
             )
-        codes = _codes_by_definition(*_cells(checked))[order]
+        curve, cubic = vars(permutation).get("_curve", ("hilbert", False))
+        codes = (_codes_by_definition if curve == "hilbert" else _interleaved)(*_cells(checked, cubic))[order]
         falls = (codes[1:] < codes[:-1]) | ((codes[1:] == codes[:-1]) & (order[1:] < order[:-1]))
         if falls.any() and vars(permutation).get("_made_with_options"):
             raise _BeyondScope(f"this order cannot be checked: {_SCOPE}")
         if falls.any():
             earlier, later = order[first_true(falls) :][:2].tolist()
             raise VerificationError(
-                f"point {earlier} is put before point {later}, against the default Hilbert order. {_SCOPE}"
+                f"point {earlier} is put before point {later}, against the default {curve.title()} order. {_SCOPE}"
             )
 
 
-def _cells(points: Points) -> tuple[list[Array], int]:
+def _cells(points: Points, cubic: bool) -> tuple[list[Array], int]:
     values = [column.astype(np.float64) for column in points.columns]
     xp = namespace(values[0])
     for column in values:
@@ -66,9 +68,17 @@ def _cells(points: Points) -> tuple[list[Array], int]:
             raise VerificationError(f"point {first_true(~xp.isfinite(column))} is not finite, so it has no place")
     axes, grid = fitted_grid([(float(v.min()), float(v.max())) for v in values], points.are_integers, None)
     values = [values[axis] for axis in axes]
-    for axis, (low, _, scale) in enumerate(grid.spans()):
+    for axis, (low, _, scale) in enumerate((cubic_grid(grid) if cubic else grid).spans()):
         values[axis] = xp.minimum((values[axis] - low) * scale, grid.last_cell)
     return [column.astype(np.uint64) for column in values], grid.bits
+
+
+def _interleaved(cells: list[Array], bits: int) -> Array:
+    codes = namespace(cells[0]).zeros_like(cells[0])
+    for level in reversed(range(bits)):
+        for column in cells:
+            codes = codes << 1 | column >> level & 1
+    return codes
 
 
 def _codes_by_definition(cells: list[Array], bits: int) -> Array:
