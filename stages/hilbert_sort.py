@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuflow.data.array_interop import ArrowTable, integer_type, is_dask_frame, is_pandas_frame, take_rows
+from gpuflow.data.array_interop import ArrowTable, integer_type, is_dask_frame, take_rows
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import Device, resolve_device, to_device
+from gpuflow.data.frames import in_memory, is_frame
 from gpuflow.data.grid import Extents, fitted_grid, given_grid
 from gpuflow.data.points import MAX_BITS, Points, complete_points
 from gpuflow.engine.trace.stage import stage
@@ -34,10 +35,11 @@ def hilbert_sort(
     out_of_range: OutOfRange = "raise",
     device: str | None = "cpu",
 ) -> Any:
-    """Sort an Arrow table, or a pandas or dask DataFrame, along the Hilbert curve of two or three of its columns.
+    """Sort an Arrow table or a DataFrame along the Hilbert curve of two or three of its columns.
 
     The sort is stable, and rows with a null or NaN in `columns` come last. The options are those of `hilbert_order`.
-    The table stays on the host; `device` is where the order is computed.
+    The table stays on the host; `device` is where the order is computed. A DataFrame of pandas or polars stays one, and
+    any other stream of Arrow, such as a DuckDB query, gives an Arrow table.
 
     A dask DataFrame gives a dask DataFrame with the rows in the same order as in memory. Finding its bounds reads
     `columns` once, during this call, unless `bounds` is given.
@@ -55,10 +57,11 @@ def hilbert_sort(
         raise InputError(f"columns is {columns!r}; a curve needs 2 or 3")
     if is_dask_frame(table):
         return _sorted_partitions(table, list(columns), bits, bounds, out_of_range, device)
-    if not (isinstance(table, ArrowTable) or is_pandas_frame(table)):
+    if not is_frame(table):
         raise WiringError(
             f"hilbert_sort(table=...) needs an Arrow table or a DataFrame, but got {type(table).__name__}"
         )
+    table = in_memory(table)
     return take_rows(table, row_order(table, columns, bits, bounds, out_of_range, device))
 
 
@@ -76,7 +79,7 @@ def row_order(
 
 @hilbert_sort._infers
 def _sorted_type(table: Any, columns: Any, **options: Any) -> Any:
-    return table
+    return table if isinstance(table, type) and issubclass(table, ArrowTable) else Any
 
 
 def _moved(points: Points, device: Device) -> Points:

@@ -5,19 +5,22 @@ from typing import Any, Literal
 import numpy as np
 
 from gpuflow.data.array_interop import (
+    ArrayLike,
     ArrowArray,
     ArrowTable,
+    borrow,
     convert_like,
     is_dask_frame,
     is_masked,
-    is_pandas_frame,
     is_pandas_series,
+    is_polars_series,
     is_torch,
     on_stream_of,
     take_rows,
 )
 from gpuflow.data.checks import as_array, check_choice
 from gpuflow.data.device import device_of, to_device
+from gpuflow.data.frames import in_memory, is_frame
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.data.ids import take_ids
 from gpuflow.data.permutation import Permutation
@@ -31,8 +34,12 @@ Axis = Literal["rows", "cols", "both"]
 
 
 @stage
-def reorder(value: Any, permutation: Permutation, *, axis: Axis | None = None) -> Any:
+def reorder(
+    value: Any, permutation: Permutation | ArrayLike | list[int] | tuple[int, ...] | range, *, axis: Axis | None = None
+) -> Any:
     """Permute `value`, so that item `permutation.order[i]` moves to position `i`. Its type and device stay.
+
+    `permutation` may also be that order itself, as an array, a tensor or a list.
 
     `axis` is by default `"rows"` for an array, a tensor or a table, and `"both"` for a graph. A graph's weights move
     with their entries and vertices, and its rows come out sorted. Its `row_ids` and `col_ids` record the original rows
@@ -49,12 +56,16 @@ def reorder(value: Any, permutation: Permutation, *, axis: Axis | None = None) -
     ([0, 0, 1, 2], [2, 0])
     """
     check_choice("axis", axis, (None, "rows", "cols", "both"))
+    if not isinstance(permutation, Permutation):
+        with on_stream_of(permutation):
+            permutation = Permutation(borrow(permutation, "order"))
     if isinstance(value, Graph | SparseMatrix):
         return _reordered_graph(value, permutation, axis or "both")
     _check_type(type(value))
     if is_dask_frame(value):
         raise InputError("reorder takes no dask DataFrame; hilbert_sort does")
-    if isinstance(value, ArrowTable | ArrowArray) or is_pandas_frame(value) or is_pandas_series(value):
+    if is_frame(value) or isinstance(value, ArrowArray) or is_pandas_series(value) or is_polars_series(value):
+        value = in_memory(value)
         check_choice("axis (for a table)", axis, (None, "rows"))
         _check_length(permutation, len(value), "rows")
         return take_rows(value, to_host(permutation.order))

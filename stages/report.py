@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpuflow.data.frames import ArrowStream, as_table
 from gpuflow.data.large_metadata import move_to_column
 from gpuflow.data.value import Value
 from gpuflow.engine.trace.stage import stage
@@ -19,7 +20,7 @@ _INT64 = pa.int64()
 
 
 @stage
-def summarize(*values: Value | pa.Table | PathLike | Mapping[str, Any]) -> pa.Table:
+def summarize(*values: Value | pa.Table | ArrowStream | PathLike | Mapping[str, Any]) -> pa.Table:
     """A table of one row with the main figures of each value.
 
     A path becomes the column `file`. A mapping, or a table of one row, adds its own columns. A name that comes again
@@ -34,7 +35,7 @@ def summarize(*values: Value | pa.Table | PathLike | Mapping[str, Any]) -> pa.Ta
     """
     row: dict[str, Any] = {}
     for value in values:
-        for name, column in _columns_of(value).items():
+        for name, column in _columns_of(value if isinstance(value, Value) else as_table(value)).items():
             unique, number = name, 1
             while unique in row:
                 number += 1
@@ -50,6 +51,8 @@ def _columns_of(value: Any) -> dict[str, Any]:
         return dict(zip(value.column_names, value.columns, strict=True))
     if isinstance(value, str | os.PathLike):
         return {"file": pa.array([os.fspath(value)])}
+    if not isinstance(value, Value | Mapping):
+        raise InputError(f"summarize takes tables of one row, but a {type(value).__name__} is one column")
     figures = value.summary() if isinstance(value, Value) else value
     return {name: _column_of(figure) for name, figure in figures.items()}
 
@@ -61,8 +64,8 @@ def _column_of(figure: Any) -> pa.Array:
 
 
 @stage
-def write_parquet(value: Value | pa.Table, path: PathT) -> PathT:
-    """Write a table, or a value's `to_arrow()`, as Parquet. Returns `path`.
+def write_parquet(value: Value | pa.Table | ArrowStream, path: PathT) -> PathT:
+    """Write a table or a DataFrame, or a value's `to_arrow()`, as Parquet. Returns `path`.
 
     Metadata beyond 64 MB, which Parquet readers would refuse, goes into an extra column that `from_arrow` reads.
 
@@ -78,7 +81,9 @@ def write_parquet(value: Value | pa.Table, path: PathT) -> PathT:
     """
     import pyarrow.parquet as pq
 
-    table = value.to_arrow() if isinstance(value, Value) else value
+    table = value.to_arrow() if isinstance(value, Value) else as_table(value)
+    if not isinstance(table, pa.Table):
+        raise InputError(f"write_parquet needs a table, but a {type(value).__name__} is one column")
     with writing(path) as file:
         pq.write_table(move_to_column(table), file)
     return path

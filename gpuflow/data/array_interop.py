@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,14 @@ from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, is_cuda
 
 ArrowTable = pa.Table | pa.RecordBatch
 ArrowArray = pa.Array | pa.ChunkedArray
+
+
+@runtime_checkable
+class ArrayLike(Protocol):
+    """An array, a tensor or a column of any library."""
+
+    def __array__(self) -> Any: ...
+
 
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _WIDE = _VIEWS | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
@@ -31,6 +39,14 @@ def is_pandas_frame(value: object) -> bool:
 
 def is_pandas_series(value: object) -> bool:
     return _is_instance(value, "pandas", "Series")
+
+
+def is_polars_frame(value: object) -> bool:
+    return _is_instance(value, "polars", "DataFrame")
+
+
+def is_polars_series(value: object) -> bool:
+    return _is_instance(value, "polars", "Series")
 
 
 def is_masked(value: object) -> bool:
@@ -85,6 +101,8 @@ def integer_type(bits: int, model: object) -> np.dtype[Any]:
 
 def take_rows(table: Any, rows: Array) -> Any:
     """`table.take(rows)`, also for the columns of text that pyarrow refuses: views, and those of over 2 GiB."""
+    if is_polars_frame(table) or is_polars_series(table):
+        return table[rows]
     if isinstance(table, ArrowTable):
         return type(table).from_arrays([take_rows(column, rows) for column in table.columns], schema=table.schema)
     if not isinstance(table, ArrowArray) or not _needs_widening(table):

@@ -20,9 +20,9 @@ from gpuflow.data.checks import first_true
 from gpuflow.data.csr import Csr
 from gpuflow.data.edge_columns import Columns as Columns
 from gpuflow.data.edge_columns import choose_columns, declares_two_sides
-from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, as_one_array, positions_of, shape_of_edges, take_ids
+from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, as_ids, as_one_array, positions_of, shape_of_edges, take_ids
 from gpuflow.errors import InputError
-from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array, to_host
 
 _VERSION = 1
 _BATCH_ROWS = 1 << 18
@@ -44,6 +44,42 @@ def read(table: pa.Table, columns: Columns | None, relabel: bool | None, biparti
     if not isinstance(table, pa.Table):
         read_metadata(table, "Graph", _VERSION)  # Raises.
     return read_batches(table.schema, lambda names, _: [table.select(names)], columns, relabel, bipartite)
+
+
+def from_labels(sources: Any, targets: Any, row_ids: Any, col_ids: Any) -> dict[str, Any] | None:
+    """If the ends of these edges are text, the `sources`, `targets`, `row_ids` and `col_ids` of `Graph.from_edges`."""
+    if not (_is_text(sources) or _is_text(targets)):
+        return None
+    ends = _labels(sources, "sources"), _labels(targets, "targets")
+    if len(ends[0]) != len(ends[1]):
+        raise InputError(f"there are {len(ends[0]):,} sources but {len(ends[1]):,} targets")
+    if row_ids is None and col_ids is None:
+        edges = read(pa.table(ends, ["sources", "targets"]), (0, 1), True, False)
+        return {name: edges[name] for name in ("sources", "targets", "row_ids", "col_ids")}
+    if row_ids is None:
+        raise InputError("the ends are text labels, so col_ids needs row_ids")
+    rows = as_ids(row_ids, "row_ids", len(row_ids), "cpu")
+    cols = rows if col_ids is None or col_ids is row_ids else as_ids(col_ids, "col_ids", len(col_ids), "cpu")
+    sources, targets = positions_of(ends[0], "sources", rows), positions_of(ends[1], "targets", cols)
+    return {"sources": sources, "targets": targets, "row_ids": rows, "col_ids": cols}
+
+
+def _is_text(values: Any) -> bool:
+    if getattr(getattr(values, "dtype", None), "kind", "O") in "biuf" or hasattr(values, "__cuda_array_interface__"):
+        return False
+    first = next(iter(values), None) if hasattr(values, "__len__") and getattr(values, "ndim", 1) == 1 else None
+    return isinstance(first.as_py() if isinstance(first, pa.Scalar) else first, str) and not isinstance(values, str)
+
+
+def _labels(values: Any, name: str) -> pa.ChunkedArray:
+    try:
+        streams = hasattr(values, "__arrow_c_stream__")
+        labels = pa.chunked_array(values if streams else [pa.array(to_host(values))])
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"{name} must be integers, or labels that are all text: {error}") from None
+    if labels.null_count:
+        raise InputError(f"{name}[{labels.is_null().index(True).as_py()}] is missing")
+    return labels
 
 
 def read_batches(

@@ -124,8 +124,15 @@ class Graph(Value):
         """A graph with one entry for each directed edge, in the given order within each row.
 
         Without `shape` it has as many vertices as ids, or else it is square and just large enough.
+
+        The ends are vertex numbers, or text labels. Labels are looked up in `row_ids` (and `col_ids`) if these are
+        given. Otherwise they are numbered in ascending order, and become the ids.
         """
         target = resolve_device(device)
+        if labeled := edge_table.from_labels(sources, targets, row_ids, col_ids):
+            if vertex_weights is not None and row_ids is None:
+                raise InputError("the ends are text labels, so row_ids must say whose the vertex_weights are")
+            return cls.from_edges(**labeled, weights=weights, shape=shape, vertex_weights=vertex_weights, device=target)
         if shape is None and row_ids is not None:
             shape = len(row_ids), len(row_ids if col_ids is None else col_ids)
         limits = (MAX_VERTICES, MAX_VERTICES) if shape is None else _checked_shape(shape)
@@ -167,17 +174,18 @@ class Graph(Value):
         return meshes.adjacency(incidence, dual, common)
 
     @classmethod
-    def from_scipy(cls, matrix: Any, *, device: str | None = None) -> Self:
+    def from_scipy(cls, matrix: Any, *, row_ids: Any = None, col_ids: Any = None, device: str | None = None) -> Self:
         """A graph with the stored entries of a sparse matrix of SciPy or CuPy, zeros and duplicates included.
 
         It shares the arrays of a CSR matrix in canonical format, which must then not be changed.
         """
         if not hasattr(matrix, "tocoo") or len(matrix.shape) != 2:
             raise InputError(f"from_scipy needs a sparse matrix with two dimensions, not {type(matrix).__name__}")
+        options = {"shape": matrix.shape, "row_ids": row_ids, "col_ids": col_ids, "device": device}
         if matrix.format != "csr":
             edges = matrix.tocoo()
-            return cls.from_edges(edges.row, edges.col, edges.data, shape=matrix.shape, device=device)
-        graph = cls.from_csr(matrix.indptr, matrix.indices, matrix.data, shape=matrix.shape, device=device)
+            return cls.from_edges(edges.row, edges.col, edges.data, **options)
+        graph = cls.from_csr(matrix.indptr, matrix.indices, matrix.data, **options)
         # The library may sort and merge its arrays in place at any time. Query its format only after validation.
         if graph.device == device_of(matrix.data) and not matrix.has_canonical_format:
             return graph._with(**{name: getattr(graph, name).copy() for name in ("indptr", "indices", "weights")})
@@ -234,7 +242,7 @@ class Graph(Value):
         shape: tuple[int, int] | None = None,
         device: str | None = None,
     ) -> Self:
-        """The inverse of `to_arrow`. It also takes any other table of edges, with the options of `read_graph`.
+        """The inverse of `to_arrow`. It takes any other table or frame of edges too, with the options of `read_graph`.
 
         `shape` is for a table of vertex numbers whose metadata does not tell it.
         """

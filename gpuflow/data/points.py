@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.array_interop import ArrowArray, ArrowTable, borrow, is_pandas_frame
+from gpuflow.data.array_interop import ArrowArray, ArrowTable, borrow, is_pandas_frame, is_polars_series
+from gpuflow.data.frames import as_table
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
 
@@ -48,6 +49,8 @@ class Points(NamedTuple):
 
 def as_points(points: Any, axes: Axes = None) -> Points:
     """The columns `axes` of a matrix or a table, or else all of them."""
+    if not is_pandas_frame(points):  # Its other columns need not fit Arrow.
+        points = as_table(points)
     if isinstance(points, ArrowArray) and pa.types.is_struct(points.type):
         points = pa.table(points.flatten(), names=[field.name for field in points.type])
     if isinstance(points, ArrowTable) or is_pandas_frame(points):
@@ -104,7 +107,7 @@ def column_names(table: Any) -> list[Any]:
 
 
 def numeric_columns(table: Any, names: Sequence[Any]) -> list[pa.ChunkedArray]:
-    """Columns of an Arrow table or a pandas DataFrame as integers or floats. Dates and times become integer ticks."""
+    """Columns of an Arrow table or a DataFrame as integers or floats. Dates and times become integer ticks."""
     present = column_names(table)
     for name in names:
         if name not in present:
@@ -116,7 +119,7 @@ def numeric_columns(table: Any, names: Sequence[Any]) -> list[pa.ChunkedArray]:
 
 def _numeric(column: Any, name: Any) -> pa.ChunkedArray:
     try:
-        column = pa.table([column], names=["values"]).column(0)
+        column = pa.table([column.to_arrow() if is_polars_series(column) else column], names=["values"]).column(0)
     except pa.ArrowException as error:
         raise InputError(f"column {name!r} must hold numbers: {error}") from None
     if pa.types.is_dictionary(column.type):

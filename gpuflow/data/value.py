@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.device import Device, device_of, resolve_device, to_device
+from gpuflow.data.frames import as_table
 from gpuflow.data.large_metadata import restore_table
 from gpuflow.kernels.runtime.arrays import Array, array_types, is_cuda, namespace, to_host
 from gpuflow.kernels.runtime.devices import methods_run_on_gpu_of_arguments
@@ -29,7 +30,7 @@ class Value(ABC):
     """The cached attributes that are kept when an instance moves or is pickled. All others are dropped."""
 
     def __init_subclass__(cls, **options: Any) -> None:
-        # Writing Parquet may move any type's metadata into a column. Undo that before any type's `from_arrow` runs.
+        # Every type's `from_arrow` gets an Arrow table, with any metadata that writing Parquet moved into a column.
         super().__init_subclass__(**options)
         if isinstance(own := vars(cls).get("from_arrow"), classmethod):
             cls.from_arrow = classmethod(_restoring_metadata(own.__func__))  # type: ignore[assignment,method-assign]
@@ -43,7 +44,11 @@ class Value(ABC):
     @classmethod
     @abstractmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
-        """The value that `to_arrow` made `table` from."""
+        """The value that `to_arrow` made `table` from. Callers may also pass a frame of pandas, polars or DuckDB."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        """The rows of `to_arrow`, for `polars.DataFrame(value)`, DuckDB and other readers of Arrow streams."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
@@ -105,7 +110,7 @@ class Value(ABC):
 def _restoring_metadata(from_arrow: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(from_arrow)
     def restoring(cls: type, table: pa.Table, *args: Any, **options: Any) -> Any:
-        return from_arrow(cls, restore_table(table), *args, **options)
+        return from_arrow(cls, restore_table(as_table(table)), *args, **options)
 
     return restoring
 

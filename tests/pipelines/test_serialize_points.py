@@ -55,7 +55,7 @@ def test_tensors_give_tensors(device, torch):
     assert {(part.device, part.dtype) for part in result.values()} == {(points.device, torch.int64)}
     assert as_lists(result) == expected(CELLS, CLOUDS, 9)
     assert torch.equal(points[result["order"][3]][result["inverse"][3]], points)
-    assert torch.equal(gf.reorder(points, gf.Permutation(result["order"][0])), points[result["order"][0]])
+    assert torch.equal(gf.reorder(points, result["order"][0]), points[result["order"][0]])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from gpuflow.data.frames import in_memory
 from gpuflow.data.value import Value, on_host
 from gpuflow.engine.batch.job import Job
 from gpuflow.engine.batch.outputs import is_kept, resolved, work_of
@@ -171,6 +172,8 @@ class ItemRun:
 
     def _save(self, written: list[str], downloaded: dict[int, Any]) -> None:
         self._doing = "resume"
+        # Storing a query would run it a second time, or use it up.
+        self.result = map_leaves(self.result, lambda leaf: leaf if isinstance(leaf, Value) else in_memory(leaf))
         with self._unless_opaque():
             self._entry.save(self.result, written, downloaded)
 

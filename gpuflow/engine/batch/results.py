@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuflow.data.arrow import to_column
+from gpuflow.data.frames import as_table, is_frame
 from gpuflow.data.value import Value
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import is_array
@@ -110,14 +111,18 @@ class Results(list[R]):
     def to_arrow(self) -> pa.Table:
         """All results in one table, without the failed items.
 
-        Tables are joined as they are. Any other result is marked with its position, in the column `item`: one of
-        gpuflow's types gives the rows of its `to_arrow()`, a dict one row, and anything else the column `result`.
+        Tables and DataFrames are joined as they are. Any other result is marked with its position, in the column
+        `item`: one of gpuflow's types gives the rows of its `to_arrow()`, a dict one row, and anything else the column
+        `result`.
         """
         try:
             tables = [_as_table(position, result) for position, result in enumerate(self) if result is not None]
             return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
         except (pa.ArrowException, OverflowError) as error:
             raise InputError(f"these results do not make one table: {error}") from None
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
         return f"Results({len(self):,} items, {len(self.failures):,} failed, {len(self.resumed):,} resumed)"
@@ -128,6 +133,8 @@ def _as_table(position: int, result: Any) -> pa.Table:
         return result
     if isinstance(result, Value):
         table = result.to_arrow().replace_schema_metadata()
+    elif is_frame(result):
+        return as_table(result)
     elif is_array(result) and result.ndim:
         table = pa.table({"result": to_column(result)})
     else:

@@ -1,18 +1,24 @@
 """A result as an Arrow file.
 
 The file has one binary column, `part`. Row 0 is JSON that describes the result, and each other row holds one of its
-tables, as an Arrow stream, or the bytes of one of its arrays. The metadata has the format version and a checksum.
+tables, as an Arrow stream, the bytes of one of its arrays, or a sparse matrix as SciPy's `.npz`. The metadata has the
+format version and a checksum.
 """
 
 import hashlib
+import importlib
+import io
 import json
 import pathlib
+import sys
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gpuflow.data.array_interop import is_pandas_frame, is_polars_frame
 from gpuflow.data.device import device_of, gpu_obstacle, to_device
+from gpuflow.data.frames import as_table
 from gpuflow.data.value import Value, on_host
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import is_cuda, to_host
@@ -85,6 +91,17 @@ class StoredResult:
                 return self._rebuild(table, use_gpu).column(0)
             case {"column": table}:
                 return self._rebuild(table, use_gpu).column(0).combine_chunks()
+            case {"pandas": table}:
+                return self._rebuild(table, use_gpu).to_pandas()
+            case {"polars": table}:
+                return importlib.import_module("polars").DataFrame(self._rebuild(table, use_gpu))
+            case {"record_batch": table}:
+                whole = self._rebuild(table, use_gpu)
+                return pa.record_batch([column.combine_chunks() for column in whole.columns], schema=whole.schema)
+            case {"sparse": part, "format": layout}:
+                from scipy.sparse import load_npz
+
+                return load_npz(io.BytesIO(self._parts[part])).asformat(layout)
             case {"value": table, "type": name, "device": device}:
                 kind = _value_type(name, node.get("module", "gpuflow"))
                 return kind.from_arrow(self._rebuild(table, use_gpu), device=device if use_gpu else "cpu")
@@ -118,10 +135,21 @@ def _describe(part: Any, parts: list[pa.Buffer], downloaded: dict[int, Any] | No
             writer.write_table(part)
         parts.append(sink.getvalue())
         return {"table": len(parts) - 1}
+    if isinstance(part, pa.RecordBatch):
+        return {"record_batch": _describe(as_table(part), parts)}
+    # A subclass from another library would come back as a plain frame.
+    library = kind.__module__.partition(".")[0]
+    if library in ("pandas", "polars") and (is_pandas_frame(part) or is_polars_frame(part)):
+        return {library: _describe(as_table(part), parts)}
+    if library == "scipy" and (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(part):
+        file = io.BytesIO()
+        sparse.save_npz(file, part.tocoo() if part.format in ("dok", "lil") else part, compressed=False)
+        parts.append(pa.py_buffer(file.getbuffer()))
+        return {"sparse": len(parts) - 1, "format": part.format}
     detail = " with keys that are not text" if kind is dict else f" of {part.dtype}" if kind is np.ndarray else ""
     raise InputError(
-        f"cannot store a result of type {kind.__name__}{detail}; use gpuflow's types, Arrow tables, arrays, paths, "
-        "JSON values or tuples of them"
+        f"cannot store a result of type {kind.__name__}{detail}; use gpuflow's types, tables, arrays, paths, "
+        "SciPy's sparse matrices, JSON values or tuples of them"
     )
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from dask.dataframe.dispatch import meta_nonempty
 from dask.delayed import delayed
 
+from gpuflow.data.frames import as_table
 from gpuflow.data.value import Value
 from gpuflow.engine.streams import finish_pending_work, own_stream
 from gpuflow.engine.trace.tracer import trace
@@ -42,7 +43,7 @@ def _call(
 ) -> pd.DataFrame:
     with own_stream():
         result = trace(runnable, (_as_table(rows), *shared), options).run(item)
-        table = result.to_arrow() if isinstance(result, Value) else result
+        table = result.to_arrow() if isinstance(result, Value) else as_table(result)
     if not isinstance(table, pa.Table):
         raise WiringError(f"map_partitions() needs a table, but {runnable.__name__}() returns {type(table).__name__}")
     # NumPy's types would vary between partitions, since integers turn into floats where one is missing.

@@ -1,0 +1,41 @@
+"""Taking the tables of other libraries, through Arrow's C stream interface."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import pyarrow as pa
+
+from gpuflow.data.array_interop import is_pandas_frame, is_polars_frame
+from gpuflow.errors import InputError
+
+
+@runtime_checkable
+class ArrowStream(Protocol):
+    """A table of pyarrow, pandas, polars, DuckDB or any other library with this method."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` streams a table. A single column streams too, and is told by its `dtype`."""
+    kind = type(value)
+    return hasattr(kind, "__arrow_c_stream__") and not hasattr(kind, "dtype") and kind is not pa.ChunkedArray
+
+
+def as_table(value: Any) -> Any:
+    """A frame as an Arrow table, with its metadata. Anything else is returned as it is."""
+    if isinstance(value, pa.Table) or not is_frame(value):
+        return value
+    if is_polars_frame(value):  # Its stream has views of text, for which pyarrow lacks many functions.
+        return value.to_arrow()
+    try:
+        if is_pandas_frame(value):
+            return pa.Table.from_pandas(value)
+        return pa.RecordBatchReader.from_stream(value).read_all()
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(f"the {type(value).__name__} does not make an Arrow table: {error}") from None
+
+
+def in_memory(value: Any) -> Any:
+    """`as_table`, but for frames that hold their rows. Others, such as a DuckDB query, may be readable only once."""
+    holds_rows = isinstance(value, pa.RecordBatch) or is_pandas_frame(value) or is_polars_frame(value)
+    return value if holds_rows else as_table(value)
