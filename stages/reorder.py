@@ -56,12 +56,13 @@ def reorder(
     ([0, 0, 1, 2], [2, 0])
     """
     check_choice("axis", axis, (None, "rows", "cols", "both"))
+    if not isinstance(value, Graph):
+        _check_type(type(value))
     if not isinstance(permutation, Permutation):
         with on_stream_of(permutation):
             permutation = Permutation(borrow(permutation, "order"))
     if isinstance(value, Graph | SparseMatrix):
         return _reordered_graph(value, permutation, axis or "both")
-    _check_type(type(value))
     if is_dask_frame(value):
         raise InputError("reorder takes no dask DataFrame; hilbert_sort does")
     if is_frame(value) or isinstance(value, ArrowArray) or is_pandas_series(value) or is_polars_series(value):

@@ -141,7 +141,7 @@ def test_misfits_are_explained(value, axis, message):
 
 
 def test_swapped_arguments_are_a_wiring_error():
-    with pytest.raises(gf.WiringError, match="needs Permutation"):
+    with pytest.raises(gf.WiringError, match="needs an array, a table or a Graph"):
         gf.reorder(shuffle(3), np.zeros(3))
     with pytest.raises(gf.WiringError, match="not a Permutation"):
         gf.reorder(shuffle(3), shuffle(3))
