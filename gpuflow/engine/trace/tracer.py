@@ -151,8 +151,8 @@ def _call_method(value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
 def _refusal(use: str) -> Callable[..., NoReturn]:
     def refuse(self: Pending, *args: Any, **kwargs: Any) -> NoReturn:
         # A constructor such as Graph.from_csr is no stage, and the line to name is the one that called it.
-        frames = inspect.stack(0)[1:]
-        caller = next(each for each in frames if each.frame.f_globals.get("__package__") != "gpuflow.data")
+        frames, ours = inspect.stack(0)[1:], ("gpuflow.data", "gpuflow.kernels.runtime")
+        caller = next(each for each in frames if each.frame.f_globals.get("__package__") not in ours)
         raise WiringError(
             f"{caller.function}() tries {use} on the result of {self._promise.origin}, which is not yet computed "
             f"(line {caller.lineno}). A pipeline only wires stages together: move this into a stage."
