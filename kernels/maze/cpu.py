@@ -18,6 +18,7 @@ from gpuflow.kernels.maze.jobs import (
     PENDING,
     SIDE_BITS,
     TILE,
+    Gap,
     Grid,
     Jobs,
     Sizes,
@@ -69,7 +70,7 @@ def search(
     `chosen` is on the host. Unless `wide`, a back end may fail a job whose path costs 2**28 or more.
     """
     work = new_work(len(grid.axes), *(each[chosen].max(initial=0) for each in sizes))
-    grid, jobs = Grid._make((*map(read_only, grid[:5]), *grid[5:])), Jobs(*map(read_only, jobs))
+    grid, jobs = Grid._make((*map(_read_only, grid[:5]), *grid[5:])), Jobs(*map(_read_only, jobs))
     queue, segments, used = chosen.astype(np.int64), np.empty((8 * len(chosen) + 64, 7), np.int32), 0
     while True:
         used, fault = _search_all(grid, jobs, queue, outcomes, costs, work, segments, used)
@@ -90,10 +91,10 @@ def new_work(layers: int, tiles: int, open_tiles: int, terminals: int) -> Work:
 
 def coarsen(grid: Grid) -> tuple[Array, Array]:
     """int64 prices between tile centers. A wire's is midway between the best and the mean track, a via's the best."""
-    return _coarsen(read_only(grid.wire), read_only(grid.via), read_only(grid.axes))
+    return _coarsen(_read_only(grid.wire), _read_only(grid.via), _read_only(grid.axes))
 
 
-def read_only(array: Array) -> Array:
+def _read_only(array: Array) -> Array:
     """A read-only view. Otherwise numba compiles a version for each mix of writable and read-only arrays."""
     view = array.view()
     view.flags.writeable = False
@@ -134,7 +135,7 @@ def _search_all(
     """Returns the number of segments, and 0 when done, or else `HEAP_FULL` or `_SEGMENTS_FULL`."""
     for job in chosen:
         if outcomes[job] == PENDING:
-            outcome, cost, end = grow_tree(grid, jobs, job, work, segments, used, as_int(_INFINITE))
+            outcome, cost, end = _grow_tree(grid, jobs, job, work, segments, used)
             if outcome == HEAP_FULL:
                 return used, _SEGMENTS_FULL if end == len(segments) else HEAP_FULL
             outcomes[job], costs[job], used = outcome, cost, end
@@ -226,20 +227,33 @@ def _open_window(jobs: Jobs, job: int, layers: int, tile_slots: Array) -> _Windo
 
 
 @inner
-def _mark(grid: Grid, points: Array, window: _Window, work: Work, box_count: int, size: int, mark: int) -> int:
-    """Mark points with `_TARGET` or `_HELD`, or with `_SEED`, which also queues them. Returns the heap's size."""
-    labels, tile_slots, heap, boxes, _ = work
+def _label_of(work: Work, window: _Window, points: Array, point: int) -> int:
+    """The index of a point's label, or -1 outside the window or its corridors."""
+    layer, x, y = as_int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
+    inside = 0 <= x < window.width and 0 <= y < window.height
+    return _locate(work.labels, work.tile_slots, window, layer, x, y) if inside else -1
+
+
+@inner
+def _mark(work: Work, window: _Window, points: Array, mark: int) -> None:
     for point in range(len(points)):
-        layer, x, y = as_int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
-        inside = 0 <= x < window.width and 0 <= y < window.height
-        here = _locate(labels, tile_slots, window, layer, x, y) if inside else -1
-        if here >= 0 and mark == _SEED:
-            labels[here] = _SEED
-            ahead = _heuristic(boxes, box_count, grid.least_wire, grid.least_via, layer, x, y)
-            heap_push(heap, size, ahead, _entry(ahead, layer, x, y))
+        here = _label_of(work, window, points, point)
+        if here >= 0:
+            work.labels[here] |= mark
+
+
+@inner
+def _seed(grid: Grid, work: Work, window: _Window, points: Array, distances: Array, box_count: int) -> int:
+    """Put points on the empty heap, at `distances` or, if that is empty, at 0. Returns the heap's size."""
+    size = as_int(0)
+    for point in range(len(points)):
+        here, distance = _label_of(work, window, points, point), as_int(distances[point] if len(distances) else 0)
+        if here >= 0:
+            work.labels[here] = distance << 5 | _SEED
+            layer, x, y = as_int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
+            ahead = _heuristic(work.boxes, box_count, grid.least_wire, grid.least_via, layer, x, y)
+            heap_push(work.heap, size, distance + ahead, _entry(ahead, layer, x, y))
             size += 1
-        elif here >= 0:
-            labels[here] |= mark
     return size
 
 
@@ -301,19 +315,22 @@ def _advance(grid: Grid, window: _Window, work: Work, box_count: int, size: int,
 @inner
 def _trace_back(
     window: _Window, work: Work, entry: int, size: int, job: int, segments: Array, used: int
-) -> tuple[int, int]:
-    """Add the path to `entry` to the tree. Returns the heap's size, or `HEAP_FULL`, and the number of segments."""
+) -> tuple[int, int, int]:
+    """Add the path to `entry` to the tree.
+
+    Returns the heap's size or `HEAP_FULL`, the number of segments, and the distance at which the path began.
+    """
     labels, tile_slots, heap, _, _ = work
     layer, x, y = _cell(entry)
     last_origin = _TREE
     while size + 1 < len(heap) and used < len(segments):
         here = _locate(labels, tile_slots, window, layer, x, y)
-        origin = labels[here] & _ORIGIN
+        distance, origin = labels[here] >> 5, labels[here] & _ORIGIN
         labels[here] &= _MARKS
         heap_push(heap, size, as_int(0), _entry(as_int(0), layer, x, y))
         size += 1
         if origin <= _SEED:
-            return size, used
+            return size, used, distance
         if origin != last_origin:
             segments[used, 0] = job
             for column in (1, 4):
@@ -323,14 +340,12 @@ def _trace_back(
         axis, back, last_origin = (origin >> 1) - 1, 2 * (origin & 1) - 1, origin
         segments[used - 1, (4 if back > 0 else 1) + axis] += back
         layer, x, y = layer + back * (axis == LAYER), x + back * (axis == X), y + back * (axis == Y)
-    return HEAP_FULL, used
+    return HEAP_FULL, used, 0
 
 
 @inner
-def grow_tree(
-    grid: Grid, jobs: Jobs, job: int, work: Work, segments: Array, used: int, limit: int
-) -> tuple[int, int, int]:
-    """The outcome and cost of a job, and how many segments there are after it. Paths must cost less than `limit`."""
+def _grow_tree(grid: Grid, jobs: Jobs, job: int, work: Work, segments: Array, used: int) -> tuple[int, int, int]:
+    """The outcome and cost of a job, and how many segments there are after it."""
     labels, tile_slots, heap, boxes, _ = work
     spans = jobs.spans[jobs.offsets[job] : jobs.offsets[job + 1]]
     if len(spans) < 2:
@@ -344,13 +359,11 @@ def grow_tree(
         joined[terminal] = terminal == 0 and seed == FIRST_TERMINAL
     left, cost, unused_seeds, at_border = len(spans) - joined[0], 0, len(seeds) > 1, False
     box_count = _fit_boxes(jobs, job, window, joined, boxes) if left <= _MAX_BOXES else 0
-    size = _mark(grid, seeds, window, work, box_count, as_int(0), as_int(_SEED))
+    size = _seed(grid, work, window, seeds, jobs.seeds[:0], box_count)
     for target in range(len(spans) - left, len(spans)):
-        _mark(grid, jobs.points[spans[target, 0] : spans[target, 1]], window, work, box_count, size, as_int(_TARGET))
-    held = jobs.held[jobs.held_offsets[job] : jobs.held_offsets[job + 1]]
-    _mark(grid, held, window, work, box_count, size, as_int(_HELD))
+        _mark(work, window, jobs.points[spans[target, 0] : spans[target, 1]], as_int(_TARGET))
     while left:
-        entry, size, hit_border = _advance(grid, window, work, box_count, size, limit)
+        entry, size, hit_border = _advance(grid, window, work, box_count, size, as_int(_INFINITE))
         at_border |= hit_border
         if entry < 0:
             missed = 0
@@ -366,7 +379,7 @@ def grow_tree(
             size += 1
             continue
         joined[terminal], left, cost = True, left - 1, cost + (labels[here] >> 5)
-        size, used = _trace_back(window, work, entry, 0 if unused_seeds else size, job, segments, used)
+        size, used, _ = _trace_back(window, work, entry, 0 if unused_seeds else size, job, segments, used)
         if size == HEAP_FULL:
             return HEAP_FULL, 0, used
         if 0 < left <= _MAX_BOXES:
@@ -377,3 +390,40 @@ def grow_tree(
                 if labels[word] & ~_MARKS != _TREE:
                     labels[word] = _INFINITE << 5 | labels[word] & _MARKS
     return JOINED, cost, used
+
+
+@inner
+def find_path(grid: Grid, gap: Gap, limit: int, work: Work, segments: Array) -> tuple[int, int]:
+    """The cheapest path across a gap, if it costs less than `limit` with the extras of its ends.
+
+    Returns the number of its segments, or `ENCLOSED` or `HEAP_FULL`; and the sum of those two extras.
+    """
+    (x0, y0, x1, y1), points, boxes = gap.window, gap.points, work.boxes
+    window = _Window(as_int(x0), as_int(y0), x1 - x0, y1 - y0, (y1 - y0 + TILE - 1) // TILE, len(grid.axes))
+    for tile in range((window.width + TILE - 1) // TILE * window.tiles_y):
+        work.tile_slots[tile] = _UNTOUCHED
+    work.tile_slots[-1] = 0
+    for axis, origin in enumerate((as_int(0), window.x0, window.y0)):
+        boxes[0, axis], boxes[0, axis + 3] = _SIDE_MASK, 0
+        for point in range(gap.sources, len(points)):
+            boxes[0, axis] = min(boxes[0, axis], points[point, axis] - origin)
+            boxes[0, axis + 3] = max(boxes[0, axis + 3], points[point, axis] - origin)
+    if gap.sources >= len(work.heap):
+        return HEAP_FULL, 0
+    size = _seed(grid, work, window, points[: gap.sources], gap.extras, as_int(1))
+    _mark(work, window, points[gap.sources :], as_int(_TARGET))
+    _mark(work, window, gap.held, as_int(_HELD))
+    best, extra = as_int(ENCLOSED), 0
+    while True:
+        entry, size, _ = _advance(grid, window, work, as_int(1), size, limit)
+        if entry == HEAP_FULL or (entry == ENCLOSED and best == ENCLOSED):
+            return entry, 0
+        if entry == ENCLOSED:
+            size, used, start = _trace_back(window, work, best, as_int(0), as_int(0), segments, as_int(0))
+            return HEAP_FULL if size == HEAP_FULL else used, start + extra
+        (layer, x, y), point = _cell(entry), gap.sources
+        while points[point, Y] != y + y0 or points[point, X] != x + x0 or points[point, LAYER] != layer:
+            point += 1
+        total = (work.labels[_label_of(work, window, points, point)] >> 5) + gap.extras[point]
+        if total < limit:
+            limit, best, extra = total, entry, gap.extras[point]

@@ -28,7 +28,7 @@ def search(
     # The largest jobs go first, so that none is left to run alone at the end.
     order = np.argsort(-words)
     queue, words = cp.asarray(chosen[order].astype(np.int32)), words[order]
-    inputs = grid.wire, grid.via, grid.axes, *grid.wire.shape, grid.least_wire, *jobs[:7]
+    inputs = grid.wire, grid.via, grid.axes, *grid.wire.shape, grid.least_wire, *jobs
 
     def launch(begin: int, end: int, scratch: Array, rows: Array, counters: Array) -> None:
         slot = int(words[begin])

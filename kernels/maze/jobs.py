@@ -61,9 +61,19 @@ class Jobs(NamedTuple):
     corridor_offsets: Array
     corridors: Array
     """Rectangles of a window's tiles. A job that has any is confined to them."""
-    held_offsets: Array
+
+
+class Gap(NamedTuple):
+    """A search for one path, between two pieces of a routed net. All its points lie within the window."""
+
+    window: Array
+    points: Array
+    """Rows of `layer, x, y`: the sources, then the targets."""
+    sources: int
+    extras: Array
+    """For each point, what a path costs more if it ends there."""
     held: Array
-    """The lower ends of the wire steps in its window that a job already holds, as rows of `layer, x, y`."""
+    """The lower ends of the wire steps that the net already holds. Those outside the window are ignored."""
 
 
 class Netlist(NamedTuple):

@@ -107,8 +107,7 @@ def _attempt(
     tiles = tiles_in(windows)
     covered = np.bincount(owners, tiles_in(rectangles * TILE), count).astype(np.int64)
     sizes = Sizes(tiles, np.where(covered > 0, np.minimum(covered, tiles), tiles), np.diff(nets.offsets))
-    nothing_held = np.zeros(count + 1), np.empty((0, 3))
-    parts = *nets, seeds, windows, np.searchsorted(owners, np.arange(count + 1)), rectangles, *nothing_held
+    parts = *nets, seeds, windows, np.searchsorted(owners, np.arange(count + 1)), rectangles
     jobs = Jobs(*(xp.asarray(np.ascontiguousarray(part, np.int32)) for part in parts))
     outcomes, costs = xp.full(count, PENDING, np.int32), xp.zeros(count, np.int64)
     segments = backend("maze", grid.wire).search(grid, jobs, sizes, todo, outcomes, costs, wide, scratch_bytes)

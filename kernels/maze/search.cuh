@@ -12,10 +12,13 @@ struct Terminals {
     const Span* spans;
     int count;
     Label* joined;
+    const int* extras;  // null, or what a path costs more if it ends at each point
 
     __device__ Cell cell(const Window& window, int point) const {
         return points[point].moved(X, -window.x0).moved(Y, -window.y0);
     }
+
+    __device__ Label extra(int point) const { return extras ? extras[point] : 0; }
 
     // Calls visit(terminal, point, cell, distance) for the open points of the terminals that are not yet joined.
     template <class Visit>
@@ -25,7 +28,7 @@ struct Terminals {
             if (joined[terminal]) continue;
             for (int point = spans[terminal].begin + threadIdx.x % team; point < spans[terminal].end; point += team) {
                 const Cell at = cell(window, point);
-                if (const Label* label = window.find(at)) visit(terminal, point, at, *label >> 3);
+                if (const Label* label = window.find(at)) visit(terminal, point, at, (*label >> 3) + extra(point));
             }
         }
     }
@@ -131,9 +134,9 @@ __device__ inline Label find_nearest(const Grid& grid, const Window& window, con
 }
 
 // Called by one warp, whose lanes read 32 cells of a straight segment at a time. All its lanes call
-// add(one end, other end, axis) for each segment.
+// add(one end, other end, axis) for each segment. Returns the distance at which the path began.
 template <class Add>
-__device__ inline void trace_back(const Window& window, Cell at, Add add) {
+__device__ inline Label trace_back(const Window& window, Cell at, Add add) {
     for (int origin; (origin = *window.find(at) & 7) > SEED;) {
         const int axis = origin / 2 - 1, back = origin % 2 ? 1 : -1;
         const Cell start = at;
@@ -146,6 +149,8 @@ __device__ inline void trace_back(const Window& window, Cell at, Add add) {
         }
         add(window.on_grid(start), window.on_grid(at), axis);
     }
+    const Label start = *window.find(at) >> 3;
     __syncwarp();
     if (lane() == 0) window.make_source(at, TREE);
+    return start;
 }

@@ -60,8 +60,8 @@ struct Window {
         return slot == CLOSED ? nullptr : tile_labels(slot, cell.layer) + cell.x % TILE * TILE + cell.y % TILE;
     }
 
-    __device__ void make_source(Cell cell, int origin) const {
-        *find(cell) = origin;
+    __device__ void make_source(Cell cell, int origin, Label distance = 0) const {
+        *find(cell) = distance << 3 | origin;
         via_keys[tile_of(cell)] = wire_keys[i64(cell.layer) * tiles() + tile_of(cell)] = 0;
     }
 };

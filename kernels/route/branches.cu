@@ -8,17 +8,24 @@
 constexpr int INNER = 0, PIN = 1, JUNCTION = 2;
 constexpr int NONE = 0x7fffffff;
 
+struct Lists {
+    Cell* points;
+    u8* exposures;
+    int* old;
+};
+
 struct Forest {
     Steps steps;
     int* node_of;  // for each end
     u32* branch_of;  // a union-find forest of the steps
     u32* pieces;  // one of the nodes, joined by the steps that stay
+    int* staying;  // for each node, the bit 1 << axis of each step that stays there, but for a via from below
     Branch* branches;
     int layers;
 
-    // The whole warp calls this. It lists the points of a branch's two pieces within its window in `one` and `other`,
-    // and the branch's own steps in `old`, unless those are null. Returns the numbers of points.
-    __device__ Span scan(int root, Cell* one, Cell* other, int* old) const {
+    // The whole warp calls this. It lists the points of a branch's two pieces within its window, from rows `one`
+    // and `other` on, and the branch's own steps; with null `lists` it only counts. Returns the rows that follow.
+    __device__ Span scan(int root, const Lists& lists, int one, int other) const {
         const Branch& branch = branches[root];
         const int x0 = branch.box[0], y0 = branch.box[1], x1 = branch.box[2], y1 = branch.box[3];
         const u32 first_piece = find_root(pieces, node_of[branch.ends[0]]);
@@ -28,24 +35,29 @@ struct Forest {
             return lower_bound(steps.steps, steps.count, root, (steps[root] >> NET_SHIFT << NET_SHIFT) + (cell << 2));
         };
         const int begin = row_start(max(x0 - 1, 0)), size = lane() < layers ? row_start(x1) - begin : 0;
-        int ones = 0, others = 0, olds = 0;
-        const auto append = [](auto* list, int& length, bool wanted, auto item) {
+        int olds = 0;
+        const auto append = [&](int& length, bool wanted, auto write) {
             const u32 lanes = __ballot_sync(ALL_LANES, wanted);
-            if (wanted && list) list[length + __popc(lanes & lower_lanes())] = item;
+            if (wanted && lists.old) write(length + __popc(lanes & lower_lanes()));
             length += __popc(lanes);
         };
         load_balance(size, [&](bool valid, int layer, int position) {
             const int at = __shfl_sync(ALL_LANES, begin, layer) + position;
-            if (old) append(old, olds, valid && find_root(branch_of, at) == root, at);
+            if (lists.old) append(olds, valid && find_root(branch_of, at) == root, [&](int row) { lists.old[row] = at; });
             for (int end = 2 * at; end < 2 * at + 2; end++) {
                 const Cell point = valid ? steps.point(steps.node_at(end)) : Cell{0, -1, -1};
                 const bool inside = point.x >= x0 && point.x < x1 && point.y >= y0 && point.y < y1;
                 const u32 piece = inside && node_of[end] == end ? find_root(pieces, end) : NONE;
-                append(one, ones, piece == first_piece, point);
-                append(other, others, piece == last_piece, point);
+                const auto write = [&](int row) {
+                    const bool is_end = end == node_of[branch.ends[0]] || end == node_of[branch.ends[1]];
+                    lists.points[row] = point;
+                    lists.exposures[row] = staying[end] != 1 << VIA ? 0 : is_end ? EXPOSED_END : EXPOSED;
+                };
+                append(one, piece == first_piece, write);
+                append(other, piece == last_piece, write);
             }
         });
-        return {ones, others};
+        return {one, other};
     }
 };
 
@@ -118,10 +130,10 @@ __device__ inline int size_class(const Branch& branch) {
 // Writes the first step of each chosen branch to `roots`, with its key.
 extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i64 count, const i64* pin_nodes,
                                            i64 pin_count, const bool* nets, Rule rule, int* node_of, u32* branch_of,
-                                           u32* pieces, Branch* branches, u8* roles, int* highest, int* roots,
-                                           i64* keys, Totals* totals) {
+                                           u32* pieces, int* staying, Branch* branches, u8* roles, int* highest,
+                                           int* roots, i64* keys, Totals* totals) {
     const GridState state = STATE;
-    const Forest forest = {{steps, count, state.width, state.height}, node_of, branch_of, pieces, branches,
+    const Forest forest = {{steps, count, state.width, state.height}, node_of, branch_of, pieces, staying, branches,
                            state.layer_count};
     const auto for_each_step = [&](auto visit) {
         for (i64 at = thread_rank(); at < count; at += thread_count())
@@ -130,7 +142,7 @@ extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i
     };
     for_each_step([&](int at) {
         branch_of[at] = at, branches[at] = {0, 0, {NONE, NONE, 0, 0}, {NONE, 0}};
-        for (int end = 2 * at; end < 2 * at + 2; end++) pieces[end] = end, highest[end] = 0;
+        for (int end = 2 * at; end < 2 * at + 2; end++) pieces[end] = end, highest[end] = staying[end] = 0;
     });
     for_each_step([&](int at) { link(forest, {pin_nodes, pin_count}, roles, at); });
     for_each_step([&](int at) { describe(state, forest, roles, rule.kind, at); });
@@ -141,13 +153,17 @@ extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i
         if (branch_of[at] == at && choose(forest, roles, highest, branches[at])) roots[atomicAdd(&totals->jobs, 1)] = at;
     });
     for_each_step([&](int at) {
-        if (!branches[find_root(branch_of, at)].margin) unite(pieces, node_of[2 * at], node_of[2 * at + 1]);
+        if (branches[find_root(branch_of, at)].margin) return;
+        const int low = node_of[2 * at], high = node_of[2 * at + 1], axis = axis_of(steps[at]);
+        unite(pieces, low, high);
+        atomicOr(&staying[low], 1 << axis);
+        if (axis != VIA) atomicOr(&staying[high], 1 << axis);
     });
     const u32 jobs = totals->jobs;
     u64 points = 0, old = 0, room = 0, highest_price = 0;
     for (i64 job = warp_rank(); job < jobs; job += warp_count()) {
         Branch& branch = branches[roots[job]];
-        const Span found = forest.scan(roots[job], nullptr, nullptr, nullptr);
+        const Span found = forest.scan(roots[job], {}, 0, 0);
         if (lane() > 0) continue;
         branch.points[0] = found.begin, branch.points[1] = found.end;
         const i64 shuffled = (branch.ends[0] / 2 + rule.seed * 7919) * 0x2C1B3C6D & (1 << 27) - 1;
@@ -162,7 +178,7 @@ extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i
 }
 
 // The whole warp calls this. `taken` counts the points, the old steps and the room that jobs have claimed.
-__device__ inline Job make_job(const Forest& forest, const Rule& rule, int root, Cell* points, int* old, u64* taken) {
+__device__ inline Job make_job(const Forest& forest, const Rule& rule, int root, const Lists& all, u64* taken) {
     const Branch& branch = forest.branches[root];
     const int ones = branch.points[0], others = branch.points[1], room = room_of(branch, rule, forest.layers);
     const u64 wanted = lane() == 0 ? ones + others : lane() == 1 ? branch.length : room;
@@ -171,20 +187,21 @@ __device__ inline Job make_job(const Forest& forest, const Rule& rule, int root,
     job.path = forest.steps.count + __shfl_sync(ALL_LANES, first, 2);
     for (int side = 0; side < 4; side++) job.window[side] = branch.box[side];
     job.sources = max(ones, others), job.targets = min(ones, others), job.old_length = branch.length, job.room = room;
-    Cell* const sources = points + job.points;
-    Cell* const targets = sources + job.sources;
-    forest.scan(root, ones < others ? targets : sources, ones < others ? sources : targets, old + job.old);
+    const Lists lists = {all.points + job.points, all.exposures + job.points, all.old + job.old};
+    forest.scan(root, lists, ones < others ? others : 0, ones < others ? 0 : ones);
     return job;
 }
 
 // Job j is the branch at roots[order[j]].
 extern "C" __global__ void make_jobs(const i64* steps, i64 count, i64 layer_count, i64 width, i64 height, Rule rule,
-                                     int* node_of, u32* branch_of, u32* pieces, Branch* branches, const int* roots,
-                                     const i64* order, i64 job_count, Job* jobs, int* points, int* old, u64* taken) {
-    const Forest forest = {{steps, count, int(width), int(height)}, node_of, branch_of, pieces, branches,
+                                     int* node_of, u32* branch_of, u32* pieces, int* staying, Branch* branches,
+                                     const int* roots, const i64* order, i64 job_count, Job* jobs, int* points,
+                                     u8* exposures, int* old, u64* taken) {
+    const Forest forest = {{steps, count, int(width), int(height)}, node_of, branch_of, pieces, staying, branches,
                            int(layer_count)};
+    const Lists lists = {reinterpret_cast<Cell*>(points), exposures, old};
     for (i64 rank = warp_rank(); rank < job_count; rank += warp_count()) {
-        const Job job = make_job(forest, rule, roots[order[rank]], reinterpret_cast<Cell*>(points), old, taken);
+        const Job job = make_job(forest, rule, roots[order[rank]], lists, taken);
         if (lane() == 0) jobs[rank] = job;
     }
 }

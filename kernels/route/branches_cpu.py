@@ -15,7 +15,15 @@ from gpuflow.kernels.maze.jobs import TILE, X, Y
 from gpuflow.kernels.primitives.union_find import find_root, unite
 from gpuflow.kernels.route.demand_cpu import overflows, price_of
 from gpuflow.kernels.route.grid_state import CELL_MASK, NET_SHIFT, VIA, GridState, Shape
-from gpuflow.kernels.route.selection import CLOSED, EXCESS, LEAST_SIZE_CLASS, OVERFLOWING, Selection
+from gpuflow.kernels.route.selection import (
+    CLOSED,
+    EXCESS,
+    EXPOSED,
+    EXPOSED_END,
+    LEAST_SIZE_CLASS,
+    OVERFLOWING,
+    Selection,
+)
 from gpuflow.kernels.route.steps_cpu import axis_of, lower_bound, meeting, node_at, point_of
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
@@ -34,6 +42,8 @@ class Plan(NamedTuple):
     counts: Array
     """Rows of a job's source points, target points and old steps, and the room for its new steps."""
     points: Array
+    exposures: Array
+    """For each point 0, `EXPOSED` or `EXPOSED_END`."""
     old: Array
     """The positions of the old steps."""
     held: Array
@@ -48,6 +58,8 @@ class _Forest(NamedTuple):
     """For each step."""
     pieces: Array
     """A union-find forest of the nodes, joined by the steps that stay."""
+    staying: Array
+    """For each node, the bit `1 << axis` of each step that stays there, but for a via from below."""
 
 
 @jit
@@ -60,7 +72,8 @@ def plan(state: GridState, all_steps: Array, begin: int, end: int, pins: Array, 
     steps = np.empty(count, np.int64)
     for at in range(count):
         steps[at] = all_steps[places[at]]
-    forest = _Forest(steps, np.empty(2 * count, np.int32), np.empty(count, np.int32), np.empty(2 * count, np.int32))
+    node_of, pieces = np.empty(2 * count, np.int32), np.empty(2 * count, np.int32)
+    forest = _Forest(steps, node_of, np.empty(count, np.int32), pieces, np.zeros(2 * count, np.uint8))
     roles = np.empty(2 * count, np.uint8)
     branches = np.empty((_link(forest, pins, shape, roles), _RANK + 1), np.int64)
     _describe(state, forest, roles, rule, branches)
@@ -69,36 +82,38 @@ def plan(state: GridState, all_steps: Array, begin: int, end: int, pins: Array, 
 
     jobs = len(chosen)
     keys, windows, counts = np.empty(jobs, np.int64), np.empty((jobs, 4), np.int32), np.zeros((jobs, 4), np.int32)
-    points, old, used, taken = np.empty((0, 3), np.int32), np.empty(0, np.int32), as_int(0), as_int(0)
+    lists = np.empty((0, 3), np.int32), np.empty(0, np.uint8), np.empty(0, np.int32)
+    used = taken = as_int(0)
     for job in range(jobs):
         branch = branches[chosen[job]]
         for column in range(4):
             windows[job, column] = branch[column]
         keys[job] = _key(branch, places[branch[_FIRST_END] >> 1], rule.seed)
-        counts[job, 0], counts[job, 1] = _scan(forest, shape, branch, points, as_int(0), as_int(0), old, as_int(0))
+        counts[job, 0], counts[job, 1] = _scan(forest, shape, branch, lists, as_int(0), as_int(0), as_int(0))
         counts[job, 2] = branch[_LENGTH]
         counts[job, 3] = 2 * (branch[_LENGTH] + 4 * branch[_MARGIN] + shape[0]) * rule.slack
         used, taken = used + counts[job, 0] + counts[job, 1], taken + counts[job, 2]
     points, old, held = np.empty((used, 3), np.int32), np.empty(taken, np.int32), np.empty((taken, 3), np.int32)
+    exposures = np.empty(used, np.uint8)
     used = taken = as_int(0)
     for job in range(jobs):
         one, other = as_int(counts[job, 0]), as_int(counts[job, 1])
         # The smaller piece is the target, because its bounding box guides the search better.
         firsts = (used + other, used) if one < other else (used, used + one)
-        _scan(forest, shape, branches[chosen[job]], points, firsts[0], firsts[1], old, taken)
+        _scan(forest, shape, branches[chosen[job]], (points, exposures, old), firsts[0], firsts[1], taken)
         counts[job, 0], counts[job, 1] = max(one, other), min(one, other)
         used, taken = used + one + other, taken + counts[job, 2]
     for at in range(taken):
         step, old[at] = steps[old[at]], places[old[at]]
         held[at, 0], x, held[at, Y] = point_of(step >> 2, shape)
         held[at, X] = -1 if axis_of(step) == VIA else x
-    return Plan(keys, windows, counts, points, old, held)
+    return Plan(keys, windows, counts, points, exposures, old, held)
 
 
 @inner
 def _link(forest: _Forest, pins: Array, shape: Shape, roles: Array) -> int:
     """Find each end's node and its role, and number the branches. Returns their count."""
-    steps, node_of, branch_of, pieces = forest
+    steps, node_of, branch_of, pieces, _ = forest
     pin = as_int(0)
     for end in range(len(node_of)):
         at, node = end >> 1, node_at(steps[end >> 1], end & 1, shape)
@@ -121,7 +136,7 @@ def _link(forest: _Forest, pins: Array, shape: Shape, roles: Array) -> int:
 
 @inner
 def _describe(state: GridState, forest: _Forest, roles: Array, rule: Selection, branches: Array) -> None:
-    steps, node_of, branch_of, _ = forest
+    steps, node_of, branch_of, _, _ = forest
     for row in range(len(branches)):
         for column in range(branches.shape[1]):
             branches[row, column] = CELL_MASK if column in (_X0, _Y0, _FIRST_END) else 0
@@ -162,7 +177,7 @@ def _choose(
     forest: _Forest, roles: Array, shape: Shape, rule: Selection, branches: Array, highest: Array, chosen: Array
 ) -> int:
     """Choose the wanted branches that have the highest random rank at their junctions. Returns their count."""
-    steps, node_of, branch_of, pieces = forest
+    steps, node_of, branch_of, pieces, staying = forest
     for row in range(len(branches)):
         branch = branches[row]
         branch[_MARGIN] = _margin(steps, shape, rule, branch)
@@ -185,6 +200,8 @@ def _choose(
     for at in range(len(steps)):
         if not branches[branch_of[at], _MARGIN]:
             unite(pieces, as_int(node_of[2 * at]), as_int(node_of[2 * at + 1]))
+            staying[node_of[2 * at]] |= 1 << axis_of(steps[at])
+            staying[node_of[2 * at + 1]] |= 1 << axis_of(steps[at]) & ~(1 << VIA)
     return count
 
 
@@ -200,13 +217,14 @@ def _key(branch: Array, place: int, seed: int) -> int:
 
 @inner
 def _scan(
-    forest: _Forest, shape: Shape, branch: Array, points: Array, one: int, other: int, old: Array, taken: int
+    forest: _Forest, shape: Shape, branch: Array, lists: Array, one: int, other: int, taken: int
 ) -> tuple[int, int]:
     """List the points of a branch's two pieces within its window, from rows `one` and `other` on, and its own steps.
 
-    Returns the rows that follow. With empty arrays it only counts.
+    `lists` takes the points, their exposures and the steps; if it is empty, this only counts. Returns the next rows.
     """
-    steps, node_of, branch_of, pieces = forest
+    steps, node_of, branch_of, pieces, staying = forest
+    points, exposures, old = lists
     at, writes = branch[_FIRST_END] >> 1, len(old) > 0
     own, net = branch_of[at], steps[at] >> NET_SHIFT << NET_SHIFT
     first_piece = find_root(pieces, as_int(node_of[branch[_FIRST_END]]))
@@ -222,9 +240,11 @@ def _scan(
                     continue
                 point = point_of(node_at(steps[at], end & 1, shape), shape)
                 if branch[_X0] <= point[X] < branch[_X1] and branch[_Y0] <= point[Y] < branch[_Y1]:
-                    for axis in range(3 if writes else 0):
-                        points[one if piece == first_piece else other, axis] = point[axis]
-                        points[other if piece == last_piece else one, axis] = point[axis]
+                    is_end = end in (as_int(node_of[branch[_FIRST_END]]), as_int(node_of[branch[_LAST_END]]))
+                    for row in (one if piece == first_piece else other, other if piece == last_piece else one):
+                        if writes:
+                            points[row, 0], points[row, X], points[row, Y] = point
+                            exposures[row] = (EXPOSED_END if is_end else EXPOSED) * (staying[end] == 1 << VIA)
                     one, other = one + (piece == first_piece), other + (piece == last_piece)
             at += 1
     return one, other

@@ -122,7 +122,7 @@ def reroute(
     scratch_bytes: int,
 ) -> tuple[Array, int]:
     packed = np.array([rule], Rule)
-    totals, jobs, points, old = _plan(state, steps, pins, nets, packed)
+    totals, jobs, lists = _plan(state, steps, pins, nets, packed)
     if not len(jobs):
         return steps, 0
     batch_count, layers = min(batch_count, len(jobs)), len(state.layers)
@@ -138,29 +138,27 @@ def reroute(
     blocks = int(np.searchsorted(slots, len(scratch), side="right")) - 1
     merged = cp.empty(len(steps) + int(totals["room"]), cp.int64)
     prices = grid.plain_via if len(grid.plain_via) else None, grid.axes
-    work = jobs, len(jobs), points, old, batch_count, cp.zeros(batch_count, cp.uint64), scratch, cp.asarray(slots)
+    extras = cp.empty(int(totals["points"]) if len(grid.plain_via) else 0, cp.int32)
+    work = jobs, len(jobs), *lists, extras, batch_count, cp.zeros(batch_count, cp.uint64), scratch, cp.asarray(slots)
     arguments = *_parameters(state), *prices, steps, len(steps), packed, *work, merged
     _REROUTE.launch("reroute", blocks * BLOCK, *arguments, block=BLOCK, **macros)
-    return distinct(merged[merged != _NO_STEP]), len(old)
+    return distinct(merged[merged != _NO_STEP]), int(totals["old"])
 
 
-def _plan(state: GridState, steps: Array, pins: Array, nets: Array, rule: Array) -> tuple[Any, Array, Array, Array]:
-    """The `Totals`, and the jobs in the order of their keys, with their points and the positions of their old steps."""
+def _plan(state: GridState, steps: Array, pins: Array, nets: Array, rule: Array) -> tuple[Any, Array, Any]:
+    """The `Totals`; the jobs in the order of their keys; and their points, exposures and old steps' positions."""
     count, counters = len(steps), cp.zeros(1, Totals)
-    node_of, branch_of, pieces = (
-        cp.empty(2 * count, cp.int32),
-        cp.empty(count, cp.uint32),
-        cp.empty(2 * count, cp.uint32),
-    )
-    forest = node_of, branch_of, pieces, cp.empty(count, Branch)
+    node_of, staying, highest = cp.empty((3, 2 * count), cp.int32)
+    forest = node_of, cp.empty(count, cp.uint32), cp.empty(2 * count, cp.uint32), staying, cp.empty(count, Branch)
     roots, keys = cp.empty(count, cp.int32), cp.empty(count, cp.int64)
-    outputs = cp.empty(2 * count, cp.uint8), cp.empty(2 * count, cp.int32), roots, keys, counters
+    outputs = cp.empty(2 * count, cp.uint8), highest, roots, keys, counters
     arguments = *_parameters(state), steps, count, pins, len(pins), nets, rule, *forest, *outputs
     _BRANCHES.launch("choose_branches", count, *arguments)
     totals = counters.get()[0]
     jobs = cp.empty(int(totals["jobs"]), Job)
-    points, old = cp.empty((int(totals["points"]), 3), cp.int32), cp.empty(int(totals["old"]), cp.int32)
+    points = int(totals["points"])
+    lists = cp.empty((points, 3), cp.int32), cp.empty(points, cp.uint8), cp.empty(int(totals["old"]), cp.int32)
     if len(jobs):
-        results = cp.argsort(keys[: len(jobs)]), len(jobs), jobs, points, old, cp.zeros(3, cp.uint64)
+        results = cp.argsort(keys[: len(jobs)]), len(jobs), jobs, *lists, cp.zeros(3, cp.uint64)
         _BRANCHES.launch("make_jobs", len(jobs) * WARP, steps, count, *state.wire.shape, rule, *forest, roots, *results)
-    return totals, jobs, points, old
+    return totals, jobs, lists

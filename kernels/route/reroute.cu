@@ -41,8 +41,31 @@ struct Paths {
     }
 };
 
+struct Ends {
+    const Cell* points;
+    const u8* exposures;
+    int* extras;
+
+    // Sets the extras of one piece's points, and returns that of the old path's end. The whole block calls this.
+    __device__ int price(const Grid& grid, i64 begin, int count) const {
+        const auto saving = [&](i64 point) {
+            const Cell at = points[point];
+            const int stack = exposures[point] ? grid.via[grid.index(at.layer, at.x, at.y)] - grid.plain_via[at.layer] : 0;
+            return min(stack, int(EXACT_PRICE));
+        };
+        int most = 0, saved = 0;
+        for (i64 point = begin + lane(); point < begin + count; point += WARP) {  // Every warp gets the same result.
+            most = max(most, saving(point));
+            if (exposures[point] == EXPOSED_END) saved += saving(point);
+        }
+        most = warp_max(most);
+        for (i64 point = begin + threadIdx.x; point < begin + count; point += BLOCK) extras[point] = most - saving(point);
+        return most - warp_sum(saved);
+    }
+};
+
 // The whole block calls this. It sets the job's status to REPLACED if it finds a cheaper path that fits.
-__device__ inline void search_job(const GridState& state, const Grid& grid, const Paths& paths, const Cell* points,
+__device__ inline void search_job(const GridState& state, const Grid& grid, const Paths& paths, const Ends& ends,
                                   bool only_overflow, u32 least_wire, Label* slot, i64 slot_words, Job& job,
                                   BlockState& shared, Label* shared_words) {
     __shared__ Span spans[2];
@@ -54,10 +77,13 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
     }
     if (!__any_sync(ALL_LANES, is_wanted)) return;
     old_price = warp_sum(old_price);
+    if (grid.plain_via)
+        old_price += ends.price(grid, job.points, job.sources) + ends.price(grid, job.points + job.sources, job.targets);
 
     const Box box = {job.window[0], job.window[1], job.window[2], job.window[3]};
     Window window = place_window(box, grid.layers, 2, slot, slot_words, shared_words);
-    const Terminals terminals = {points + job.points, spans, 2, window.via_keys + 2 * i64(window.tiles())};
+    const Terminals terminals = {ends.points + job.points, spans, 2, window.via_keys + 2 * i64(window.tiles()),
+                                 grid.plain_via ? ends.extras + job.points : nullptr};
     if (threadIdx.x == 0) {
         spans[0] = {0, job.sources}, spans[1] = {job.sources, job.sources + job.targets};
         terminals.joined[0] = true, terminals.joined[1] = false;
@@ -68,13 +94,14 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
         return axis_of(step) == VIA ? Cell{0, -TILE, -TILE} : state.cell(cell_of(step));
     });
     for (int point = threadIdx.x; point < job.sources; point += BLOCK)
-        window.make_source(terminals.cell(window, point), SEED);
-    const Label limit = min(u64(old_price), u64(INFINITE));
+        window.make_source(terminals.cell(window, point), SEED, terminals.extra(point));
+    const Label limit = min(u64(max(old_price, i64(0))), u64(INFINITE));
     if (find_nearest(grid, window, terminals, least_wire, limit, shared) >= limit || threadIdx.x >= WARP) return;
 
     const i64 net = paths.old_step(job, 0) >> NET_SHIFT << NET_SHIFT;
     int length = 0;
-    trace_back(window, terminals.cell(window, u32(shared.nearest)), [&](Cell one, Cell other, int axis) {
+    const int target = u32(shared.nearest);
+    const Label start = trace_back(window, terminals.cell(window, target), [&](Cell one, Cell other, int axis) {
         const int size = abs(one.layer - other.layer + one.x - other.x + one.y - other.y);
         const Cell low = {min(one.layer, other.layer), min(one.x, other.x), min(one.y, other.y)};
         for (int at = lane(); at < size && length + at < job.room; at += WARP) {
@@ -83,26 +110,28 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
         }
         length += size;
     });
-    if (lane() == 0 && length <= job.room) job.length = length, job.old_price = old_price, job.status = REPLACED;
+    if (lane() > 0 || length > job.room) return;
+    job.length = length, job.limit = old_price - start - terminals.extra(target), job.status = REPLACED;
 }
 
 // `taken` has a zero for each batch. Block b's scratch memory runs from slots[b] to slots[b + 1].
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     reroute(STATE_PARAMETERS, const int* plain_via, const int* axes, const i64* steps, i64 count, Rule rule, Job* jobs,
-            i64 job_count, const int* points, const int* old, i64 batch_count, u64* taken, Label* scratch,
-            const i64* slots, i64* merged) {
+            i64 job_count, const int* points, const u8* exposures, const int* old, int* extras, i64 batch_count,
+            u64* taken, Label* scratch, const i64* slots, i64* merged) {
     __shared__ BlockState shared;
     __shared__ Label shared_words[SHARED_WORDS];
     const GridState state = STATE;
     const Grid grid = {wire, via, held_wire, plain_via, axes, state.layer_count, state.width, state.height};
     const Paths paths = {steps, old, merged};
+    const Ends ends = {reinterpret_cast<const Cell*>(points), exposures, extras};
     for (i64 at = thread_rank(); at < count; at += thread_count())
         merged[at] = steps[at] - kind_of(steps[at]) + axis_of(steps[at]);
 
     for (int batch = 0; batch < batch_count; batch++) {
         const int size = (job_count - batch + batch_count - 1) / batch_count;
         for (int turn = blockIdx.x; turn < size; turn = shared.job) {
-            search_job(state, grid, paths, reinterpret_cast<const Cell*>(points), rule.kind == OVERFLOWING,
+            search_job(state, grid, paths, ends, rule.kind == OVERFLOWING,
                        rule.least_wire, scratch + slots[blockIdx.x], slots[blockIdx.x + 1] - slots[blockIdx.x],
                        jobs[batch + turn * batch_count], shared, shared_words);
             __syncthreads();
@@ -117,7 +146,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
                 Job& job = jobs[batch + turn * batch_count];
                 if (job.status != (phase == 3 ? UNDONE : REPLACED)) continue;
                 if (phase == 2) {
-                    if (paths.new_price(state, job) < job.old_price) continue;
+                    if (paths.new_price(state, job) < job.limit) continue;
                     if (lane() == 0) job.status = UNDONE;
                 }
                 paths.exchange(state, job, phase == 0 ? 1 : phase == 2 ? -1 : 0);

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuflow.kernels.maze.cpu import HEAP_FULL, Work, grow_tree, new_work, read_only
-from gpuflow.kernels.maze.jobs import FIRST_TERMINAL, JOINED, Grid, Jobs, tiles_in
+from gpuflow.kernels.maze.cpu import HEAP_FULL, Work, find_path, new_work
+from gpuflow.kernels.maze.jobs import Gap, Grid, X, Y, tiles_in
 from gpuflow.kernels.route.branches_cpu import Plan, plan
 from gpuflow.kernels.route.demand_cpu import PRICED_STEPS, occupy_steps, overflows, price_of, write_steps
-from gpuflow.kernels.route.grid_state import NET_SHIFT, STACKED_VIA, GridState, net_slices
-from gpuflow.kernels.route.selection import OVERFLOWING, Selection
+from gpuflow.kernels.route.grid_state import EXACT_PRICE, NET_SHIFT, STACKED_VIA, GridState, net_slices
+from gpuflow.kernels.route.selection import EXPOSED_END, OVERFLOWING, Selection
 from gpuflow.kernels.route.steps_cpu import PART_STEPS, merge
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.atomic import atomic_add
@@ -28,16 +28,17 @@ _LAY, _PRICE_LAID, _JUDGE, _PRICE_UNDONE = range(4)
 _TILES_PER_THREAD = 256
 
 
-class _Paths(NamedTuple):
-    """Each job's old and new steps."""
-
+class _Jobs(NamedTuple):
+    plan: Plan
+    offsets: Array
+    """Where each job's points, its old steps and its new steps begin."""
     old: Array
-    old_offsets: Array
-    old_prices: Array
     new: Array
-    new_offsets: Array
     new_lengths: Array
+    limits: Array
+    """What the new path must cost less than."""
     statuses: Array
+    extras: Array
 
 
 def reroute(
@@ -60,45 +61,36 @@ def reroute(
     count = len(planned.keys)
     if not count:
         return steps, 0
-    jobs, paths = _jobs_of(planned, steps)
+    jobs = _jobs_of(planned, steps)
     tiles, order = tiles_in(planned.windows), np.argsort(planned.keys)
-    grid = Grid._make(read_only(each) if isinstance(each, np.ndarray) else each for each in grid)
     works = [new_work(len(grid.axes), tiles.max(), tiles.max(), 2) for _ in range(thread_count())]
     for first in range(min(batch_count, count)):
         batch = np.ascontiguousarray(order[first::batch_count])
         threads = min(int(tiles[batch].sum()) * len(grid.axes) // _TILES_PER_THREAD, len(batch))
-        _run_batch(state, grid, jobs, paths, batch, rule.kind == OVERFLOWING, works[: max(threads, 1)])
+        _run_batch(state, grid, jobs, batch, rule.kind == OVERFLOWING, works[: max(threads, 1)])
     removed = np.zeros(len(steps), np.bool_)
-    added = _collect(paths, planned.old, removed)
+    added = _collect(jobs, planned.old, removed)
     return merge(steps, removed, added), len(planned.old)
 
 
-def _jobs_of(planned: Plan, steps: Array) -> tuple[Jobs, _Paths]:
-    count = len(planned.keys)
-    bounds, old_offsets, new_offsets = (
-        np.concatenate([[0], planned.counts[:, columns].cumsum()]) for columns in (slice(2), 2, 3)
-    )
-    spans, offsets = np.column_stack([bounds[:-1], bounds[1:]]), np.arange(0, 2 * count + 1, 2)
-    no_corridors = np.zeros(count + 1), np.empty((0, 4))
-    seeds, held = np.full(count, FIRST_TERMINAL), (old_offsets, planned.held)
-    arrays = planned.points, spans, offsets, seeds, planned.windows, *no_corridors, *held
-    new = np.empty(new_offsets[-1], np.int64), new_offsets, np.zeros(count, np.int64)
-    paths = _Paths(steps[planned.old], old_offsets, np.empty(count, np.int64), *new, np.zeros(count, np.uint8))
-    return Jobs(*(read_only(array.astype(np.int32, copy=False)) for array in arrays)), paths
+def _jobs_of(planned: Plan, steps: Array) -> _Jobs:
+    count, offsets = len(planned.keys), np.zeros((3, len(planned.keys) + 1), np.int64)
+    counts = planned.counts.T
+    np.cumsum([counts[0] + counts[1], counts[2], counts[3]], axis=1, out=offsets[:, 1:])
+    steps_of = steps[planned.old], np.empty(offsets[2, -1], np.int64)
+    return _Jobs(planned, offsets, *steps_of, *np.zeros((3, count), np.int64), np.empty(len(planned.points), np.int32))
 
 
-def _run_batch(
-    state: GridState, grid: Grid, jobs: Jobs, paths: _Paths, batch: Array, only_overflow: bool, works: list[Work]
-) -> None:
+def _run_batch(state: GridState, grid: Grid, jobs: _Jobs, batch: Array, only_overflow: bool, works: list[Work]) -> None:
     taken = np.zeros(1, np.int64)
-    map_parts(lambda at: _search(state, grid, jobs, paths, batch, taken, only_overflow, works[at]), len(works))
-    batch = batch[paths.statuses[batch] == _REPLACED]
-    grain = PRICED_STEPS * len(batch) // (2 * int(paths.new_lengths[batch].sum()) + 1) + 1
+    map_parts(lambda at: _search(state, grid, jobs, batch, taken, only_overflow, works[at]), len(works))
+    batch = batch[jobs.statuses[batch] == _REPLACED]
+    grain = PRICED_STEPS * len(batch) // (2 * int(jobs.new_lengths[batch].sum()) + 1) + 1
     if len(batch) < 2 * grain:
-        _settle(state, paths, batch, _LAY, _PRICE_UNDONE)
+        _settle(state, jobs, batch, _LAY, _PRICE_UNDONE)
         return
     for phase in range(_PRICE_UNDONE + 1):
-        for_slices(lambda part, phase=phase: _settle(state, paths, batch[part], phase, phase), len(batch), grain)  # type: ignore[misc]
+        for_slices(lambda part, phase=phase: _settle(state, jobs, batch[part], phase, phase), len(batch), grain)  # type: ignore[misc]
 
 
 @inner
@@ -111,14 +103,14 @@ def _total_price(state: GridState, steps: Array) -> int:
 
 @jit
 def _search(
-    state: GridState, grid: Grid, jobs: Jobs, paths: _Paths, batch: Array, taken: Array, only_overflow: bool, work: Work
+    state: GridState, grid: Grid, jobs: _Jobs, batch: Array, taken: Array, only_overflow: bool, work: Work
 ) -> None:
     """Take jobs from the batch until none is left, and look for a cheaper path for each."""
     segments = np.empty((1024, 7), np.int32)
     turn = atomic_add(taken, 0, 1)
     while turn < len(batch):
-        paths.statuses[batch[turn]] = _search_job(state, grid, jobs, paths, batch[turn], only_overflow, work, segments)
-        if paths.statuses[batch[turn]] == _WAITING:
+        jobs.statuses[batch[turn]] = _search_job(state, grid, jobs, batch[turn], only_overflow, work, segments)
+        if jobs.statuses[batch[turn]] == _WAITING:
             work = Work(
                 work.labels, work.tile_slots, np.empty((4 * len(work.heap), 2), np.int64), work.boxes, work.joined
             )
@@ -129,56 +121,82 @@ def _search(
 
 @inner
 def _search_job(
-    state: GridState, grid: Grid, jobs: Jobs, paths: _Paths, job: int, only_overflow: bool, work: Work, segments: Array
+    state: GridState, grid: Grid, jobs: _Jobs, job: int, only_overflow: bool, work: Work, segments: Array
 ) -> int:
     """The job's status, which stays `_WAITING` if the heap or `segments` is too small."""
-    old = paths.old[paths.old_offsets[job] : paths.old_offsets[job + 1]]
+    old = jobs.old[jobs.offsets[1, job] : jobs.offsets[1, job + 1]]
     is_wanted = not only_overflow
     for at in range(len(old)):
         is_wanted |= overflows(state, old[at])
     if not is_wanted:
         return _KEPT
-    paths.old_prices[job] = _total_price(state, old)
-    outcome, _, used = grow_tree(grid, jobs, job, work, segments, as_int(0), paths.old_prices[job])
-    if outcome != JOINED:
-        return _WAITING if outcome == HEAP_FULL else _KEPT
-    new, length = paths.new[paths.new_offsets[job] : paths.new_offsets[job + 1]], as_int(0)
+    own, held = (
+        slice(jobs.offsets[0, job], jobs.offsets[0, job + 1]),
+        slice(jobs.offsets[1, job], jobs.offsets[1, job + 1]),
+    )
+    points, exposures, extras = jobs.plan.points[own], jobs.plan.exposures[own], jobs.extras[own]
+    sources, limit = as_int(jobs.plan.counts[job, 0]), _total_price(state, old)
+    for piece in (slice(0, sources), slice(sources, len(points))):
+        limit += _price_ends(grid, points[piece], exposures[piece], extras[piece])
+    gap = Gap(jobs.plan.windows[job], points, sources, extras, jobs.plan.held[held])
+    used, extra = find_path(grid, gap, limit, work, segments)
+    if used < 0:
+        return _WAITING if used == HEAP_FULL else _KEPT
+    new, length = jobs.new[jobs.offsets[2, job] : jobs.offsets[2, job + 1]], as_int(0)
     for row in range(used):
         length = write_steps(segments, row, old[0] >> NET_SHIFT, state.wire.shape, True, new, length)
-    paths.new_lengths[job] = length
+    jobs.new_lengths[job], jobs.limits[job] = length, limit - extra
     return _REPLACED if length <= len(new) else _KEPT
 
 
+@inner
+def _price_ends(grid: Grid, points: Array, exposures: Array, extras: Array) -> int:
+    """Set what ending at each point of a piece costs more than at the best. Returns that of the old path's end.
+
+    A wire that ends at an exposed point saves the price of the stacked via there.
+    """
+    most = saved = 0
+    for point in range(len(points)):
+        layer, extras[point] = points[point, 0], 0
+        if exposures[point] and len(grid.plain_via):
+            saving = min(grid.via[layer, points[point, X], points[point, Y]] - grid.plain_via[layer], EXACT_PRICE)
+            extras[point], most = -saving, max(most, saving)
+            saved += saving * (exposures[point] == EXPOSED_END)
+    for point in range(len(points)):
+        extras[point] += most
+    return most - saved
+
+
 @jit
-def _settle(state: GridState, paths: _Paths, batch: Array, first_phase: int, last_phase: int) -> None:
+def _settle(state: GridState, jobs: _Jobs, batch: Array, first_phase: int, last_phase: int) -> None:
     """All threads must finish a phase before any begins the next. `_JUDGE` reads prices, and changes only demand."""
-    _settle_each(state, paths, batch, first_phase, last_phase)
+    _settle_each(state, jobs, batch, first_phase, last_phase)
 
 
 @inner
-def _settle_each(state: GridState, paths: _Paths, batch: Array, first_phase: int, last_phase: int) -> None:
+def _settle_each(state: GridState, jobs: _Jobs, batch: Array, first_phase: int, last_phase: int) -> None:
     for phase in range(first_phase, last_phase + 1):
         for at in range(len(batch)):
             job = batch[at]
-            old = paths.old[paths.old_offsets[job] : paths.old_offsets[job + 1]]
-            new = paths.new[paths.new_offsets[job] : paths.new_offsets[job] + paths.new_lengths[job]]
-            if phase == _JUDGE and _total_price(state, new) >= paths.old_prices[job]:
-                paths.statuses[job] = _UNDONE
-            if phase < _JUDGE or paths.statuses[job] == _UNDONE:
+            old = jobs.old[jobs.offsets[1, job] : jobs.offsets[1, job + 1]]
+            new = jobs.new[jobs.offsets[2, job] : jobs.offsets[2, job] + jobs.new_lengths[job]]
+            if phase == _JUDGE and _total_price(state, new) >= jobs.limits[job]:
+                jobs.statuses[job] = _UNDONE
+            if phase < _JUDGE or jobs.statuses[job] == _UNDONE:
                 sign = (phase == _LAY) - as_int(phase == _JUDGE)
                 occupy_steps(state, old, -sign)
                 occupy_steps(state, new, sign)
 
 
 @jit
-def _collect(paths: _Paths, old_places: Array, removed: Array) -> Array:
+def _collect(jobs: _Jobs, old_places: Array, removed: Array) -> Array:
     """Mark the old steps of the replaced paths as `removed`, and return their new steps."""
-    added, count = np.empty(paths.new_lengths.sum(), np.int64), 0
-    for job in range(len(paths.statuses)):
-        if paths.statuses[job] == _REPLACED:
-            for at in range(paths.old_offsets[job], paths.old_offsets[job + 1]):
+    added, count = np.empty(jobs.new_lengths.sum(), np.int64), 0
+    for job in range(len(jobs.statuses)):
+        if jobs.statuses[job] == _REPLACED:
+            for at in range(jobs.offsets[1, job], jobs.offsets[1, job + 1]):
                 removed[old_places[at]] = True
-            for at in range(paths.new_offsets[job], paths.new_offsets[job] + paths.new_lengths[job]):
-                added[count] = paths.new[at] - STACKED_VIA * (paths.new[at] & 3 == STACKED_VIA)
+            for at in range(jobs.offsets[2, job], jobs.offsets[2, job] + jobs.new_lengths[job]):
+                added[count] = jobs.new[at] - STACKED_VIA * (jobs.new[at] & 3 == STACKED_VIA)
                 count += 1
     return added[:count]

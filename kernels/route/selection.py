@@ -9,6 +9,9 @@ CLOSED = 1
 EXCESS = 2
 """The branches whose price is far enough above that of a straight path on an empty grid."""
 
+EXPOSED, EXPOSED_END = 1, 2
+"""A point whose rising via is stacked unless the new path brings a wire there. The old path ends at the second kind."""
+
 LEAST_SIZE_CLASS = 6
 """A window of class c has up to 2**c tiles. Jobs are ordered by class."""
 

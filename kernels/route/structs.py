@@ -23,12 +23,13 @@ Branch = struct(
 )
 # Sums over the chosen branches, and the number of windows in each size class.
 Totals = struct(points="u8", old="u8", room="u8", highest_price="u8", jobs="u4", classes=("u4", 32))
-# `points`, `old` and `path` are where its points, the positions of its old steps, and its new steps begin.
+# `points`, `old` and `path` are where its points, the positions of its old steps, and its new steps begin. The new path
+# must cost less than `limit`.
 Job = struct(
     points="i8",
     old="i8",
     path="i8",
-    old_price="i8",
+    limit="i8",
     window=("i4", 4),
     sources="i4",
     targets="i4",
