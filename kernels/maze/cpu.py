@@ -295,7 +295,7 @@ def _advance(grid: Grid, window: _Window, work: Work, box_count: int, size: int,
                 at_border |= axis != LAYER and in_grid
                 continue
             there = _locate(labels, tile_slots, window, to_layer, to_x, to_y)
-            if there < 0 or labels[there] >> 5 <= distance:
+            if there < 0 or labels[there] >> 5 <= distance or labels[there] & _ORIGIN == _SEED:
                 continue
             is_held = (labels[there] if down else label) & _HELD
             price = via[edge] if axis == LAYER else held_wire[edge] if is_held else wire[edge]

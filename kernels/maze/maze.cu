@@ -69,7 +69,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
            const int* corridor_offsets, const int* corridors, const int* queue, i64 queue_length, Label* scratch,
            i64 slot_words, int* outcomes, i64* costs, int* rows, i64 capacity, Counters* counters) {
     __shared__ BlockState shared;
-    __shared__ Label shared_words[SHARED_WORDS];
     const Grid grid = {wire, via, wire, nullptr, axes, int(layers), int(width), int(height)};
     const SegmentList segments = {reinterpret_cast<Segment*>(rows), &counters->segments, capacity};
     while (true) {
@@ -84,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
 
         const int terminal_count = offsets[job + 1] - offsets[job];
         Window window = place_window(reinterpret_cast<const Box*>(windows)[job], grid.layers, terminal_count,
-                                     scratch + blockIdx.x * slot_words, slot_words, shared_words);
+                                     scratch + blockIdx.x * slot_words, slot_words);
         const Terminals terminals = {reinterpret_cast<const Cell*>(points),
                                      reinterpret_cast<const Span*>(spans) + offsets[job], terminal_count,
                                      window.via_keys + 2 * i64(window.tiles())};

@@ -2,10 +2,10 @@
 // tracing the path back.
 #include "maze/sweeps.cuh"
 
-constexpr int BLOCK = 256;
+[[maybe_unused]] constexpr int BLOCK = 256;  // or fewer threads
 [[maybe_unused]] constexpr int BLOCKS_PER_PROCESSOR = sizeof(Label) == 4 && MAX_LAYERS <= 12 ? 3 : 1;
 // Keys and tile slots are read before every sweep, so they are kept in shared memory when they fit.
-constexpr int SHARED_WORDS = 20 * 1024 / sizeof(Label);
+constexpr int SHARED_BYTES_PER_THREAD = 80;
 
 struct Terminals {
     const Cell* points;
@@ -23,8 +23,8 @@ struct Terminals {
     // Calls visit(terminal, point, cell, distance) for the open points of the terminals that are not yet joined.
     template <class Visit>
     __device__ void for_each_target(const Window& window, Visit visit) const {
-        const int team = count <= 2 ? BLOCK : count <= BLOCK / WARP ? WARP : 1;
-        for (int terminal = threadIdx.x / team; terminal < count; terminal += BLOCK / team) {
+        const int team = count <= 2 ? blockDim.x : count <= blockDim.x / WARP ? WARP : 1;
+        for (int terminal = threadIdx.x / team; terminal < count; terminal += blockDim.x / team) {
             if (joined[terminal]) continue;
             for (int point = spans[terminal].begin + threadIdx.x % team; point < spans[terminal].end; point += team) {
                 const Cell at = cell(window, point);
@@ -42,14 +42,15 @@ struct BlockState {
     int job, open_tiles, unreached;
 };
 
-// The window's labels go to the start of `slot`. Its keys, followed by a word for each terminal, go to `shared_words`
+// The window's labels go to the start of `slot`. Its keys, followed by a word for each terminal, go to shared memory
 // or to the end of `slot`.
-__device__ inline Window place_window(Box box, int layers, int terminals, Label* slot, i64 slot_words,
-                                      Label* shared_words) {
+__device__ inline Window place_window(Box box, int layers, int terminals, Label* slot, i64 slot_words) {
+    extern __shared__ Label shared_words[];
     Window window = {box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0, layers};
     window.tiles_x = (window.width + TILE - 1) / TILE, window.tiles_y = (window.height + TILE - 1) / TILE;
     const i64 key_words = i64(layers + 2) * window.tiles() + terminals;
-    window.wire_keys = key_words <= SHARED_WORDS ? shared_words : slot + slot_words - key_words;
+    const bool fits = key_words * sizeof(Label) <= blockDim.x * SHARED_BYTES_PER_THREAD;
+    window.wire_keys = fits ? shared_words : slot + slot_words - key_words;
     window.via_keys = window.wire_keys + i64(layers) * window.tiles();
     window.tile_slots = reinterpret_cast<int*>(window.via_keys + window.tiles());
     window.labels = slot;
@@ -57,25 +58,25 @@ __device__ inline Window place_window(Box box, int layers, int terminals, Label*
 }
 
 __device__ inline void open_tiles(const Window& window, const Box* corridors, int corridor_count, BlockState& shared) {
-    for (int tile = threadIdx.x; tile < window.tiles(); tile += BLOCK)
+    for (int tile = threadIdx.x; tile < window.tiles(); tile += blockDim.x)
         window.tile_slots[tile] = corridor_count ? CLOSED : tile;
     if (threadIdx.x == 0) shared.open_tiles = corridor_count ? 0 : window.tiles();
     __syncthreads();
     if (corridor_count) {
-        for (int corridor = threadIdx.x / WARP; corridor < corridor_count; corridor += BLOCK / WARP) {
+        for (int corridor = threadIdx.x / WARP; corridor < corridor_count; corridor += blockDim.x / WARP) {
             const Box box = corridors[corridor];
             const int height = box.y1 - box.y0;
             for (int i = lane(); i < (box.x1 - box.x0) * height; i += WARP)
                 window.tile_slots[(box.x0 + i / height) * window.tiles_y + box.y0 + i % height] = 0;
         }
         __syncthreads();
-        for (int tile = threadIdx.x; tile < window.tiles(); tile += BLOCK)
+        for (int tile = threadIdx.x; tile < window.tiles(); tile += blockDim.x)
             if (window.tile_slots[tile] != CLOSED) window.tile_slots[tile] = atomicAdd(&shared.open_tiles, 1);
         __syncthreads();
     }
-    for (i64 i = threadIdx.x; i < i64(window.layers + 1) * window.tiles(); i += BLOCK) window.wire_keys[i] = INFINITE;
+    for (i64 i = threadIdx.x; i < i64(window.layers + 1) * window.tiles(); i += blockDim.x) window.wire_keys[i] = INFINITE;
     const i64 words = i64(shared.open_tiles) * window.layers * TILE_CELLS;
-    for (i64 i = threadIdx.x; i < words; i += BLOCK) window.labels[i] = INFINITE << 3;
+    for (i64 i = threadIdx.x; i < words; i += blockDim.x) window.labels[i] = INFINITE << 3;
     __syncthreads();
 }
 
@@ -84,15 +85,13 @@ template <class LowEnd>
 __device__ inline void hold_steps(const Grid& grid, Window& window, int count, int open_tiles, LowEnd low_end) {
     const i64 stacks = i64(open_tiles) * window.layers;
     window.held = reinterpret_cast<u64*>(window.labels + stacks * TILE_CELLS);
-    for (i64 i = threadIdx.x; i < 2 * stacks; i += BLOCK) window.held[i] = 0;
+    for (i64 i = threadIdx.x; i < MASKS * stacks; i += blockDim.x) window.held[i] = 0;
     __syncthreads();
-    for (int i = threadIdx.x; i < 2 * count; i += BLOCK) {
+    for (int i = threadIdx.x; i < 2 * count; i += blockDim.x) {
         const bool down = i % 2;
         const Cell low = low_end(i / 2).moved(X, -window.x0).moved(Y, -window.y0);
         const Cell entered = low.moved(grid.axes[low.layer], !down);
-        if (!window.find(entered)) continue;
-        const u64 bit = u64(1) << (entered.x % TILE * TILE + entered.y % TILE);
-        atomicOr(window.held_word(window.tile_slots[window.tile_of(entered)], low.layer, down), bit);
+        if (window.find(entered)) window.set_bit(entered, down);
     }
 }
 

@@ -21,6 +21,7 @@ constexpr Label INFINITE = Label(1) << (8 * sizeof(Label) - 4);
 constexpr int TREE = 0, SEED = 1;
 constexpr int TILE = 8, TILE_CELLS = TILE * TILE;
 constexpr int CLOSED = -1;
+constexpr int NO_VIAS = 2, MASKS = 3;
 
 __device__ inline int origin_of_step(int axis, bool down) { return 2 + 2 * axis + down; }
 __device__ inline Label min_label(Label a, Label b) { return a < b ? a : b; }
@@ -37,8 +38,8 @@ struct Window {
     Label* wire_keys;
     Label* via_keys;
     int* tile_slots;  // each tile's slot in `labels`, or CLOSED
-    // Null if the job holds no steps. Otherwise a word for each tile, layer and direction, with a bit for each cell
-    // that a held step enters.
+    // Null if the job holds no steps. Otherwise three masks of cells for each tile and layer: those that a held step
+    // enters going up, those that one enters going down, and those that no via may touch.
     u64* held;
 
     __device__ int tiles() const { return tiles_x * tiles_y; }
@@ -49,8 +50,12 @@ struct Window {
         return labels + (i64(slot) * layers + layer) * TILE_CELLS;
     }
 
-    __device__ u64* held_word(int slot, int layer, bool down) const {
-        return held + (i64(slot) * layers + layer) * 2 + down;
+    __device__ u64* held_word(int slot, int layer, int mask) const {
+        return held + (i64(slot) * layers + layer) * MASKS + mask;
+    }
+
+    __device__ void set_bit(Cell cell, int mask) const {
+        atomicOr(held_word(tile_slots[tile_of(cell)], cell.layer, mask), u64(1) << (cell.x % TILE * TILE + cell.y % TILE));
     }
 
     // Null outside the window or its corridors.
@@ -208,10 +213,13 @@ __device__ inline void sweep_tile_vias(const Grid& grid, const Window& window, i
         const int* prices = grid.via + grid.index(0, window.x0 + x, window.y0 + y);
         Label distance[MAX_LAYERS], price[MAX_LAYERS];
         u32 rising = 0, falling = 0;  // the layers that are reached by a via, from below and from above
+        u32 barred = 0;
 #pragma unroll
         for (int layer = 0; layer < MAX_LAYERS; layer++) {
             const Label label = layer < grid.layers ? labels[layer * TILE_CELLS] : INFINITE << 3;
             distance[layer] = label >> 3;
+            if (grid.plain_via && layer < grid.layers)
+                barred |= (*window.held_word(window.tile_slots[tile], layer, NO_VIAS) >> cell & 1) << layer;
             rising |= u32((label & 7) == origin_of_step(LAYER, false)) << layer;
             falling |= u32((label & 7) == origin_of_step(LAYER, true)) << layer;
             price[layer] = price_of(layer + 1 < grid.layers ? prices[layer * grid.plane()] : -1);
@@ -220,7 +228,7 @@ __device__ inline void sweep_tile_vias(const Grid& grid, const Window& window, i
             return grid.plain_via && layer + 1 < grid.layers ? price_of(grid.plain_via[layer]) : price[layer];
         };
         const auto relax = [&](int layer, Label offer, bool down) {
-            if (offer >= distance[layer]) return;
+            if (offer >= distance[layer] || barred >> (down ? layer : layer - 1) & 3) return;
             distance[layer] = offer;
             labels[layer * TILE_CELLS] = offer << 3 | origin_of_step(LAYER, down);
             lowest = min_label(lowest, offer);

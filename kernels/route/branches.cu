@@ -6,6 +6,7 @@
 #include "route/selection.cuh"
 
 constexpr int INNER = 0, PIN = 1, JUNCTION = 2;
+constexpr int STAYING_VIA = 1, STAYING_WIRE = 2, CHOSEN_WIRE = 4;
 constexpr int NONE = 0x7fffffff;
 
 struct Lists {
@@ -19,7 +20,7 @@ struct Forest {
     int* node_of;  // for each end
     u32* branch_of;  // a union-find forest of the steps
     u32* pieces;  // one of the nodes, joined by the steps that stay
-    int* staying;  // for each node, the bit 1 << axis of each step that stays there, but for a via from below
+    int* contacts;  // for each node, bits for what touches it; a via counts only at its lower end
     Branch* branches;
     int layers;
 
@@ -51,7 +52,8 @@ struct Forest {
                 const auto write = [&](int row) {
                     const bool is_end = end == node_of[branch.ends[0]] || end == node_of[branch.ends[1]];
                     lists.points[row] = point;
-                    lists.exposures[row] = staying[end] != 1 << VIA ? 0 : is_end ? EXPOSED_END : EXPOSED;
+                    const bool is_exposed = contacts[end] == (STAYING_VIA | CHOSEN_WIRE * is_end);
+                    lists.exposures[row] = !is_exposed ? 0 : is_end ? EXPOSED_END : EXPOSED;
                 };
                 append(one, piece == first_piece, write);
                 append(other, piece == last_piece, write);
@@ -130,10 +132,10 @@ __device__ inline int size_class(const Branch& branch) {
 // Writes the first step of each chosen branch to `roots`, with its key.
 extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i64 count, const i64* pin_nodes,
                                            i64 pin_count, const bool* nets, Rule rule, int* node_of, u32* branch_of,
-                                           u32* pieces, int* staying, Branch* branches, u8* roles, int* highest,
+                                           u32* pieces, int* contacts, Branch* branches, u8* roles, int* highest,
                                            int* roots, i64* keys, Totals* totals) {
     const GridState state = STATE;
-    const Forest forest = {{steps, count, state.width, state.height}, node_of, branch_of, pieces, staying, branches,
+    const Forest forest = {{steps, count, state.width, state.height}, node_of, branch_of, pieces, contacts, branches,
                            state.layer_count};
     const auto for_each_step = [&](auto visit) {
         for (i64 at = thread_rank(); at < count; at += thread_count())
@@ -142,7 +144,7 @@ extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i
     };
     for_each_step([&](int at) {
         branch_of[at] = at, branches[at] = {0, 0, {NONE, NONE, 0, 0}, {NONE, 0}};
-        for (int end = 2 * at; end < 2 * at + 2; end++) pieces[end] = end, highest[end] = staying[end] = 0;
+        for (int end = 2 * at; end < 2 * at + 2; end++) pieces[end] = end, highest[end] = contacts[end] = 0;
     });
     for_each_step([&](int at) { link(forest, {pin_nodes, pin_count}, roles, at); });
     for_each_step([&](int at) { describe(state, forest, roles, rule.kind, at); });
@@ -153,11 +155,12 @@ extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i
         if (branch_of[at] == at && choose(forest, roles, highest, branches[at])) roots[atomicAdd(&totals->jobs, 1)] = at;
     });
     for_each_step([&](int at) {
-        if (branches[find_root(branch_of, at)].margin) return;
-        const int low = node_of[2 * at], high = node_of[2 * at + 1], axis = axis_of(steps[at]);
-        unite(pieces, low, high);
-        atomicOr(&staying[low], 1 << axis);
-        if (axis != VIA) atomicOr(&staying[high], 1 << axis);
+        const int low = node_of[2 * at], high = node_of[2 * at + 1];
+        const bool stays = !branches[find_root(branch_of, at)].margin;
+        if (stays) unite(pieces, low, high);
+        const int wire = stays ? STAYING_WIRE : CHOSEN_WIRE;
+        if (axis_of(steps[at]) != VIA) atomicOr(&contacts[low], wire), atomicOr(&contacts[high], wire);
+        else if (stays) atomicOr(&contacts[low], STAYING_VIA);
     });
     const u32 jobs = totals->jobs;
     u64 points = 0, old = 0, room = 0, highest_price = 0;
@@ -194,10 +197,10 @@ __device__ inline Job make_job(const Forest& forest, const Rule& rule, int root,
 
 // Job j is the branch at roots[order[j]].
 extern "C" __global__ void make_jobs(const i64* steps, i64 count, i64 layer_count, i64 width, i64 height, Rule rule,
-                                     int* node_of, u32* branch_of, u32* pieces, int* staying, Branch* branches,
+                                     int* node_of, u32* branch_of, u32* pieces, int* contacts, Branch* branches,
                                      const int* roots, const i64* order, i64 job_count, Job* jobs, int* points,
                                      u8* exposures, int* old, u64* taken) {
-    const Forest forest = {{steps, count, int(width), int(height)}, node_of, branch_of, pieces, staying, branches,
+    const Forest forest = {{steps, count, int(width), int(height)}, node_of, branch_of, pieces, contacts, branches,
                            int(layer_count)};
     const Lists lists = {reinterpret_cast<Cell*>(points), exposures, old};
     for (i64 rank = warp_rank(); rank < job_count; rank += warp_count()) {

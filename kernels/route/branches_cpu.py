@@ -29,6 +29,7 @@ from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
 _INNER, _PIN, _JUNCTION = range(3)
+_STAYING_VIA, _STAYING_WIRE, _CHOSEN_WIRE = 1, 2, 4
 # The columns of a branch. Its box becomes its window. `_WORST` has a weight above its worst step's cell.
 _X0, _Y0, _X1, _Y1, _FIRST_END, _LAST_END, _LENGTH, _PRICE, _WORST, _MARGIN, _RANK = range(11)
 
@@ -58,8 +59,8 @@ class _Forest(NamedTuple):
     """For each step."""
     pieces: Array
     """A union-find forest of the nodes, joined by the steps that stay."""
-    staying: Array
-    """For each node, the bit `1 << axis` of each step that stays there, but for a via from below."""
+    contacts: Array
+    """For each node, bits for what touches it. A via counts only at its lower end."""
 
 
 @jit
@@ -177,7 +178,7 @@ def _choose(
     forest: _Forest, roles: Array, shape: Shape, rule: Selection, branches: Array, highest: Array, chosen: Array
 ) -> int:
     """Choose the wanted branches that have the highest random rank at their junctions. Returns their count."""
-    steps, node_of, branch_of, pieces, staying = forest
+    steps, node_of, branch_of, pieces, contacts = forest
     for row in range(len(branches)):
         branch = branches[row]
         branch[_MARGIN] = _margin(steps, shape, rule, branch)
@@ -198,10 +199,15 @@ def _choose(
             branch[_Y0], branch[_Y1] = max(branch[_Y0] - margin, 0), min(branch[_Y1] + margin + 1, shape[Y])
             chosen[count], count = row, count + 1
     for at in range(len(steps)):
-        if not branches[branch_of[at], _MARGIN]:
-            unite(pieces, as_int(node_of[2 * at]), as_int(node_of[2 * at + 1]))
-            staying[node_of[2 * at]] |= 1 << axis_of(steps[at])
-            staying[node_of[2 * at + 1]] |= 1 << axis_of(steps[at]) & ~(1 << VIA)
+        low, high, axis = as_int(node_of[2 * at]), as_int(node_of[2 * at + 1]), axis_of(steps[at])
+        stays = not branches[branch_of[at], _MARGIN]
+        if stays:
+            unite(pieces, low, high)
+        if axis != VIA:
+            contacts[low] |= _STAYING_WIRE if stays else _CHOSEN_WIRE
+            contacts[high] |= _STAYING_WIRE if stays else _CHOSEN_WIRE
+        elif stays:
+            contacts[low] |= _STAYING_VIA
     return count
 
 
@@ -223,7 +229,7 @@ def _scan(
 
     `lists` takes the points, their exposures and the steps; if it is empty, this only counts. Returns the next rows.
     """
-    steps, node_of, branch_of, pieces, staying = forest
+    steps, node_of, branch_of, pieces, contacts = forest
     points, exposures, old = lists
     at, writes = branch[_FIRST_END] >> 1, len(old) > 0
     own, net = branch_of[at], steps[at] >> NET_SHIFT << NET_SHIFT
@@ -241,10 +247,11 @@ def _scan(
                 point = point_of(node_at(steps[at], end & 1, shape), shape)
                 if branch[_X0] <= point[X] < branch[_X1] and branch[_Y0] <= point[Y] < branch[_Y1]:
                     is_end = end in (as_int(node_of[branch[_FIRST_END]]), as_int(node_of[branch[_LAST_END]]))
+                    is_exposed = contacts[end] == _STAYING_VIA | _CHOSEN_WIRE * is_end
                     for row in (one if piece == first_piece else other, other if piece == last_piece else one):
                         if writes:
                             points[row, 0], points[row, X], points[row, Y] = point
-                            exposures[row] = (EXPOSED_END if is_end else EXPOSED) * (staying[end] == 1 << VIA)
+                            exposures[row] = (EXPOSED_END if is_end else EXPOSED) * is_exposed
                     one, other = one + (piece == first_piece), other + (piece == last_piece)
             at += 1
     return one, other

@@ -5,7 +5,14 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.maze.cuda import BLOCK, BLOCKS_PER_PROCESSOR, allocate, scratch_words, search_macros
+from gpuflow.kernels.maze.cuda import (
+    BLOCK,
+    BLOCKS_PER_PROCESSOR,
+    SHARED_BYTES_PER_THREAD,
+    allocate,
+    scratch_words,
+    search_macros,
+)
 from gpuflow.kernels.maze.jobs import TILE, Grid, Sizes, X, Y
 from gpuflow.kernels.route.grid_state import (
     FIGURES,
@@ -15,7 +22,6 @@ from gpuflow.kernels.route.grid_state import (
     Scoring,
     Shape,
     Trees,
-    distinct,
     figure_parts,
 )
 from gpuflow.kernels.route.selection import Selection
@@ -33,6 +39,10 @@ _TREE_BLOCK = 4 * WARP
 _TREE_BLOCKS_PER_PROCESSOR = 6
 _MEASURE_BLOCK = 16 * WARP
 _NO_STEP = 2**63 - 1
+# Up to this many unused steps, sorting them along is quicker than removing them first.
+_SORTED_ROOM = 1 << 20
+# Into how many parts a block is split, from how many jobs in a batch for each resident block.
+_SPLITS = ((4, 8), (2, 2))
 # Searches take 64-bit labels only if a path costs this much.
 _NARROW_LIMIT = 1 << 28
 # Segment lists of more pins than this are trimmed, which is worth a read by the host.
@@ -127,8 +137,11 @@ def reroute(
         return steps, 0
     batch_count, layers = min(batch_count, len(jobs)), len(state.layers)
     macros = search_macros(layers, totals["highest_price"] >= _NARROW_LIMIT)
+    resident = BLOCKS_PER_PROCESSOR * processor_count(steps.device.id)
+    # Most windows are too small to occupy a whole block, so a large batch runs faster on more blocks of fewer threads.
+    split = next((split for split, least in _SPLITS if len(jobs) >= least * resident * batch_count), 1)
     # Each block gets a slot for the job of its rank in the first batch.
-    ranks = np.arange(0, len(jobs), batch_count)[: BLOCKS_PER_PROCESSOR * processor_count(steps.device.id)]
+    ranks = np.arange(0, len(jobs), batch_count)[: split * resident]
     classes = len(totals["classes"]) - 1 - np.searchsorted(totals["classes"][::-1].cumsum(), ranks, side="right")
     tiles = np.minimum(1 << classes, -(-state.wire.shape[X] // TILE) * -(-state.wire.shape[Y] // TILE))
     slots = np.concatenate([[0], scratch_words(layers, Sizes(tiles, tiles, 2)).cumsum()])
@@ -141,15 +154,27 @@ def reroute(
     extras = cp.empty(int(totals["points"]) if len(grid.plain_via) else 0, cp.int32)
     work = jobs, len(jobs), *lists, extras, batch_count, cp.zeros(batch_count, cp.uint64), scratch, cp.asarray(slots)
     arguments = *_parameters(state), *prices, steps, len(steps), packed, *work, merged
-    _REROUTE.launch("reroute", blocks * BLOCK, *arguments, block=BLOCK, **macros)
-    return distinct(merged[merged != _NO_STEP]), int(totals["old"])
+    block = BLOCK // split
+    _REROUTE.launch(
+        "reroute", blocks * block, *arguments, block=block, shared=block * SHARED_BYTES_PER_THREAD, **macros
+    )
+    merged = merged[merged != _NO_STEP] if totals["room"] > _SORTED_ROOM else merged
+    return _distinct_steps(merged, macros), int(totals["old"])
+
+
+def _distinct_steps(merged: Array, macros: dict[str, Any]) -> Array:
+    merged.sort()
+    threads = min(-(-len(merged) // (16 * BLOCK)), 512) * BLOCK
+    steps, counts = cp.empty_like(merged), cp.empty(threads // WARP + 1, cp.int64)
+    _REROUTE.launch("distinct_steps", threads, merged, len(merged), steps, counts, block=BLOCK, **macros)
+    return steps[: int(counts[0])]
 
 
 def _plan(state: GridState, steps: Array, pins: Array, nets: Array, rule: Array) -> tuple[Any, Array, Any]:
     """The `Totals`; the jobs in the order of their keys; and their points, exposures and old steps' positions."""
     count, counters = len(steps), cp.zeros(1, Totals)
-    node_of, staying, highest = cp.empty((3, 2 * count), cp.int32)
-    forest = node_of, cp.empty(count, cp.uint32), cp.empty(2 * count, cp.uint32), staying, cp.empty(count, Branch)
+    node_of, contacts, highest = cp.empty((3, 2 * count), cp.int32)
+    forest = node_of, cp.empty(count, cp.uint32), cp.empty(2 * count, cp.uint32), contacts, cp.empty(count, Branch)
     roots, keys = cp.empty(count, cp.int32), cp.empty(count, cp.int64)
     outputs = cp.empty(2 * count, cp.uint8), highest, roots, keys, counters
     arguments = *_parameters(state), steps, count, pins, len(pins), nets, rule, *forest, *outputs

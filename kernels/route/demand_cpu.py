@@ -36,10 +36,10 @@ from gpuflow.kernels.route.steps_cpu import PART_STEPS, axis_of, point_of
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.atomic import atomic_add
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
-from gpuflow.kernels.runtime.threads import for_slices, map_parts
+from gpuflow.kernels.runtime.threads import for_slices, map_parts, thread_count
 
-PRICED_STEPS = 1 << 13
-"""Repricing fewer steps than this is not worth another thread."""
+# Repricing fewer steps than this is not worth another thread.
+_PRICED_STEPS = 1 << 13
 _ROWS = 16
 
 
@@ -140,7 +140,7 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
 def reprice(state: GridState, history: float) -> None:
     """Add `history` to that of every edge that overflows, and recompute all prices."""
     _, width, _ = state.wire.shape
-    grain = max(4 * PRICED_STEPS * width // state.wire.size, 1)
+    grain = max(4 * _PRICED_STEPS * width // state.wire.size, 1)
     for_slices(lambda rows: _reprice(state, history, rows.start, rows.stop), width, grain)
 
 
@@ -184,12 +184,12 @@ def occupy_steps(state: GridState, steps: Array, sign: int) -> None:
                 if kind != STACKED_VIA or state.capacity.flat[cell] != np.inf:
                     atomic_add(demand, cell, sign * use)
         else:
-            _reprice_run(state, layer, track, begin, end + via_demand)
+            _reprice_run(state, layer, track, as_int(begin), end + via_demand)
 
 
 def occupy(state: GridState, steps: Array, sign: int) -> None:
     """`occupy_steps`, on several threads."""
-    for_slices(lambda part: _occupy(state, steps[part], sign), len(steps), PART_STEPS if sign else PRICED_STEPS)
+    for_slices(lambda part: _occupy(state, steps[part], sign), len(steps), PART_STEPS if sign else _PRICED_STEPS)
 
 
 @jit
@@ -230,12 +230,25 @@ def measure(state: GridState, scoring: Scoring, steps: Array, crowded: Array) ->
     Each part also takes a share of the steps. The parts do not depend on the threads, and so neither does their sum.
     """
     figures = np.zeros((len(state.layers), figure_parts(state.wire.shape), len(FIGURES)))
-    threads = (state.wire.size + len(steps)) // (4 * PART_STEPS)
-    map_parts(lambda part: _measure(state, scoring, steps, crowded, figures, part), figures[..., 0].size, threads)
+    count = figures[..., 0].size
+    threads = min((state.wire.size + len(steps)) // (4 * PART_STEPS) + 1, thread_count())
+
+    def measure_share(first: int) -> None:
+        _measure_parts(state, scoring, steps, crowded, figures, np.arange(first, count, threads))
+
+    map_parts(measure_share, threads)
     return figures
 
 
 @jit
+def _measure_parts(
+    state: GridState, scoring: Scoring, steps: Array, crowded: Array, figures: Array, parts: Array
+) -> None:
+    for part in parts:
+        _measure(state, scoring, steps, crowded, figures, part)
+
+
+@inner
 def _measure(state: GridState, scoring: Scoring, steps: Array, crowded: Array, figures: Array, part: int) -> None:
     shape, parts, demand = state.wire.shape, figures.shape[1], state.demand
     (layer, share), plane = divmod(part, parts), shape[1] * shape[2]

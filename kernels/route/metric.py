@@ -12,7 +12,7 @@ MAX_EXPONENT = 600
 BLOCKED = 0.001
 """Under `CongestionCost`, an edge with no more capacity than this is blocked."""
 # Large enough to amortize the launches, and small enough to keep temporary arrays small.
-_CELLS_AT_ONCE = 1 << 22
+_ITEMS_AT_ONCE = 1 << 22
 
 
 class Extent(NamedTuple):
@@ -60,11 +60,13 @@ class Metric:
     def net_costs(self, segments: Array, net_count: int) -> Array:
         """What each net's wires and vias cost, as `cost_dtype`. The segments are sorted by net."""
         xp = namespace(segments)
-        offsets = xp.searchsorted(xp.ascontiguousarray(segments[:, 0]), xp.arange(net_count + 1, dtype=np.int32))
-        lengths, vias = (
-            xp.diff(xp.concatenate([xp.zeros(1, np.int64), each.cumsum()])[offsets])
-            for each in self.extent_of(segments)
-        )
+        lengths, vias = totals = xp.zeros((2, net_count), np.int64)
+        for rows in (segments[row : row + _ITEMS_AT_ONCE] for row in range(0, len(segments), _ITEMS_AT_ONCE)):
+            nets = xp.ascontiguousarray(rows[:, 0])
+            first, last = int(nets[0]), int(nets[-1])
+            offsets = xp.searchsorted(nets, xp.arange(first, last + 2, dtype=np.int32))
+            for total, each in zip(totals, self.extent_of(rows), strict=True):
+                total[first : last + 1] += xp.diff(xp.concatenate([xp.zeros(1, np.int64), each.cumsum()])[offsets])
         return lengths * self.wire_cost + vias * self.via_cost
 
 
@@ -94,7 +96,7 @@ class CongestionCost(Metric):
     def congestion(self, demand: Array, capacity: Array) -> float:
         """The summed cost of all edges."""
         xp, total = namespace(demand), 0.0
-        weights, together = xp.asarray(self.overflow_weights), max(_CELLS_AT_ONCE // demand[0].size, 1)
+        weights, together = xp.asarray(self.overflow_weights), max(_ITEMS_AT_ONCE // demand[0].size, 1)
         for layers in (slice(first, first + together) for first in range(1, len(demand), together)):
             tracks, room = demand[layers], capacity[layers]
             is_open = room > BLOCKED

@@ -43,7 +43,8 @@ class _Schedule:
     patience: int = 0
     """How many rounds at the maximum weight may pass without improvement before negotiation stops."""
     waste: float = 0
-    """How often negotiation may reroute as much wire as the design has, without real progress."""
+    """How many rounds may reroute the whole design without real progress. A round counts by the square of the share
+    that it reroutes, so a local knot gets many."""
     allowance: float = 2
 
 
@@ -52,8 +53,8 @@ class _Schedule:
 _SCHEDULES = {
     OverflowLimit: (
         _Schedule(1, 16),
-        _Schedule(2, 16, 0.005, 1, 4, 1.15, 12, 2),
-        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 40, 8),
+        _Schedule(2, 16, 0.001, 1, 4, 1.12, 12, 1),
+        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 40, 4),
     ),
     CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 0.005, 2, 8), _Schedule(5, 32, 0.0003, 0.2, 2)),
 }
@@ -154,7 +155,7 @@ def _negotiate(router: Router, schedule: _Schedule, best: _BestSolution) -> None
         router.set_prices(_PENALTY * weight, _LAST_TRACK, _HISTORY * weight)
         reach = min(2**stalled, _extra_margin(router, overflow))  # Widen the windows quickly when stalled.
         rule = Selection(OVERFLOWING, _MARGIN + max(number // 2, reach))
-        wasted += router.reroute(rule, batches, router.crowded) / len(router.steps)
+        wasted += (router.reroute(rule, batches, router.crowded) / len(router.steps)) ** 2
         overflow = best.record(f"negotiation {number}").open_overflow
         if overflow > _PROGRESS * least:  # Paths in one batch compete for the same tracks.
             batches = min(2 * batches, _MAX_BATCHES)

@@ -59,7 +59,7 @@ struct Ends {
             if (exposures[point] == EXPOSED_END) saved += saving(point);
         }
         most = warp_max(most);
-        for (i64 point = begin + threadIdx.x; point < begin + count; point += BLOCK) extras[point] = most - saving(point);
+        for (i64 point = begin + threadIdx.x; point < begin + count; point += blockDim.x) extras[point] = most - saving(point);
         return most - warp_sum(saved);
     }
 };
@@ -67,7 +67,7 @@ struct Ends {
 // The whole block calls this. It sets the job's status to REPLACED if it finds a cheaper path that fits.
 __device__ inline void search_job(const GridState& state, const Grid& grid, const Paths& paths, const Ends& ends,
                                   bool only_overflow, u32 least_wire, Label* slot, i64 slot_words, Job& job,
-                                  BlockState& shared, Label* shared_words) {
+                                  BlockState& shared) {
     __shared__ Span spans[2];
     i64 old_price = 0;
     bool is_wanted = !only_overflow;
@@ -81,7 +81,7 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
         old_price += ends.price(grid, job.points, job.sources) + ends.price(grid, job.points + job.sources, job.targets);
 
     const Box box = {job.window[0], job.window[1], job.window[2], job.window[3]};
-    Window window = place_window(box, grid.layers, 2, slot, slot_words, shared_words);
+    Window window = place_window(box, grid.layers, 2, slot, slot_words);
     const Terminals terminals = {ends.points + job.points, spans, 2, window.via_keys + 2 * i64(window.tiles()),
                                  grid.plain_via ? ends.extras + job.points : nullptr};
     if (threadIdx.x == 0) {
@@ -93,8 +93,11 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
         const i64 step = paths.old_step(job, at);
         return axis_of(step) == VIA ? Cell{0, -TILE, -TILE} : state.cell(cell_of(step));
     });
-    for (int point = threadIdx.x; point < job.sources; point += BLOCK)
+    for (int point = threadIdx.x; point < job.sources; point += blockDim.x)
         window.make_source(terminals.cell(window, point), SEED, terminals.extra(point));
+    // Only a wire earns the saving at an exposed point.
+    for (int point = threadIdx.x; point < job.sources + job.targets && grid.plain_via; point += blockDim.x)
+        if (ends.exposures[job.points + point]) window.set_bit(terminals.cell(window, point), NO_VIAS);
     const Label limit = min(u64(max(old_price, i64(0))), u64(INFINITE));
     if (find_nearest(grid, window, terminals, least_wire, limit, shared) >= limit || threadIdx.x >= WARP) return;
 
@@ -120,7 +123,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
             i64 job_count, const int* points, const u8* exposures, const int* old, int* extras, i64 batch_count,
             u64* taken, Label* scratch, const i64* slots, i64* merged) {
     __shared__ BlockState shared;
-    __shared__ Label shared_words[SHARED_WORDS];
     const GridState state = STATE;
     const Grid grid = {wire, via, held_wire, plain_via, axes, state.layer_count, state.width, state.height};
     const Paths paths = {steps, old, merged};
@@ -133,7 +135,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
         for (int turn = blockIdx.x; turn < size; turn = shared.job) {
             search_job(state, grid, paths, ends, rule.kind == OVERFLOWING,
                        rule.least_wire, scratch + slots[blockIdx.x], slots[blockIdx.x + 1] - slots[blockIdx.x],
-                       jobs[batch + turn * batch_count], shared, shared_words);
+                       jobs[batch + turn * batch_count], shared);
             __syncthreads();
             if (threadIdx.x == 0) shared.job = size > gridDim.x ? gridDim.x + atomicAdd(&taken[batch], u64(1)) : size;
             __syncthreads();
@@ -155,4 +157,24 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
         grid_sync();
     }
     for (i64 job = warp_rank(); job < job_count; job += warp_count()) paths.finish(jobs[job]);
+}
+
+// Copies the distinct steps of `sorted`, but for NO_STEP. `counts` gets their number, then each warp's.
+extern "C" __global__ void distinct_steps(const i64* sorted, i64 count, i64* steps, i64* counts) {
+    const i64 share = (count + warp_count() - 1) / warp_count(), end = min(count, (warp_rank() + 1) * share);
+    const auto copy = [&](i64 used, bool writes) {
+        for (i64 at = warp_rank() * share + lane(); at - lane() < end; at += WARP) {
+            const bool is_new = at < end && sorted[at] != NO_STEP && (at == 0 || sorted[at] != sorted[at - 1]);
+            const u32 lanes = __ballot_sync(ALL_LANES, is_new);
+            if (is_new && writes) steps[used + __popc(lanes & lower_lanes())] = sorted[at];
+            used += __popc(lanes);
+        }
+        return used;
+    };
+    counts[1 + warp_rank()] = copy(0, false);
+    grid_sync();
+    i64 before = 0;
+    for (i64 other = lane(); other < warp_rank(); other += WARP) before += counts[1 + other];
+    const i64 total = copy(warp_sum(before), true);
+    if (warp_rank() == warp_count() - 1) counts[0] = total;
 }

@@ -13,19 +13,38 @@ import numpy as np
 from gpuflow.kernels.maze.cpu import HEAP_FULL, Work, find_path, new_work
 from gpuflow.kernels.maze.jobs import Gap, Grid, X, Y, tiles_in
 from gpuflow.kernels.route.branches_cpu import Plan, plan
-from gpuflow.kernels.route.demand_cpu import PRICED_STEPS, occupy_steps, overflows, price_of, write_steps
+from gpuflow.kernels.route.demand_cpu import occupy_steps, overflows, price_of, write_steps
 from gpuflow.kernels.route.grid_state import EXACT_PRICE, NET_SHIFT, STACKED_VIA, GridState, net_slices
 from gpuflow.kernels.route.selection import EXPOSED_END, OVERFLOWING, Selection
 from gpuflow.kernels.route.steps_cpu import PART_STEPS, merge
 from gpuflow.kernels.runtime.arrays import Array
-from gpuflow.kernels.runtime.atomic import atomic_add
+from gpuflow.kernels.runtime.atomic import atomic_add, wait_for
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
-from gpuflow.kernels.runtime.threads import concatenate, for_slices, map_parts, thread_count
+from gpuflow.kernels.runtime.threads import concatenate, map_parts, thread_count
 
 _WAITING, _KEPT, _REPLACED, _UNDONE = range(4)
-_LAY, _PRICE_LAID, _JUDGE, _PRICE_UNDONE = range(4)
+_SEARCH, _LAY, _PRICE_LAID, _JUDGE, _PRICE_UNDONE, _PHASES = range(6)
+_TAKEN, _DONE = 0, 16  # In different cache lines.
+_ABANDONED = 1 << 62
+_SETTLED_AT_ONCE = 8
 # Searching windows of fewer tiles than this, over all layers, is not worth another thread.
-_TILES_PER_THREAD = 256
+_TILES_PER_THREAD = 2048
+
+
+class _Queue(NamedTuple):
+    """The tasks of a round, which threads take in order. A task waits until those of all earlier phases are done.
+
+    So a thread waits only for tasks that others are running, never for a thread that has not started.
+    """
+
+    order: Array
+    """The jobs, by batch."""
+    firsts: Array
+    """Where each batch begins."""
+    phases: Array
+    """The first task of each phase of each batch."""
+    counters: Array
+    only_overflow: bool
 
 
 class _Jobs(NamedTuple):
@@ -63,11 +82,18 @@ def reroute(
         return steps, 0
     jobs = _jobs_of(planned, steps)
     tiles, order = tiles_in(planned.windows), np.argsort(planned.keys)
-    works = [new_work(len(grid.axes), tiles.max(), tiles.max(), 2) for _ in range(thread_count())]
-    for first in range(min(batch_count, count)):
-        batch = np.ascontiguousarray(order[first::batch_count])
-        threads = min(int(tiles[batch].sum()) * len(grid.axes) // _TILES_PER_THREAD, len(batch))
-        _run_batch(state, grid, jobs, batch, rule.kind == OVERFLOWING, works[: max(threads, 1)])
+    batches = [order[first::batch_count] for first in range(min(batch_count, count))]
+    threads = min(int(tiles.sum()) * len(grid.axes) // _TILES_PER_THREAD + 1, len(batches[0]), thread_count())
+    queue = _queue_of(batches, rule.kind == OVERFLOWING)
+
+    def take_part(_: int) -> None:
+        try:
+            _run_round(state, grid, jobs, queue, new_work(len(grid.axes), tiles.max(), tiles.max(), 2))
+        except BaseException:
+            queue.counters[_DONE] = _ABANDONED
+            raise
+
+    map_parts(take_part, threads)
     removed = np.zeros(len(steps), np.bool_)
     added = _collect(jobs, planned.old, removed)
     return merge(steps, removed, added), len(planned.old)
@@ -81,16 +107,46 @@ def _jobs_of(planned: Plan, steps: Array) -> _Jobs:
     return _Jobs(planned, offsets, *steps_of, *np.zeros((3, count), np.int64), np.empty(len(planned.points), np.int32))
 
 
-def _run_batch(state: GridState, grid: Grid, jobs: _Jobs, batch: Array, only_overflow: bool, works: list[Work]) -> None:
-    taken = np.zeros(1, np.int64)
-    map_parts(lambda at: _search(state, grid, jobs, batch, taken, only_overflow, works[at]), len(works))
-    batch = batch[jobs.statuses[batch] == _REPLACED]
-    grain = PRICED_STEPS * len(batch) // (2 * int(jobs.new_lengths[batch].sum()) + 1) + 1
-    if len(batch) < 2 * grain:
-        _settle(state, jobs, batch, _LAY, _PRICE_UNDONE)
-        return
-    for phase in range(_PRICE_UNDONE + 1):
-        for_slices(lambda part, phase=phase: _settle(state, jobs, batch[part], phase, phase), len(batch), grain)  # type: ignore[misc]
+def _queue_of(batches: list[Array], only_overflow: bool) -> _Queue:
+    sizes = np.array([len(batch) for batch in batches])
+    tasks = np.column_stack([sizes, *[-(-sizes // _SETTLED_AT_ONCE)] * (_PHASES - 1)])
+    firsts, phases = (np.concatenate([[0], each.cumsum()]) for each in (sizes, tasks))
+    return _Queue(np.concatenate(batches), firsts, phases, np.zeros(2 * _DONE, np.int64), only_overflow)
+
+
+@jit
+def _run_round(state: GridState, grid: Grid, jobs: _Jobs, queue: _Queue, work: Work) -> None:
+    segments = np.empty((1024, 7), np.int32)
+    task = _run_tasks(state, grid, jobs, queue, work, segments, atomic_add(queue.counters, _TAKEN, 1))
+    while task >= 0:
+        work = Work(work.labels, work.tile_slots, np.empty((4 * len(work.heap), 2), np.int64), work.boxes, work.joined)
+        segments = np.empty((4 * len(segments), 7), np.int32)
+        task = _run_tasks(state, grid, jobs, queue, work, segments, task)
+
+
+@inner
+def _run_tasks(state: GridState, grid: Grid, jobs: _Jobs, queue: _Queue, work: Work, segments: Array, task: int) -> int:
+    """Run `task`, and take more until none is left. Returns -1, or a task that needs a larger heap or `segments`."""
+    order, firsts, phases, counters, only_overflow = queue
+    current = 0
+    while task < phases[-1]:
+        while task >= phases[current + 1]:
+            current += 1
+        if wait_for(counters, as_int(_DONE), phases[current]) >= _ABANDONED:
+            break
+        (batch, phase), turn = divmod(current, _PHASES), task - phases[current]
+        members = order[firsts[batch] : firsts[batch + 1]]
+        if phase == _SEARCH:
+            jobs.statuses[members[turn]] = _search_job(state, grid, jobs, members[turn], only_overflow, work, segments)
+            if jobs.statuses[members[turn]] == _WAITING:
+                return task
+        else:
+            for at in range(turn, len(members), phases[current + 1] - phases[current]):
+                if jobs.statuses[members[at]] == (_UNDONE if phase == _PRICE_UNDONE else _REPLACED):
+                    _settle(state, jobs, members[at], phase)
+        atomic_add(counters, _DONE, 1)
+        task = atomic_add(counters, _TAKEN, 1)
+    return -1
 
 
 @inner
@@ -99,24 +155,6 @@ def _total_price(state: GridState, steps: Array) -> int:
     for at in range(len(steps)):
         total += price_of(state, steps[at])
     return total
-
-
-@jit
-def _search(
-    state: GridState, grid: Grid, jobs: _Jobs, batch: Array, taken: Array, only_overflow: bool, work: Work
-) -> None:
-    """Take jobs from the batch until none is left, and look for a cheaper path for each."""
-    segments = np.empty((1024, 7), np.int32)
-    turn = atomic_add(taken, 0, 1)
-    while turn < len(batch):
-        jobs.statuses[batch[turn]] = _search_job(state, grid, jobs, batch[turn], only_overflow, work, segments)
-        if jobs.statuses[batch[turn]] == _WAITING:
-            work = Work(
-                work.labels, work.tile_slots, np.empty((4 * len(work.heap), 2), np.int64), work.boxes, work.joined
-            )
-            segments = np.empty((4 * len(segments), 7), np.int32)
-        else:
-            turn = atomic_add(taken, 0, 1)
 
 
 @inner
@@ -130,15 +168,13 @@ def _search_job(
         is_wanted |= overflows(state, old[at])
     if not is_wanted:
         return _KEPT
-    own, held = (
-        slice(jobs.offsets[0, job], jobs.offsets[0, job + 1]),
-        slice(jobs.offsets[1, job], jobs.offsets[1, job + 1]),
-    )
+    own = slice(jobs.offsets[0, job], jobs.offsets[0, job + 1])
     points, exposures, extras = jobs.plan.points[own], jobs.plan.exposures[own], jobs.extras[own]
     sources, limit = as_int(jobs.plan.counts[job, 0]), _total_price(state, old)
     for piece in (slice(0, sources), slice(sources, len(points))):
         limit += _price_ends(grid, points[piece], exposures[piece], extras[piece])
-    gap = Gap(jobs.plan.windows[job], points, sources, extras, jobs.plan.held[held])
+    held = jobs.plan.held[jobs.offsets[1, job] : jobs.offsets[1, job + 1]]
+    gap = Gap(jobs.plan.windows[job], points, sources, extras, held)
     used, extra = find_path(grid, gap, limit, work, segments)
     if used < 0:
         return _WAITING if used == HEAP_FULL else _KEPT
@@ -167,25 +203,18 @@ def _price_ends(grid: Grid, points: Array, exposures: Array, extras: Array) -> i
     return most - saved
 
 
-@jit
-def _settle(state: GridState, jobs: _Jobs, batch: Array, first_phase: int, last_phase: int) -> None:
-    """All threads must finish a phase before any begins the next. `_JUDGE` reads prices, and changes only demand."""
-    _settle_each(state, jobs, batch, first_phase, last_phase)
-
-
 @inner
-def _settle_each(state: GridState, jobs: _Jobs, batch: Array, first_phase: int, last_phase: int) -> None:
-    for phase in range(first_phase, last_phase + 1):
-        for at in range(len(batch)):
-            job = batch[at]
-            old = jobs.old[jobs.offsets[1, job] : jobs.offsets[1, job + 1]]
-            new = jobs.new[jobs.offsets[2, job] : jobs.offsets[2, job] + jobs.new_lengths[job]]
-            if phase == _JUDGE and _total_price(state, new) >= jobs.limits[job]:
-                jobs.statuses[job] = _UNDONE
-            if phase < _JUDGE or jobs.statuses[job] == _UNDONE:
-                sign = (phase == _LAY) - as_int(phase == _JUDGE)
-                occupy_steps(state, old, -sign)
-                occupy_steps(state, new, sign)
+def _settle(state: GridState, jobs: _Jobs, job: int, phase: int) -> None:
+    """One of the phases after the search. `_JUDGE` reads only prices, and changes only demand."""
+    old = jobs.old[jobs.offsets[1, job] : jobs.offsets[1, job + 1]]
+    new = jobs.new[jobs.offsets[2, job] : jobs.offsets[2, job] + jobs.new_lengths[job]]
+    if phase == _JUDGE:
+        if _total_price(state, new) < jobs.limits[job]:
+            return
+        jobs.statuses[job] = _UNDONE
+    sign = as_int(phase == _LAY) - as_int(phase == _JUDGE)
+    occupy_steps(state, old, -sign)
+    occupy_steps(state, new, sign)
 
 
 @jit

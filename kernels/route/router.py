@@ -108,7 +108,7 @@ class Router:
             laid[index] = self.kernels.route_patterns(self.state, trees, *queue, int(allowance * UNIT))
             self.kernels.occupy_segments(self.state, laid[index], subnets.nets, 1)
         del trees
-        steps = xp.concatenate([self.kernels.expand(laid.pop(), subnets.nets, self.shape, False) for _ in queues])
+        steps = self._joined([self.kernels.expand(laid.pop(), subnets.nets, self.shape, False) for _ in queues])
         steps.sort()
         self.set_routes(self._joined([distinct(steps[part]) for part in net_slices(steps, _STEPS_AT_ONCE)]))
 
@@ -157,7 +157,12 @@ class Router:
             self.set_routes(self._joined(pruned))
 
     def _joined(self, parts: Sequence[Array]) -> Array:
-        return parts[0] if len(parts) == 1 else self.xp.concatenate(parts)
+        if len(parts) == 1:
+            return parts[0]
+        # The size is rounded up, so that CuPy's pool can use the same blocks again in the next rounds.
+        count = sum(map(len, parts))
+        grain = 1 << max(count.bit_length() - 4, 0)
+        return self.xp.concatenate(parts, out=self.xp.empty(count + -count % grain, np.int64)[:count])
 
 
 def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
@@ -176,14 +181,15 @@ def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
     closed = closed_edges(problem.capacity, problem.directions, metric)
     units, axes = metric.demand_scale, usable_axes(closed, problem.directions)
     layers = np.column_stack([axes, via_prices, units * np.array(metric.layer_widths), metric.layer_spacings])
-    via = xp.empty(shape, np.int32)
+    # One block, which is large enough for the results once it is free.
+    wire, held_wire, via, capacity = xp.zeros((4, *shape), np.int32)
     via[...] = xp.asarray(via_prices)[:, None, None]
     state = GridState(
-        wire=xp.zeros(shape, np.int32),
-        held_wire=xp.zeros(shape, np.int32),
+        wire=wire,
+        held_wire=held_wire,
         via=via,
         demand=xp.zeros(shape, np.int32) if problem.taken is None else problem.taken.copy(),
-        capacity=xp.empty(shape, np.float32),
+        capacity=capacity.view(np.float32),
         history=xp.zeros((1, 1, 1) if weights else shape, np.float32),
         layers=xp.asarray(np.ascontiguousarray(layers, np.int32)),
         weights=xp.asarray(np.array(weights or [0] * shape[0]) * scale, np.float32),

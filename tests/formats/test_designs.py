@@ -195,6 +195,7 @@ def test_a_text_scans_the_same_in_parts(monkeypatch, part_bytes):
     text = b"a 1\r\n\n 2.5 -3\r4\n\n\n(5, 6)\n" * 9 + b"7"
     whole = scanning.scan(text, b"(,)")
     monkeypatch.setattr(scanning, "_PART_BYTES", part_bytes)
+    monkeypatch.setattr(scanning, "thread_count", lambda: 2)
     np.testing.assert_equal(tuple(scanning.scan(text, b"(,)")), tuple(whole))
     assert (whole.numbers[-1], whole.values[-1]) == (64, 7)
 

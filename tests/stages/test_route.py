@@ -48,7 +48,7 @@ def test_negotiation_removes_the_overflow_that_patterns_leave(device, kind):
     routes = routed(design, progress=rounds.append)
     assert (routes.device, routes.total_overflow, routes.worst_edges().num_rows) == (device, 0, 0)
     assert (routes.demand <= routes.capacity).all()
-    assert [rounds[0].name, rounds[1].name, rounds[-1].name] == ["patterns", "negotiation 1", "recovery 1"]
+    assert [rounds[0].name, rounds[1].name, rounds[-1].name[:8]] == ["patterns", "negotiation 1", "recovery"]
     assert routes.score <= min(each.score for each in rounds if each.total_overflow == 0)
     assert routes.score == routes.wirelength + routes.vias * (kind != "ibm")
 

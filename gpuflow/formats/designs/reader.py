@@ -1,7 +1,7 @@
 """Reading global routing cases: ISPD 2007/2008, the ISPD98 "ibm" text, and ISPD 2024."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from gpuflow.errors import InputError
 from gpuflow.formats.designs import net_file
 from gpuflow.formats.designs.lines import DesignText, distinct_names
 from gpuflow.formats.files import PathLike, suffix_of
-from gpuflow.formats.text.scanning import follow_counts
+from gpuflow.formats.text.blocks import shown
+from gpuflow.formats.text.scanning import follow_counts, gather_pins
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.threads import map_parts, thread_count
 
@@ -25,7 +26,8 @@ _CELLS_PER_THREAD = 1 << 18
 
 def read(paths: Sequence[PathLike], device: Device) -> Design:
     if len(paths) == 1 and suffix_of(paths[0]) not in (".cap", ".net"):
-        return _read_2008(DesignText.read(paths[0]), device)
+        with ThreadPoolExecutor(1, "gpuflow-design") as pool:
+            return _read_2008(DesignText.read(paths[0]), pool, device)
     if len(paths) != 2:
         raise InputError(f"a design is one .gr or ibm file, or a .cap and a .net file, but got {list(map(str, paths))}")
     swapped = suffix_of(paths[0]) == ".net" or suffix_of(paths[1]) == ".cap"
@@ -39,7 +41,7 @@ def read(paths: Sequence[PathLike], device: Device) -> Design:
     return Design(capacity, directions, nets, format="ispd2024", names=naming.result(), device=device, **rules)
 
 
-def _read_2008(text: DesignText, device: Device) -> Design:
+def _read_2008(text: DesignText, pool: Executor, device: Device) -> Design:
     text.scan()
     planar = len(text.line(0).split()) == 3
     width, height, layers = (*text.header(0, "grid", 2 if planar else 3, low=1).tolist(), 1)[:3]
@@ -53,11 +55,16 @@ def _read_2008(text: DesignText, device: Device) -> Design:
         frame, line = text.header(6, "", 4, low=-(2**31)), 7
         if frame[2:].min() < 1:
             raise text.unexpected(6, "an origin and a tile of at least 1 by 1")
-    net_ids, net_widths, pin_lines, end = _find_nets(text, line, planar)
-    points = text.integers(pin_lines, 2 if planar else 3, "a pin as 'x y'" if planar else "a pin as 'x y layer'")
-    levels = np.zeros(len(points), np.int64) if planar else points[:, 2] - 1
-    pins = np.column_stack([levels, *((points[:, axis] - frame[axis]) // frame[2 + axis] for axis in range(2))])
-    text.check_inside(pins, (layers, width, height), pin_lines, "pin")
+    net_ids, net_widths = _find_nets(text, line, planar)
+    offsets, end = text.heads - text.heads[0] - np.arange(len(text.heads)), int(text.heads[-1])
+    naming = pool.submit(lambda: distinct_names([text], [text.net_names()]))
+    pins, grid = (
+        np.empty((offsets[-1], 3), np.int32),
+        np.array([(1, *frame[:2]), (1, *frame[2:]), (layers, width, height)]),
+    )
+    if (wrong := gather_pins(text.lines, text.heads, *grid, pins)) >= 0:
+        text.integers(np.array([wrong]), 3 - planar, "a pin as 'x y'" if planar else "a pin as 'x y layer'")
+        raise text.fault(wrong, f"the pin {shown(text.line(wrong))} is outside the grid")
     edges, changed = _read_adjustments(text, end, (layers, width, height))
 
     # A metal layer becomes one grid layer for each direction in which it has tracks.
@@ -73,31 +80,28 @@ def _read_2008(text: DesignText, device: Device) -> Design:
             mine = (edges[:, 0] == level) & (edges[:, 1] == axis)
             capacity[layer, edges[mine, 2], edges[mine, 3]] = changed[mine]
     held_levels = np.array([level for level, _ in held])
-    pins[:, 0] = np.searchsorted(held_levels, pins[:, 0])
-    nets = Nets(text.heads - text.heads[0] - np.arange(len(text.heads)), pins.astype(np.int32), device="cpu")
+    pins[:, 0] = np.searchsorted(held_levels, np.arange(layers)).astype(np.int32)[pins[:, 0]]
+    nets = Nets(offsets, pins, device="cpu")
     options: dict[str, Any] = {"format": "ibm"}
     if not planar:
         options = {"layer_widths": widths[held_levels], "layer_spacings": spacings[held_levels], "levels": held_levels}
         options |= {"origin": frame[:2], "tile": frame[2:], "net_widths": net_widths}
     directions = "".join("xy-"[axis] for _, axis in held)
-    names = distinct_names([text], [text.net_names()])
-    return Design(capacity, directions, nets, names=names, net_ids=net_ids, device=device, **options)
+    return Design(capacity, directions, nets, names=naming.result(), net_ids=net_ids, device=device, **options)
 
 
-def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array, Array, int]:
-    """The nets' ids and widths, the lines of their pins, and the line after them."""
+def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array]:
+    """Set `text.heads`, and return the nets' ids and widths."""
     promised = int(text.header(line, "num net", 1)[0])
     heads = follow_counts(text.lines, line + 1, promised)
     form = "a net as 'name id pins'" if planar else "a net as 'name id pins width'"
     text.heads = heads
-    is_pin = np.ones(heads[-1] - heads[0], np.bool_)
-    is_pin[heads[:-1] - heads[0]] = False
-    pin_lines = heads[0] + np.flatnonzero(is_pin)
     # A wrong pin count misaligns all later nets, so report the first line that has the wrong number of words.
-    lines = np.arange(heads[0], heads[-1])
-    if (wrong := text.word_counts(lines) != 4 - planar - is_pin).any():
-        first = first_true(wrong)
-        raise text.unexpected(lines[first], f"one of its pins, in {3 - planar} numbers" if is_pin[first] else form)
+    counts = np.diff(text.lines.offsets[heads[0] : heads[-1] + 1])
+    counts[heads[:-1] - heads[0]] -= 1
+    if (wrong := counts != 3 - planar).any():
+        first = heads[0] + first_true(wrong)
+        raise text.unexpected(first, form if first in heads else f"one of its pins, in {3 - planar} numbers")
     if len(heads) <= promised:
         last = int(heads[-1])
         if last == text.count:
@@ -106,7 +110,7 @@ def _find_nets(text: DesignText, line: int, planar: bool) -> tuple[Array, Array,
     numbers = text.integers(heads[:-1], 2 if planar else 3, form, skip=1)
     widths = np.ones(promised, np.int64) if planar else numbers[:, 2]
     text.require((widths >= 0) & (widths <= MAX_WIDTH), heads, f"a width from 0 to {MAX_WIDTH:,}")
-    return numbers[:, 0], widths, pin_lines, int(heads[-1])
+    return numbers[:, 0], widths
 
 
 def _read_adjustments(text: DesignText, line: int, shape: tuple[int, int, int]) -> tuple[Array, Array]:

@@ -6,10 +6,10 @@ import numpy as np
 
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array
 from gpuflow.kernels.runtime.jit import inner, jit
-from gpuflow.kernels.runtime.threads import map_parts
+from gpuflow.kernels.runtime.threads import map_parts, thread_count
 
 _LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\n\r +-.0"
-_PART_BYTES = 1 << 20
+_PART_BYTES = 3 << 18
 
 
 class Lines(NamedTuple):
@@ -30,7 +30,7 @@ def scan(text: bytes, punctuation: bytes = b"") -> Lines:
     separates = np.zeros(256, np.bool_)
     separates[: _SPACE + 1] = separates[list(punctuation)] = True
     cuts = [0]
-    while cut := text.find(b"\n", cuts[-1] + _PART_BYTES) + 1:
+    while thread_count() > 1 and (cut := text.find(b"\n", cuts[-1] + _PART_BYTES) + 1):
         cuts.append(cut)
     cuts.append(len(text))
     parts = map_parts(lambda at: _scan_part(memoryview(text)[cuts[at] : cuts[at + 1]], separates), len(cuts) - 1)
@@ -150,6 +150,26 @@ def gather_integers(scanned: Lines, lines: Array, skip: int, rows: Array) -> int
             rows[row, column] = values[word]
             word += 1
     return len(lines)
+
+
+@jit
+def gather_pins(scanned: Lines, heads: Array, origin: Array, tile: Array, shape: Array, pins: Array) -> int:
+    """Fill `pins` with rows of `layer, x, y` in cells, from the lines `x y` or `x y layer` between the `heads`.
+
+    The other three arrays have that order too. Returns -1, or the first line that is not integers within the grid.
+    """
+    values, offsets, row = scanned.values, scanned.offsets, 0
+    for net in range(len(heads) - 1):
+        for line in range(heads[net] + 1, heads[net + 1]):
+            for word in range(3):
+                axis = (word + 1) % 3
+                value = values[offsets[line] + word] if offsets[line] + word < offsets[line + 1] else origin[axis]
+                cell = np.floor((value - origin[axis]) / tile[axis])
+                if not (abs(value) <= INT32_MAX and value == np.floor(value) and 0 <= cell < shape[axis]):
+                    return line
+                pins[row, axis] = cell
+            row += 1
+    return -1
 
 
 @jit
