@@ -57,7 +57,7 @@ def with_macros(design: gf.Design, seed: int) -> gf.Design:
     ports = []
     for _ in range(_MACROS):
         size = np.maximum(sides // rng.integers(12, 20, 2), 2)
-        corners = rng.integers(0, sides - size, (8, 2))
+        corners = rng.integers(2, sides - size - 2, (8, 2))
         covered = [((pins[:, 1:] >= corner) & (pins[:, 1:] < corner + size)).all(axis=1) for corner in corners]
         sparsest = np.argmin([each.sum() for each in covered])
         (x, y), (width, height) = corners[sparsest], size

@@ -184,15 +184,19 @@ def _minimize_overflow(router: Router, best: _BestSolution) -> None:
 
 def _recover(router: Router, schedule: _Schedule, best: _BestSolution) -> None:
     """Reroute the branches that might get cheaper, in windows that widen from round to round, while that pays."""
+    last_gain = schedule.tolerance / 4
     for number in itertools.count(1):
-        before = best.figures
+        before = best.figures.score
         router.set_prices(_MAX_WEIGHT, 0)
         max_margin = min(_MARGIN << number, max(*router.shape, _MARGIN))
         rule = Selection(EXCESS, _MARGIN, max_margin, schedule.min_gain, schedule.widening_gain)
         router.reroute(rule, schedule.batches)
         best.record(f"recovery {number}")
-        if best.figures.score >= (1 - schedule.tolerance) * before.score:
+        # A round takes only some of the branches that meet, so a small gain means little until the gains are falling.
+        gain = 1 - best.figures.score / before if before else 0
+        if gain <= min(schedule.tolerance, max(last_gain, 0)):
             return
+        last_gain = gain
 
 
 def _extra_margin(router: Router, overflow: float) -> int:

@@ -79,9 +79,9 @@ def test_routes_are_the_same_on_any_number_of_threads(monkeypatch, kind):
 @pytest.mark.large
 @pytest.mark.parametrize("kind", ["ibm", "ispd2024"])
 def test_a_design_is_routed_as_well_in_slices(device, monkeypatch, kind):
-    whole = gf.route(crowded_design(kind))
+    whole = gf.route(crowded_design(kind), effort=2)
     monkeypatch.setattr("gpuflow.kernels.route.router._STEPS_AT_ONCE", 300)
-    sliced = routed(crowded_design(kind))
+    sliced = routed(crowded_design(kind), effort=2)
     assert sliced.score == pytest.approx(whole.score, rel=0.02)
     assert sliced.total_overflow == 0 or kind == "ispd2024"
 
