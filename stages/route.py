@@ -106,7 +106,7 @@ def route(
 
     Complexity: a pass of patterns is linear in the grid, and in the trees' length times the layers, after Steiner trees
     that are quadratic in up to 128 pins. Each later round sorts the routes' steps, and runs one maze search, within a
-    window, for each branch that it reroutes. There are at most 120 rounds of negotiation, or 300 at effort 2.
+    window, for each branch that it reroutes. Rounds go on until they stop gaining.
 
     >>> import numpy as np
     >>> import gpuflow as gf

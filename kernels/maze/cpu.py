@@ -231,7 +231,8 @@ def _label_of(work: Work, window: _Window, points: Array, point: int) -> int:
     """The index of a point's label, or -1 outside the window or its corridors."""
     layer, x, y = as_int(points[point, LAYER]), points[point, X] - window.x0, points[point, Y] - window.y0
     inside = 0 <= x < window.width and 0 <= y < window.height
-    return _locate(work.labels, work.tile_slots, window, layer, x, y) if inside else -1
+    here: int = _locate(work.labels, work.tile_slots, window, layer, x, y) if inside else -1
+    return here
 
 
 @inner

@@ -103,8 +103,9 @@ def _jobs_of(planned: Plan, steps: Array) -> _Jobs:
     count, offsets = len(planned.keys), np.zeros((3, len(planned.keys) + 1), np.int64)
     counts = planned.counts.T
     np.cumsum([counts[0] + counts[1], counts[2], counts[3]], axis=1, out=offsets[:, 1:])
-    steps_of = steps[planned.old], np.empty(offsets[2, -1], np.int64)
-    return _Jobs(planned, offsets, *steps_of, *np.zeros((3, count), np.int64), np.empty(len(planned.points), np.int32))
+    lengths, limits, statuses = np.zeros((3, count), np.int64)
+    new, extras = np.empty(offsets[2, -1], np.int64), np.empty(len(planned.points), np.int32)
+    return _Jobs(planned, offsets, steps[planned.old], new, lengths, limits, statuses, extras)
 
 
 def _queue_of(batches: list[Array], only_overflow: bool) -> _Queue:

@@ -32,8 +32,8 @@ _SLOW_MODULES = ("numba.np.arraymath", "numba.cpython.charseq", "numba.cpython.u
 def jit(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` at first use, cached on disk, to run without the GIL.
 
-    Kernels are serial: dask supplies the threads, and numba's fallback threading layer aborts the process when two
-    threads enter a parallel region at once.
+    Kernels have no parallel regions, because numba's fallback threading layer aborts the process when two threads
+    enter one at once. `threads.py` runs a kernel on several cores.
     """
     kernel: Any = numba.njit(nogil=True, no_cfunc_wrapper=True)(function)
     with contextlib.suppress(RuntimeError):  # numba found no writable folder, so each process compiles for itself.

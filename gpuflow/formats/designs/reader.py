@@ -58,11 +58,9 @@ def _read_2008(text: DesignText, pool: Executor, device: Device) -> Design:
     net_ids, net_widths = _find_nets(text, line, planar)
     offsets, end = text.heads - text.heads[0] - np.arange(len(text.heads)), int(text.heads[-1])
     naming = pool.submit(lambda: distinct_names([text], [text.net_names()]))
-    pins, grid = (
-        np.empty((offsets[-1], 3), np.int32),
-        np.array([(1, *frame[:2]), (1, *frame[2:]), (layers, width, height)]),
-    )
-    if (wrong := gather_pins(text.lines, text.heads, *grid, pins)) >= 0:
+    origin, tile, shape = np.array([(1, *frame[:2]), (1, *frame[2:]), (layers, width, height)])
+    pins = np.empty((offsets[-1], 3), np.int32)
+    if (wrong := gather_pins(text.lines, text.heads, origin, tile, shape, pins)) >= 0:
         text.integers(np.array([wrong]), 3 - planar, "a pin as 'x y'" if planar else "a pin as 'x y layer'")
         raise text.fault(wrong, f"the pin {shown(text.line(wrong))} is outside the grid")
     edges, changed = _read_adjustments(text, end, (layers, width, height))
