@@ -10,7 +10,7 @@ from gpuflow.cli.demo import demo
 from gpuflow.cli.doctor import doctor
 from gpuflow.cli.graphs import color, convert, info, match
 from gpuflow.cli.options import expand_option_groups
-from gpuflow.cli.output import report_error
+from gpuflow.cli.output import report_error, show_warnings_of
 from gpuflow.cli.reorder import reorder
 from gpuflow.cli.route import route
 from gpuflow.cli.run import run
@@ -36,9 +36,10 @@ def _app_for(arguments: list[str]) -> typer.Typer:
 
 def main() -> None:
     given = sys.argv[1:]
-    warnings.formatwarning = lambda message, *_, **__: f"gpuflow: warning: {message}\n"
     try:
-        status = _app_for(given)(None if given else ["--help"], prog_name="gpuflow", standalone_mode=False)
+        with warnings.catch_warnings():
+            show_warnings_of([])
+            status = _app_for(given)(None if given else ["--help"], prog_name="gpuflow", standalone_mode=False)
     except _UsageError as error:
         report_error(f"{error.format_message()} (see --help)")
         status = error.exit_code

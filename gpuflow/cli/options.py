@@ -10,9 +10,12 @@ from typing import Annotated, Any
 
 import typer
 
+from gpuflow.cli.inputs import expand_globs
 from gpuflow.paths import is_url
 
-Files = Annotated[list[str], typer.Argument(help="Paths or URLs.", show_default=False)]
+Files = Annotated[
+    list[str], typer.Argument(help="Paths, URLs or quoted globs.", show_default=False, callback=expand_globs)
+]
 DeviceOption = Annotated[str | None, typer.Option(help="auto, cpu or cuda. The default is GPUFLOW_DEVICE, else auto.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print a JSON object for each row.")]
 OutOption = Annotated[

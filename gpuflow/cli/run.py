@@ -1,13 +1,18 @@
+import ast
+import inspect
+import json
 import os
 import runpy
 import sys
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
 from gpuflow import pipelines
-from gpuflow.cli.options import Files, OutOption, RunOptions
+from gpuflow.cli.options import Files, OutOption, RunOptions, as_target
 from gpuflow.cli.running import run_files
+from gpuflow.engine.trace.signature import classes_of, hints_of
 from gpuflow.engine.trace.stage import Runnable
 from gpuflow.errors import InputError
 from gpuflow.formats.designs.kinds import is_lefdef, split_lefdef
@@ -17,6 +22,10 @@ def run(
     name: Annotated[str, typer.Argument(help=f"{', '.join(pipelines.__all__)}, or your own as file.py:name.")],
     files: Files,
     *,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="An option of the pipeline. May be repeated."),
+    ] = None,
     out: OutOption = None,
     running: RunOptions,
 ) -> None:
@@ -25,7 +34,29 @@ def run(
     if name == "route_design" and is_lefdef(files):
         defs, lefs = split_lefdef(files)
         items = [(path, *lefs) for path in defs]
-    run_files(_load(name), items, running, out=out)
+    runnable = _load(name)
+    run_files(runnable, items, running, out=out, **dict(_option(runnable, setting) for setting in settings or ()))
+
+
+def _option(runnable: Runnable[..., Any], setting: str) -> tuple[str, Any]:
+    """The value is read as JSON or a Python literal, unless it is neither or the parameter takes only text."""
+    name, equals, text = setting.partition("=")
+    name = name.strip().replace("-", "_")
+    if not equals or not name.isidentifier():
+        raise typer.BadParameter(f"--set takes NAME=VALUE, not {setting!r}")
+    if name in ("out", "device"):
+        raise typer.BadParameter(f"use --{name}, not --set {name}")
+    parameter = inspect.signature(runnable).parameters.get(name)
+    default = None if parameter is None or parameter.default is parameter.empty else parameter.default
+    kinds = classes_of(hints_of(runnable).get(name, str if isinstance(default, str) else Any))
+    if all(issubclass(kind, str | os.PathLike | None) for kind in kinds):
+        if text == "None" and type(None) in kinds:
+            return name, None
+        return name, text if str in kinds else as_target(text)
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return name, parse(text)
+    return name, text
 
 
 def _load(name: str) -> Runnable[..., Any]:

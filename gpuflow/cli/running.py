@@ -4,7 +4,6 @@ import inspect
 import logging
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,44 +12,59 @@ from typing import Any
 import typer
 
 from gpuflow.cli.gpu_start import start_gpu
+from gpuflow.cli.inputs import output_folders
 from gpuflow.cli.options import RunOptions, as_target
-from gpuflow.cli.output import print_table, report_failure
+from gpuflow.cli.output import failures_table, print_table, report_failure, show_warnings_of
 from gpuflow.data.checks import check_choice
 from gpuflow.data.device import resolve_device
 from gpuflow.engine.batch.results import Results
 from gpuflow.engine.batch.single import run_single
 from gpuflow.engine.cluster import cluster
-from gpuflow.engine.trace.stage import Runnable
-from gpuflow.errors import GpuflowError, InputError
-from gpuflow.pipelines.file_names import check_outputs, plain_name
+from gpuflow.engine.trace.stage import Runnable, pipeline
+from gpuflow.errors import GpuflowError
+from gpuflow.paths import locate
+from gpuflow.pipelines.file_names import check_outputs
 from gpuflow.stages.report import write_parquet
 
 
 def run_files(
-    runnable: Runnable[..., Any], items: Sequence[Any], running: RunOptions, *, out: str | None = None, **options: Any
+    runnable: Runnable[..., Any],
+    items: Sequence[Any],
+    running: RunOptions,
+    /,
+    *,
+    out: str | None = None,
+    **options: Any,
 ) -> Results[Any]:
-    """Print the row that `runnable` returns for each item. `out` gets the rows, and the runnable's own files.
+    """Print the row that `runnable` returns for each item. `out` gets the rows, the failures, and its own files.
 
     A failed item prints one line and makes the exit status 1. The other items still run.
     """
     parameters = inspect.signature(runnable).parameters
-    summary = os.path.join(out, "summary.parquet") if out else None
+    summary, failed = (os.path.join(out, name) if out else None for name in ("summary.parquet", "failures.parquet"))
     files = [item[0] if isinstance(item, tuple) else item for item in items]
-    if summary:
-        check_outputs([summary], files)
+    items = [str(item) if isinstance(item, str) else item for item in items]  # No longer a `Match`.
+    if out:
+        check_outputs([summary, failed], files)
+    own_outs = []
     if out and "out" in parameters:
-        _refuse_equal_names(files, out)
-        options["out"] = as_target(out)
+        if any(folders := output_folders(files, out)):
+            own_outs = [as_target(os.path.join(out, folder)) for folder in folders]
+        else:
+            options["out"] = as_target(out)
     if "device" in parameters:
         options["device"] = running.device
     elif running.device:  # A pipeline without that option gets it as the default of its readers.
         os.environ["GPUFLOW_DEVICE"] = running.device
     if running.scheduler not in (None, "threads", "cluster"):  # Those workers were started in another folder.
         items = [tuple(map(_absolute, item)) if isinstance(item, tuple) else _absolute(item) for item in items]
+        own_outs = [each.absolute() if isinstance(each, Path) else each for each in own_outs]
         options = {name: value.absolute() if isinstance(value, Path) else value for name, value in options.items()}
-    results = _compute(runnable, items, running, options)
+    results = _compute(runnable, items, own_outs, running, options)
     for failure in results.failures:
         report_failure(items[failure.item], failure)
+    if failed:
+        _record_failures(failed, files, results)
     if len(results.failures) < len(results):
         table = results.to_arrow()
         print_table(table, as_json=running.as_json)
@@ -61,32 +75,56 @@ def run_files(
     return results
 
 
-def _compute(runnable: Runnable[..., Any], items: Sequence[Any], running: RunOptions, options: Any) -> Results[Any]:
+def _compute(
+    runnable: Runnable[..., Any], items: Sequence[Any], own_outs: list[Any], running: RunOptions, options: Any
+) -> Results[Any]:
     # A pipeline's own file may have made a dask client, or dask's settings may name one.
     may_be_remote = running.scheduler or "distributed" in sys.modules or "DASK_SCHEDULER_ADDRESS" in os.environ
     if not may_be_remote and (running.device or os.environ.get("GPUFLOW_DEVICE")) != "cpu":
         start_gpu(items, runs_users_code=not runnable.__module__.startswith("gpuflow."))
+    show_warnings_of(items)
+    entries = items
+    if own_outs:
+        runnable = _with_own_out(runnable)
+        entries = [
+            (out, *(item if isinstance(item, tuple) else [item])) for out, item in zip(own_outs, items, strict=True)
+        ]
     if len(items) == 1 and not may_be_remote and not running.resume:
-        return run_single(runnable, items[0], options, resolve_device(running.device))
-    batch = runnable.map(items, **options)
-    with running_on(running.scheduler, running.device):
+        return run_single(runnable, entries[0], options, resolve_device(running.device))
+    batch = runnable.map(entries, **options)
+    with running_on(running.scheduler, running.device, items):
         return batch.compute(on_error="record", resume=running.resume)
 
 
-def _refuse_equal_names(files: Sequence[str], out: str) -> None:
-    for name, count in Counter(map(plain_name, files)).items():
-        if count > 1:
-            raise InputError(f"several inputs are called {name}, so their results in {out} would overwrite each other")
+def _with_own_out(runnable: Runnable[..., Any]) -> Runnable[..., Any]:
+    """`runnable` with `out` as its first argument, so that each item of a batch can have its own."""
+
+    def call(out: Any, /, *args: Any, **options: Any) -> Any:
+        return runnable(*args, out=out, **options)
+
+    call.__name__ = runnable.__name__
+    return pipeline(call)
+
+
+def _record_failures(path: str, files: Sequence[Any], results: Results[Any]) -> None:
+    """Write the list of failures, or remove that of an earlier run."""
+    if results.failures:
+        write_parquet(failures_table(files, results.failures), path)
+        return
+    system, inner = locate(path)
+    if system.isfile(inner):
+        system.rm_file(inner)
 
 
 @contextmanager
-def running_on(scheduler: str | None, device: str | None) -> Iterator[None]:
-    """Make batches run where the option `--scheduler` says."""
+def running_on(scheduler: str | None, device: str | None, items: Sequence[Any] = ()) -> Iterator[None]:
+    """Make batches run where the option `--scheduler` says. Workers that it starts name `items` in their warnings."""
     if scheduler in (None, "threads"):
         resolve_device(device)  # Report a missing GPU once, and not for each file.
         yield
     elif scheduler == "cluster":
-        with cluster(device=device, silence_logs=logging.CRITICAL):
+        with cluster(device=device, silence_logs=logging.CRITICAL) as client:
+            client.run(show_warnings_of, items)
             yield
     else:
         import dask.config
