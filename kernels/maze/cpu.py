@@ -246,7 +246,7 @@ def _mark(work: Work, window: _Window, points: Array, mark: int) -> None:
 @inner
 def _seed(grid: Grid, work: Work, window: _Window, points: Array, distances: Array, box_count: int) -> int:
     """Put points on the empty heap, at `distances` or, if that is empty, at 0. Returns the heap's size."""
-    size = as_int(0)
+    size: int = as_int(0)
     for point in range(len(points)):
         here, distance = _label_of(work, window, points, point), as_int(distances[point] if len(distances) else 0)
         if here >= 0:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import gpuflow as gf
+from benchmarks.route_designs import mirrored, transposed
 
 
 def nets_of(nets, **options):
@@ -92,6 +93,24 @@ def test_recovery_goes_on_until_the_score_has_converged(device):
     routes = routed(bus_design(), progress=rounds.append)
     assert rounds[-1].score > 0.99 * rounds[-2].score
     assert routes.score < 1.015 * routed(bus_design(), effort=2).score
+
+
+@pytest.mark.large
+def test_recovery_sees_the_stacked_vias_at_the_ends_of_a_path(device):
+    # Pins crowd layer 1, so a wire that leaves a via stack there costs more than its own steps show.
+    capacity = np.full((5, 24, 24), 6) * [[[0]], [[0.5]], [[1]], [[1]], [[1]]]
+    rules = {"wire_cost": 5, "via_cost": 4, "overflow_weights": 5}
+    rounds = []
+    design = design_of(random_nets(8, 500, 24), capacity, "-yxyx", format="ispd2024", **rules)
+    routed(design, effort=2, progress=rounds.append)
+    assert rounds[0].score > rounds[1].score > rounds[2].score > rounds[3].score
+
+
+@pytest.mark.parametrize("kind", ["ibm", "ispd2008", "ispd2024"])
+def test_a_mirrored_or_transposed_design_gets_a_like_score(kind):
+    design = crowded_design(kind).to("cpu")
+    scores = [routed(vary(design), effort=0).score for vary in (mirrored, transposed)]
+    assert scores == pytest.approx([routed(design, effort=0).score] * 2, rel=0.05)
 
 
 @pytest.mark.large
@@ -290,7 +309,7 @@ def test_bad_designs_are_refused(options, message):
 @pytest.mark.large
 @pytest.mark.parametrize(
     ("files", "rival", "allowance"),
-    [("ibm03.txt", 146_788, 1.015), ("nvdla_m.gr", 229_529, 1.015), ("nvdla_m.cap nvdla_m.net", 1_960_318, 1)],
+    [("ibm03.txt", 146_788, 1.015), ("nvdla_m.gr", 229_529, 1.015), ("nvdla_m.cap nvdla_m.net", 1_960_318, 0.968)],
 )
 def test_real_cases_under_the_judge(device, shared, tmp_path, files, rival, allowance):
     paths = [shared / f"data/routing/{name}.xz" for name in files.split()]
