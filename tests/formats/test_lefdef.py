@@ -126,6 +126,16 @@ def test_a_pin_is_reached_at_its_large_shapes_on_its_highest_allowed_layer(tmp_p
     assert (design.nets.pins.tolist(), design.nets.groups.tolist()) == ([[0, 1, 2], [2, 0, 2], [2, 2, 2]], [0, 1, 1])
 
 
+def test_a_pin_is_also_reached_where_most_of_its_rectangles_lie(tmp_path):
+    shapes = "".join(
+        f" + LAYER m2 ( {x} 0 ) ( {x + side} 40 )" for x, side in ((0, 900), (3000, 40), (3100, 40), (5000, 9))
+    )
+    design = chips.read(
+        tmp_path, def_text(TWO, ["n ( PIN p ) ( a Y )"], pins=[f"p + NET n {shapes} + FIXED ( 0 0 ) N"])
+    )
+    assert design.nets.pins.tolist() == [[1, 0, 0], [1, 2, 0], [0, 1, 2]]
+
+
 @pytest.mark.parametrize(
     "net", ["n ( a A ) ( b A ) ( PIN n )", "n ( * A ) ( PIN n )", "n ( a A + SYNTHESIZED ) ( b A ) + SOURCE NETLIST"]
 )
@@ -158,6 +168,7 @@ STRIPE = {("m3", 1, 0): 4, ("m3", 2, 0): 4}
         ("specialnets", "VDD + FIXED m3 200 ( 3700 500 100 ) ( 3000 * ) + USE POWER", STRIPE),
         ("specialnets", "VDD + SHIELD n m3 200 + STYLE 1 ( 3000 500 ) MASK 2 ( 4000 500 )", STRIPE),
         ("specialnets", "VDD + ROUTED + SHAPE RING + RECT m3 + MASK 1 ( 3000 400 ) ( 4000 600 )", STRIPE),
+        ("specialnets", "VDD + SHIELD n + SHAPE RING + MASK 2 + RECT m3 ( 3000 400 ) ( 4000 600 )", STRIPE),
         ("specialnets", "VDD + POLYGON m3 ( 3000 400 ) ( 4000 * ) ( * 600 ) ( 3000 * )", STRIPE),
         ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) via23", {("m3", 1, 0): 6}),
         ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) pads", {("m3", 1, 0): 6}),
@@ -195,6 +206,11 @@ def test_the_shapes_of_lef(tmp_path, shapes):
     via = "VIA short VIARULE r ; CUTSIZE .1 .1 ; LAYERS m3 v3 v4 ; CUTSPACING 0 0 ; ENCLOSURE 0 .05 0 0 ; END short\n"
     library = f"{via}MACRO M SIZE 9 BY 9 ; OBS LAYER OVERLAP ; RECT 0 0 9 9 ; LAYER m3 SPACING 0 ; {shapes} END END M"
     assert tracks_lost(tmp_path, ["m M + PLACED ( 0 0 ) N"], library=library) == STRIPE
+
+
+def test_a_pin_may_have_the_name_of_its_macro(tmp_path):
+    cells = CELLS.replace("PIN A", "PIN BUF").replace("END A", "END BUF")
+    assert len(chips.read(tmp_path, def_text(TWO, ["n ( a Y ) ( b BUF )"]), cells=cells).nets.pins) == 2
 
 
 def test_the_pins_of_cells_are_obstacles(tmp_path):

@@ -109,7 +109,8 @@ def test_names_go_out_as_they_came_in_and_only_those_of_nets_to_route(tmp_path, 
     nets = [f"{name} ( a Y ) ( b A )" for name in names]
     nets += ["lone ( a A )", "none", "done ( a A ) ( b Y ) + ROUTED m2 ( 0 0 ) ( * 900 )", "VDD ( a A ) ( b A )"]
     text = def_text([buffer("a", 1, 2), buffer("b", 4, 2)], nets, specialnets=["VDD ( * VDD ) + USE POWER"])
-    routes, guides = guides_of(tmp_path, text)
+    with pytest.warns(UserWarning, match="also special get no guides: VDD"):
+        routes, guides = guides_of(tmp_path, text)
     assert list(guides) == names
     assert routes.design.skipped.to_pylist() == ["lone", "none", "done", "VDD"]
 

@@ -152,8 +152,21 @@ class Cursor:
             raise self.unexpected(quoted(keyword))
 
     def skip_past(self, word: str = ";") -> None:
-        while self.take() != word:
-            pass
+        if not self.seek(word):
+            self._at = len(self._texts)
+            self.take()  # It reports the end.
+
+    def seek(self, word: str) -> bool:
+        """Skip past the next `word`, if there is one."""
+        try:
+            self._at = self._texts.index(word, self._at) + 1
+        except ValueError:
+            return False
+        return True
+
+    def previous(self) -> str:
+        """The word before the one that was taken last."""
+        return self._texts[self._at - 2]
 
     def number(self) -> float:
         word = self.take()

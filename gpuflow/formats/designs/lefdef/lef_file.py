@@ -17,7 +17,7 @@ from gpuflow.formats.designs.lefdef.shapes import (
     path_boxes,
     polygon_boxes,
 )
-from gpuflow.formats.designs.words import Cursor, Source, Words
+from gpuflow.formats.designs.words import Cursor, Source, Words, quoted
 from gpuflow.formats.files import PathLike, locate
 
 _NAMED_BLOCKS = ("SITE", "VIARULE", "ARRAY")
@@ -53,10 +53,21 @@ class Macro:
 
 @dataclass
 class Lef:
-    source: Source
+    words: Words
     layers: dict[str, Layer] = field(default_factory=dict)
     vias: dict[str, Shapes] = field(default_factory=dict)
-    macros: dict[str, Macro] = field(default_factory=dict)
+    macros: dict[str, Macro | range] = field(default_factory=dict)
+    """A design uses few of a library's macros, so each is only the span of its words until it is needed."""
+
+    @property
+    def source(self) -> Source:
+        return self.words.source
+
+    def macro(self, name: str) -> Macro:
+        if isinstance(found := self.macros[name], range):
+            cursor = Cursor(self.words, found.start, found.stop)
+            found = self.macros[name] = _read_macro(cursor, cursor.take(), self)
+        return found
 
 
 def read_lef(path: PathLike) -> Lef:
@@ -80,7 +91,7 @@ def _parse_once(path: str, state: str) -> Lef:
 
 def _parse(path: PathLike) -> Lef:
     words = Words(path)
-    cursor, lef = Cursor(words, 0, len(words)), Lef(words.source)
+    cursor, lef = Cursor(words, 0, len(words)), Lef(words)
     while cursor:
         word = cursor.take()
         keyword = word.upper()
@@ -91,7 +102,7 @@ def _parse(path: PathLike) -> Lef:
             _read_via(cursor, lef)
         elif keyword == "MACRO":
             name = cursor.take()
-            lef.macros.setdefault(name, _read_macro(cursor, name, lef))
+            lef.macros.setdefault(name, _skip_macro(cursor, name))
         elif keyword == "NONDEFAULTRULE":
             _read_vias_of_rule(cursor, lef)
         elif keyword in _NAMED_BLOCKS or keyword in _PLAIN_BLOCKS:
@@ -185,6 +196,15 @@ def _read_vias_of_rule(cursor: Cursor, lef: Lef) -> None:
             _skip_block(cursor, cursor.take() if keyword == "LAYER" else keyword)
         else:
             cursor.skip_past()
+
+
+def _skip_macro(cursor: Cursor, name: str) -> range:
+    first, depth = cursor.position, 1
+    while depth:  # A pin may have the name of its macro.
+        if not cursor.seek(name):
+            raise cursor.words.fault(first, f"the macro {quoted(name)} has no END; is the file truncated?")
+        depth += {"PIN": 1, "END": -1}.get(cursor.previous().upper(), 0)
+    return range(first, cursor.position + 1)
 
 
 def _read_macro(cursor: Cursor, name: str, lef: Lef) -> Macro:

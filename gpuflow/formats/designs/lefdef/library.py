@@ -73,7 +73,7 @@ class Library:
 
     def master(self, name: str) -> Master | None:
         """The first definition of a macro, if there is one."""
-        found = [(lef.source.path, self._master(name, lef.macros[name])) for lef in self._lefs if name in lef.macros]
+        found = [(lef.source.path, self._master(name, lef.macro(name))) for lef in self._lefs if name in lef.macros]
         for path, other in found[1:]:
             if _outline(other) != _outline(found[0][1]):
                 warnings.warn(f"{found[0][0]} and {path} differ on the macro {name}; the first counts", stacklevel=2)

@@ -11,6 +11,7 @@ from gpuflow.formats.designs.lefdef.def_file import DefFile, IoPin, Items, Key
 from gpuflow.formats.designs.lefdef.library import Master
 from gpuflow.formats.designs.lefdef.shapes import turn_points
 from gpuflow.formats.designs.words import quoted
+from gpuflow.kernels.primitives.runs import run_starts
 from gpuflow.kernels.runtime.arrays import Array
 
 IO = -1
@@ -31,12 +32,16 @@ class Terminals(NamedTuple):
 
 
 class AccessPoints(NamedTuple):
-    """One or more for each terminal, in the order of the terminals."""
+    """The centers of the rectangles of each terminal, in the order of the terminals."""
 
     terminals: Array
     levels: Array
     x: Array
     y: Array
+    is_large: Array
+
+    def where(self, chosen: Array) -> "AccessPoints":
+        return AccessPoints(*(column[chosen] for column in self))
 
 
 def net_items(file: DefFile) -> Items:
@@ -107,7 +112,7 @@ def access_points(
     kinds = master_of.astype(np.int64) << 32 | words.ids[terminals.positions]
     _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
     is_needed = np.bincount(kind_of[is_routed], minlength=len(firsts)) > 0
-    tables, above = [np.empty((0, 3), np.int64)], ""
+    tables, above = [np.empty((0, 4), np.int64)], ""
     for kind, first in enumerate(firsts.tolist()):
         position = terminals.positions[first]
         name = words.text(position)
@@ -136,16 +141,33 @@ def access_points(
     # The shapes of the design's own pins are placed already, so `IO` selects an entry that does nothing.
     x, y = turn_points(table[:, 1][rows], table[:, 2][rows], np.append(components.orientations, 0)[owners])
     dx, dy = (np.append(components.origins[:, axis], 0)[owners] for axis in range(2))
-    return AccessPoints(terminal, table[:, 0][rows], x + dx, y + dy)
+    return AccessPoints(terminal, table[:, 0][rows], x + dx, y + dy, table[:, 3][rows] > 0)
 
 
 def _centers(rows: Array, top: int) -> Array:
-    """Rows of `level, x, y`: the centers of a pin's large rectangles on its highest layer up to `top`.
-
-    A detailed router needs room for a via, so a guide that meets only a pin's fringe might not count as covering it.
-    """
+    """Rows of `level, x, y, is_large`, for a pin's rectangles on its highest layer up to `top`."""
     levels = rows[:, 0]
     rows = rows[levels == (levels[levels <= top].max() if levels.min() <= top else levels.min())]
     areas = (rows[:, 3] - rows[:, 1]) * (rows[:, 4] - rows[:, 2])
-    rows = rows[areas >= areas.max() / 2]
-    return np.column_stack([rows[:, 0], (rows[:, 1:3] + rows[:, 3:]) // 2])
+    return np.column_stack([rows[:, 0], (rows[:, 1:3] + rows[:, 3:]) // 2, areas >= areas.max() / 2])
+
+
+def in_gcells(points: AccessPoints, bounds: tuple[Array, Array]) -> tuple[AccessPoints, Array]:
+    """One point for each gcell through which a pin may be reached, and those gcells as rows of `layer, x, y`.
+
+    A detailed router needs room for a via, so a guide that meets only a pin's fringe might not count as covering it.
+    A gcell serves if it has the center of a large rectangle, or the most centers, which is OpenROAD's own choice.
+    """
+    x, y = (
+        ((values - own[0]) // (own[1] - own[0])).clip(0, len(own) - 2)
+        for values, own in zip((points.x, points.y), bounds, strict=True)
+    )
+    keys = points.terminals << 31 | x * (len(bounds[1]) - 1) + y
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(run_starts(keys[order]))
+    firsts, is_pin_start = order[starts], run_starts(points.terminals[order[starts]])
+    votes = np.diff(starts, append=len(keys)) << 32 | len(keys) - firsts  # On a tie, the earlier rectangle wins.
+    most = np.maximum.reduceat(votes, np.flatnonzero(is_pin_start))[is_pin_start.cumsum() - 1]
+    large = np.maximum.reduceat(np.where(points.is_large[order], order, -1), starts)
+    chosen = np.where(large >= 0, large, firsts)[(large >= 0) | (votes == most)]
+    return points.where(chosen), np.column_stack([points.levels[chosen], x[chosen], y[chosen]]).astype(np.int32)

@@ -43,7 +43,11 @@ def read(def_path: PathLike, lef_paths: Sequence[PathLike], options: Options, de
         wiring = [wires.read(items, special=False), wires.read(special, special=True)]
         terminals = netlist.read_terminals(file, items, components, io_pins)
         is_special = np.isin(file.words.ids[items.begins + 1], file.words.ids[special.begins + 1])
-        is_routed = (np.bincount(terminals.nets, minlength=len(is_special)) > 1) & ~wiring[0].is_wired & ~is_special
+        is_open = (np.bincount(terminals.nets, minlength=len(is_special)) > 1) & ~wiring[0].is_wired
+        is_routed = is_open & ~is_special
+        if (is_open & is_special).any():
+            names = ", ".join(map(file.words.text, items.begins[is_open & is_special][:5] + 1))
+            warnings.warn(f"{os.fspath(def_path)}: nets that are also special get no guides: {names}", stacklevel=2)
         routed = terminals.where(is_routed[terminals.nets])
 
         reached = set(file.words.texts(file.words.ids[routed.positions[routed.components == netlist.IO]]))
@@ -51,7 +55,7 @@ def read(def_path: PathLike, lef_paths: Sequence[PathLike], options: Options, de
         obstacles = _obstacles(file, library, components, idle_pins, wiring, wires.pads)
         counting = {level: pool.submit(grid.capacity_of, level, obstacles) for level in grid.wired_levels}
         points = netlist.access_points(file, terminals, is_routed[terminals.nets], components, io_pins, grid.top)
-        points, pins = grid.locate(points)
+        points, pins = netlist.in_gcells(points, grid.bounds)
         capacity = grid.empty_capacity(max(grid.top, int(points.levels.max(initial=0))) + 1)
         for level, counted in counting.items():
             capacity[level] = counted.result()
@@ -156,17 +160,6 @@ class _Grid:
                     spans.append(slice(np.searchsorted(limits[1:], low, "right"), np.searchsorted(limits, high)))
                 capacity[tuple(spans)] = withhold(capacity[tuple(spans)], share)
         return capacity
-
-    def locate(self, points: netlist.AccessPoints) -> tuple[netlist.AccessPoints, Array]:
-        """The points without successive repeats of a gcell, and their rows of `layer, x, y`."""
-        x, y = (
-            ((values - bounds[0]) // (bounds[1] - bounds[0])).clip(0, len(bounds) - 2)
-            for values, bounds in zip((points.x, points.y), self.bounds, strict=True)
-        )
-        is_new = np.ones(len(x), np.bool_)
-        is_new[1:] = (np.diff(points.terminals) != 0) | (np.diff(x) != 0) | (np.diff(y) != 0)
-        pins = np.column_stack([points.levels[is_new], x[is_new], y[is_new]]).astype(np.int32)
-        return netlist.AccessPoints(*(column[is_new] for column in points)), pins
 
 
 def _obstacles(
