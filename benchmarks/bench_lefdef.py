@@ -45,7 +45,7 @@ class Case:
         return gf.read_design(*self.paths, layers=self.layers, adjustment=self.adjustment, device=settings.device)
 
     def judged(self) -> dict[str, Any]:
-        command = [sys.executable, self._judge, self.guide, *self.paths, "--reduce", self.withheld]
+        command = [sys.executable, *map(str, (self._judge, self.guide, *self.paths)), "--reduce", self.withheld]
         report: dict[str, Any] = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
         return report
 
