@@ -31,6 +31,13 @@ def companion_of(path: PathLike, suffixes: tuple[str, ...]) -> str:
     raise InputError(f"{text}: there is no {' or '.join(dict.fromkeys(names))} beside it")
 
 
+def coordinates_of(path: PathLike) -> PathLike:
+    """The file with the coordinates of a graph's vertices."""
+    from gpuflow.formats.meshes import FORMATS
+
+    return path if suffix_of(path)[1:] in (*FORMATS, "ply") else companion_of(path, (".xyz", ".xy", ".co"))
+
+
 def files_of_design(path: PathLike) -> list[PathLike]:
     """`path`, and for one half of an ISPD 2024 design the other half beside it."""
     other = {".cap": ".net", ".net": ".cap"}.get(suffix_of(path))

@@ -2,7 +2,7 @@ import pyarrow as pa
 
 from gpuflow import color, hilbert_order, pipeline, read_graph, read_points, reorder, summarize, verify, write_parquet
 from gpuflow.formats.files import PathLike
-from gpuflow.pipelines.file_names import companion_of, output_for
+from gpuflow.pipelines.file_names import coordinates_of, output_for
 from gpuflow.pipelines.reorder_files import check_coordinates
 from gpuflow.stages.point_files import write_points
 
@@ -13,7 +13,7 @@ def prepare_mesh(
 ) -> pa.Table:
     r"""Put a mesh in the Hilbert order of its coordinates and color it. `out` gets its graph, points and colors.
 
-    The coordinates are by default the `.xyz`, `.xy` or `.co` file beside the graph.
+    The coordinates are by default those of a mesh file itself, or the `.xyz`, `.xy` or `.co` file beside a graph.
 
     Complexity: that of the two readers, `hilbert_order`, `reorder` and `color`.
 
@@ -27,7 +27,7 @@ def prepare_mesh(
     [{'rows': 3, 'colors': 3}]
     """
     graph = read_graph(path, device=device)
-    points = read_points(points_path or companion_of(path, (".xyz", ".xy", ".co")), device=device)
+    points = read_points(points_path or coordinates_of(path), device=device)
     permutation = hilbert_order(check_coordinates(graph, points))
     mesh = reorder(graph, permutation)
     coloring = verify(mesh, color(mesh))

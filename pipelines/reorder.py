@@ -6,7 +6,6 @@ from gpuflow import (
     hilbert_order,
     pipeline,
     read_graph,
-    read_points,
     reorder,
     summarize,
     verify,
@@ -22,7 +21,7 @@ from gpuflow.pipelines.reorder_files import (
     sort_data_set,
     sort_table_file,
 )
-from gpuflow.stages.point_files import check_writable, write_points
+from gpuflow.pipelines.reorder_points import coordinates_on, is_point_file, read_point_file, write_point_file
 from gpuflow.stages.reorder import mean_neighbor_distance
 
 
@@ -41,14 +40,14 @@ def reorder_graph_file(
 ) -> pa.Table:
     """Renumber a graph in the Hilbert order of its coordinates, verify it, write it, and return a row of figures."""
     graph = read_graph(path, device=device)
-    points = check_coordinates(graph, read_points(points_path, columns=columns, decimal=decimal, device=device))
-    if points_output is not None:  # A graph that is renumbered in place must not lose its coordinates.
-        points = check_writable(points, points_output)
+    # Their output is checked first: a graph that is renumbered in place must not lose its coordinates.
+    point_file = read_point_file(points_path, output=points_output, columns=columns, decimal=decimal)
+    points = check_coordinates(graph, coordinates_on(point_file, device=device))
     permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits))
     ordered = verify(graph, permutation, reorder(graph, permutation))
     written = write_graph(numbered_for(ordered, graph, output), output)
     if points_output is not None:
-        write_points(reorder(points, permutation), points_output)
+        write_point_file(point_file, permutation, points_output)
     if order_output is not None:
         write_parquet(permutation, order_output)
     distances = {"distance_before": mean_neighbor_distance(graph), "distance_after": mean_neighbor_distance(ordered)}
@@ -65,8 +64,13 @@ def reorder_table_file(
     bits: int | None = None,
     device: str | None = None,
 ) -> pa.Table:
-    """Sort the rows of a table in Hilbert order, write them, and return a row of figures."""
+    """Sort the rows of a table, or a file of points, in Hilbert order, write them, and return a row of figures."""
     if is_folder(path):
         return summarize(output, sort_data_set(path, output, columns=columns, bits=bits, device=device))
+    if is_point_file(path):
+        point_file = read_point_file(path, output=output, columns=columns, decimal=decimal)
+        points = coordinates_on(point_file, device=device)
+        permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits))
+        return summarize(output, write_point_file(point_file, permutation, output))
     figures = sort_table_file(path, output=output, columns=columns, decimal=decimal, bits=bits, device=device)
     return summarize(output, figures)

@@ -30,7 +30,8 @@ def read_graph(
     """Read a graph file or URL, keeping every stored entry: duplicates, loops, zeros and one-way edges.
 
     The content decides the format, else the suffix, unless `format` names it: galois, ecl, dimacs, col, pace, metis,
-    mtx, snap, csv, tsv, edges, smat or parquet. An undirected edge gives an entry in each direction.
+    mtx, snap, csv, tsv, edges, smat, npz or parquet. An undirected edge gives an entry in each direction. A folder of
+    Parquet parts is one graph. A mesh (msh, vtu, vtk, inp, obj, stl or ply) gives the graph of `Graph.from_cells`.
 
     `weight_dtype` is the type of the weights. A Galois file records only their size, so there it says what the bytes
     mean (`"float32"`, or `">u4"` for big-endian), and the default is unsigned integers.

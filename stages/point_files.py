@@ -17,15 +17,20 @@ def read_points(
     format: str | None = None,
     device: str | None = None,
     columns: Sequence[str | int] | None = None,
+    attributes: Sequence[str | int] | bool = False,
     header: bool | None = None,
     delimiter: str | None = None,
     decimal: str = ".",
 ) -> Any:
     r"""Read a file or URL of points as an `(n, 2)` or `(n, 3)` array, NumPy or CuPy as `device` says.
 
-    The content decides the format, else the suffix, unless `format` names it: xyz, xy, csv, co, mtx, npy, parquet or
-    ply. `columns` has the names or positions of the coordinates; by default they are those called x, y and z, or
-    longitude and latitude, or else all but an id. `header`, `delimiter` and `decimal` are as for `read_graph`.
+    The content decides the format, else the suffix, unless `format` names it: xyz, xy, csv, co, mtx, npy, parquet,
+    ply, las, laz, or a mesh format of `read_graph`. `columns` has the names or positions of the coordinates; by default
+    they are those called x, y and z, or longitude and latitude, or else all but an id. `header`, `delimiter` and
+    `decimal` are as for `read_graph`.
+
+    With `attributes`, the names or positions of other columns or True for all, the result is an Arrow table on the
+    host: the coordinates as x, y and z, and then those attributes.
 
     Complexity: linear in the size of the file, on the host.
 
@@ -41,22 +46,14 @@ def read_points(
 
     check_dialect_options(delimiter, None, decimal)
     target = resolve_device(device)
-    return to_device(points.read(path, format, columns, points.TextOptions(header, delimiter, decimal)), target)
-
-
-@stage
-def check_writable(points: Any, path: PathLike) -> Any:
-    """`points`, if the suffix of `path` names a format that `write_points` can put them in."""
-    from gpuflow.formats.points.reader import writable_format
-
-    writable_format(path, points.shape[1])
-    return points
+    found = points.read(path, format, columns, points.TextOptions(header, delimiter, decimal), attributes or ())
+    return to_device(found.coordinates, target) if attributes is False else found.table()
 
 
 @stage
 def write_points(points: Any, path: PathT) -> PathT:
-    """Write what `read_points` gave as .xyz, .xy, .csv, .npy or .parquet. Returns `path`."""
-    from gpuflow.formats.points import reader as formats
+    """Write what `read_points` gave as .xyz, .xy, .csv, .npy, .parquet or .ply. Returns `path`."""
+    from gpuflow.formats.points import point_file, writer
 
-    formats.write(to_host(points), path)
+    writer.write(point_file.PointFile(to_host(points)), path)
     return path

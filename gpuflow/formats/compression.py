@@ -79,6 +79,10 @@ def _choose_member(names: list[str], stem: str, protocol: str) -> str:
     names = [name for name in names if not _NOT_DATA.search(name)] or names
     if not names:
         raise InputError("the archive is empty")
+    # SuiteSparse packs NAME/NAME.mtx with right-hand sides, coordinates and notes, all called NAME/NAME_*.
+    for name in (name for name in names if re.search(r"(^|/)([^/]+)/\2\.mtx$", name)):
+        if all(other == name or other.startswith(name.removesuffix(".mtx") + "_") for other in names):
+            return name
     namesakes = (name for name in names if re.search(rf"(^|/)(out\.)?{re.escape(stem)}(\.[^/]*)?$", name))
     chosen = next(namesakes, names[0])
     if len(names) > 1:

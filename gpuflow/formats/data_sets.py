@@ -13,14 +13,13 @@ import pyarrow.parquet as pq
 from dask.base import compute
 from dask.dataframe import from_map
 from dask.delayed import delayed
-from dask.utils import natural_sort_key
 
 from gpuflow.data.large_metadata import is_moved
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, locate, writing
+from gpuflow.formats.graphs.parquet import parts_of
 from gpuflow.formats.tables import with_index_column
 
-_SUFFIXES = (".parquet", ".parq", ".pq")
 _PARTITION_BYTES = 256 << 20
 # Of the rows that pandas gave no name, only the place in their old file.
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -31,10 +30,8 @@ def read(path: PathLike) -> tuple[Any, pa.Schema]:
     pa.table({}).to_pandas()  # The command line has kept pyarrow from noticing pandas, and this undoes that.
     system, inner = locate(path)
     root = inner.rstrip("/")
-    found = (file for file in system.find(root) if not re.search("/[._]", file[len(root) :]))
-    if not (files := sorted((file for file in found if file.lower().endswith(_SUFFIXES)), key=natural_sort_key)):
-        raise InputError(f"{path}: the folder has no file that ends with {', '.join(_SUFFIXES)}")
     try:
+        files = parts_of(system, root)
         data = ds.dataset(files, filesystem=system, partitioning="hive", partition_base_dir=root)
         fragments = list(data.get_fragments())
         schema = _joined(

@@ -4,6 +4,7 @@ import glob
 import io
 import lzma
 import os
+import re
 import shutil
 import stat
 import uuid
@@ -41,6 +42,17 @@ def plain_name(path: PathLike) -> str:
     return split_compression(split_at_name(path)[1])[0]
 
 
+def is_parquet_folder(path: PathLike) -> bool:
+    """Whether `path` is a folder. A URL of a web server, or with another suffix, is none: that spares a request."""
+    if (local := local_path(path)) is not None:
+        return os.path.isdir(local)
+    if suffix_of(path) not in ("", ".parquet", ".pq") or re.search("https?://", os.fspath(path)):
+        return False
+    with reading_named(os.fspath(path)):
+        system, inner = locate(path)
+        return bool(system.isdir(inner))
+
+
 def suffix_of(path: PathLike) -> str:
     """The suffix that names the format, in lower case: `.gr` for `Road.GR.gz`."""
     return _suffix(plain_name(path))
@@ -64,15 +76,21 @@ def reading_source(path: PathLike) -> Iterator[Source]:
     name, local = split_at_name(path)[1], local_path(path)
     stem, compression = split_compression(name)
     announce(path, writes=False)
+    with reading_named(path), ExitStack() as stack:
+        # Through fsspec, opening a local file takes as long as reading a small graph.
+        opened = _open_url(path, compression in ("zip", "tar")) if local is None else open(local, "rb")  # noqa: SIM115
+        file, content_name = stack.enter_context(opened), stem
+        if compression:
+            file, content_name = stack.enter_context(unpacked(file, name))
+        yield Source(file, (_suffix(stem), _suffix(content_name)))
+
+
+@contextmanager
+def reading_named(path: str) -> Iterator[None]:
+    """Make the errors and warnings of a reader name `path`."""
     naming = open_file.set(path)
     try:
-        with ExitStack() as stack:
-            # Through fsspec, opening a local file takes as long as reading a small graph.
-            opened = _open_url(path, compression in ("zip", "tar")) if local is None else open(local, "rb")  # noqa: SIM115
-            file, content_name = stack.enter_context(opened), stem
-            if compression:
-                file, content_name = stack.enter_context(unpacked(file, name))
-            yield Source(file, (_suffix(stem), _suffix(content_name)))
+        yield
     except InputWarning:
         raise
     except MemoryError as error:

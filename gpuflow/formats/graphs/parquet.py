@@ -1,13 +1,17 @@
-"""Parquet tables of edges."""
+"""Parquet tables of edges, in one file or in the parts of a folder."""
 
+import re
 from collections.abc import Iterator
-from typing import IO
+from contextlib import contextmanager
+from typing import IO, Any
 
 import pyarrow as pa
 
 from gpuflow.data import edge_table, large_metadata
+from gpuflow.data.edge_columns import named_ends
 from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
+from gpuflow.formats.files import PathLike, locate
 from gpuflow.formats.graphs.binary import BinaryFile
 from gpuflow.formats.graphs.edges import ReadOptions
 from gpuflow.kernels.runtime.arrays import INT32_MAX
@@ -16,15 +20,12 @@ from gpuflow.kernels.runtime.late import late_import
 pq = late_import("pyarrow.parquet")
 
 MAGIC = b"PAR1"
+_PART_SUFFIXES = (".parquet", ".parq", ".pq")
 
 
 def read(file: BinaryFile, options: ReadOptions) -> Graph:
     try:
-        # Files of version 1 hold the vertex ids in their metadata, which may exceed pyarrow's default limit.
-        parquet = pq.ParquetFile(
-            file.seekable(), thrift_string_size_limit=INT32_MAX, buffer_size=1 << 20, pre_buffer=False
-        )
-
+        parquet = _opened(file.seekable())
         schema, is_empty = parquet.schema_arrow, False
         if large_metadata.is_moved(schema):
             column = parquet.iter_batches(columns=[large_metadata.COLUMN])
@@ -40,6 +41,68 @@ def read(file: BinaryFile, options: ReadOptions) -> Graph:
         raise InputError(str(error)) from None
     pa.default_memory_pool().release_unused()
     return Graph.from_edges(**edges, device=options.device)
+
+
+def _opened(file: Any) -> Any:
+    # Files of version 1 hold the vertex ids in their metadata, which may exceed pyarrow's default limit.
+    return pq.ParquetFile(file, thrift_string_size_limit=INT32_MAX, buffer_size=1 << 20, pre_buffer=False)
+
+
+def parts_of(system: Any, root: str) -> list[str]:
+    """The Parquet files in and below a folder, in natural order, without those that start with `.` or `_`."""
+    found = (file for file in system.find(root) if not re.search("/[._]", file[len(root) :]))
+    if not (files := [file for file in found if file.lower().endswith(_PART_SUFFIXES)]):
+        raise InputError(f"the folder has no file that ends with {', '.join(_PART_SUFFIXES)}")
+    return sorted(files, key=lambda file: re.sub("[0-9]+", lambda number: number[0].zfill(20), file))
+
+
+def read_folder(path: PathLike, options: ReadOptions) -> Graph:
+    """The edges of all parts as one graph."""
+    system, inner = locate(path)
+    root = inner.rstrip("/")
+    files = {file: file[len(root) + 1 :] for file in parts_of(system, root)}
+    schemas = {}
+    for file, name in files.items():
+        with _part(system, file, name) as part:
+            schemas[file] = part.schema_arrow
+    schema = _joined(list(schemas.values()), re.findall(r"([^/]+)=[^/]*/", next(iter(files.values()))))
+
+    def batches(names: list[str], rows: int) -> Iterator[pa.Table]:
+        wanted = pa.schema([schema.field(name).with_nullable(True) for name in names])
+        for file, name in files.items():
+            with _part(system, file, name) as part:
+                if part.metadata.num_rows and (missing := set(names) - set(schemas[file].names)):
+                    raise InputError(f"it has no column {missing.pop()!r}, which other parts have")
+                for batch in part.iter_batches(rows, columns=names):
+                    yield pa.Table.from_batches([batch]).select(names).cast(wanted)
+
+    edges = edge_table.read_batches(schema, batches, options.columns, options.relabel, options.bipartite)
+    return Graph.from_edges(**edges, device=options.device)
+
+
+@contextmanager
+def _part(system: Any, file: str, name: str) -> Iterator[Any]:
+    try:
+        with system.open(file, "rb") as opened:
+            yield _opened(opened)
+    except (InputError, pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _joined(schemas: list[pa.Schema], folder_keys: list[str]) -> pa.Schema:
+    """The columns of all parts. gpuflow's metadata counts only if all have the same, and so are pieces of one table."""
+    if any(map(large_metadata.is_moved, schemas)):
+        raise InputError("a part has large metadata in a column; read that file by itself")
+    try:
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"the parts differ in their columns: {error}") from None
+    names = [*schema.names, *(key for key in folder_keys if key not in schema.names)]
+    if (ends := named_ends(names)) and max(ends.source, ends.target) >= len(schema):
+        key = names[max(ends.source, ends.target)]
+        raise InputError(f"{key!r} is only in the names of the subfolders; give Graph.from_arrow the whole table")
+    entries = {(each.metadata or {}).get(b"gpuflow") for each in schemas}
+    return schema if len(entries) == 1 and None not in entries else schema.remove_metadata()
 
 
 def write(file: IO[bytes], graph: Graph) -> None:

@@ -1,6 +1,7 @@
 """Choosing the format of a graph file."""
 
 import functools
+import os
 import re
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
@@ -8,13 +9,15 @@ from typing import IO, Any, NamedTuple
 from gpuflow.data.checks import check_choice
 from gpuflow.data.graph import Graph
 from gpuflow.errors import InputError
-from gpuflow.formats.files import PathLike, reading_source, suffix_of, writing
-from gpuflow.formats.graphs import counted, dimacs, ecl, edge_list, galois, matrix_market, metis, parquet
+from gpuflow.formats import meshes
+from gpuflow.formats.files import PathLike, is_parquet_folder, reading_named, reading_source, suffix_of, writing
+from gpuflow.formats.graphs import counted, dimacs, ecl, edge_list, galois, matrix_market, metis, npz, parquet
 from gpuflow.formats.graphs.binary import BinaryFile
 from gpuflow.formats.graphs.edge_comments import KONECT
 from gpuflow.formats.graphs.edges import ReadOptions, exactly
 from gpuflow.formats.text.blocks import Text, shown
 from gpuflow.formats.text.delimited import is_number
+from gpuflow.paths import announce
 
 _HEAD_BYTES = 64
 # Up to these sizes the host builds and checks a graph sooner than the GPU's dozens of calls would.
@@ -50,6 +53,7 @@ FORMATS = {
     "tsv": _edge_list("\t", True, ".tsv"),
     "edges": _Format(counted.EDGES.read, counted.EDGES.write, (".edges",)),
     "smat": _Format(counted.SMAT.read, counted.SMAT.write, (".smat",), rectangular=True),
+    "npz": _Format(npz.read, npz.write, (".npz",), binary=True, rectangular=True),
     "parquet": _Format(parquet.read, parquet.write, (".parquet", ".pq"), True, True, _TABLE_OPTIONS),
 }
 _BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
@@ -58,17 +62,27 @@ _BY_PROBLEM = {
     for name, variant in (("dimacs", dimacs.SHORTEST_PATH), ("col", dimacs.COLORING), ("pace", dimacs.PACE))
     for kind in variant.kinds
 }
+_MESHES = (*meshes.FORMATS, "ply")
 _COMPRESSIONS = {b"\x1f\x8b\x08": ".gz", b"\xfd7zXZ": ".xz", b"PK\x03\x04": ".zip", b"\x28\xb5\x2f\xfd": ".zst"}
 
 
 def read(path: PathLike, format: str | None, options: ReadOptions) -> tuple[Graph, str]:
     """The graph in a file, and the name of its format. That of a small file is left on the host."""
-    check_choice("format", format, [None, *FORMATS])
+    check_choice("format", format, [None, *FORMATS, *_MESHES])
+    if format in (None, "parquet") and is_parquet_folder(path):
+        announce(os.fspath(path), writes=False)
+        with reading_named(os.fspath(path)):
+            _check_options(options, "parquet", _TABLE_OPTIONS)
+            return _with_weight_dtype(parquet.read_folder(path, options), options), "parquet"
     with reading_source(path) as opened:
         file, suffix = opened.file, opened.suffix(_BY_SUFFIX)
         head = file.read(_HEAD_BYTES)
         if not head:
             raise InputError("the file is empty")
+        mesh = format or ("ply" if head.startswith((b"ply\n", b"ply\r")) else meshes.format_of(head, suffix))
+        if mesh in _MESHES:
+            _check_options(options, mesh, ())
+            return _read_mesh(file, head, mesh, options), mesh
         source: BinaryFile | Text
         if FORMATS[format].binary if format else _is_binary(head, suffix):
             source = BinaryFile.of(file, head)
@@ -80,14 +94,31 @@ def read(path: PathLike, format: str | None, options: ReadOptions) -> tuple[Grap
             SMALL_TEXT_BYTES if isinstance(source, Text) else SMALL_BINARY_BYTES
         ):
             options = options._replace(device="cpu")
-        for option in _LIST_OPTIONS:
-            if getattr(options, option) not in (None, False, ".") and option not in FORMATS[name].options:
-                raise InputError(f"{option}= is an option for edge lists, but the format is {name}")
+        _check_options(options, name, FORMATS[name].options)
         if isinstance(source, Text) and (format, name, suffix) == (None, "snap", ".edges"):
             graph = edge_list.read(source, options, may_be_counted=True)
         else:
             graph = FORMATS[name].read(source, options)
         return _with_weight_dtype(graph, options), name
+
+
+def _check_options(options: ReadOptions, format: str, allowed: tuple[str, ...]) -> None:
+    for option in _LIST_OPTIONS:
+        if getattr(options, option) not in (None, False, ".") and option not in allowed:
+            raise InputError(f"{option}= is an option for edge lists, but the format is {format}")
+
+
+def _read_mesh(file: IO[bytes], head: bytes, format: str, options: ReadOptions) -> Graph:
+    if format == "ply":
+        from gpuflow.formats.points import ply
+
+        nodes, cells = ply.read_faces(BinaryFile.of(file, head).content())
+    else:
+        mesh = meshes.read(file, head, format)
+        nodes, cells = len(mesh.points), mesh.cells
+    if not any(map(len, cells)):
+        raise InputError("the file has points but no cells or faces; read it with read_points")
+    return Graph.from_cells(cells, nodes=nodes, device=options.device)
 
 
 def _is_binary(head: bytes, suffix: str) -> bool:
@@ -103,6 +134,8 @@ def _binary_format(head: bytes, size: int, suffix: str) -> str:
         return "ecl"
     if head.startswith(parquet.MAGIC):
         return "parquet"
+    if npz.recognizes(head):
+        return "npz"
     if galois.recognizes(head):
         return "galois"
     for magic, wanted in _COMPRESSIONS.items():
@@ -111,7 +144,7 @@ def _binary_format(head: bytes, size: int, suffix: str) -> str:
             raise InputError(f"the file is compressed, so {needs}")
     if suffix in _BY_SUFFIX and FORMATS[_BY_SUFFIX[suffix]].binary:
         return _BY_SUFFIX[suffix]
-    raise InputError("the file is neither UTF-8 text nor a Galois, ECL or Parquet file")
+    raise InputError("the file is neither UTF-8 text nor a Galois, ECL, .npz or Parquet file")
 
 
 def _text_format(text: Text, suffix: str) -> str:

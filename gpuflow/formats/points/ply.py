@@ -1,4 +1,4 @@
-"""The vertices of a PLY file.
+"""The vertices and faces of a PLY file.
 
 A header lists elements, each with a count and with properties that are numbers or lists of numbers. The rows of each
 element follow, as text or packed. No library serves: trimesh and meshio refuse lists of varying length among the
@@ -9,7 +9,7 @@ takes 5 s for a million points.
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
 _TYPES |= {"double": "f8", "float16": "f2", "float32": "f4", "float64": "f8"}
 _TYPES |= {f"{kind}{8 * size}": f"{kind[0]}{size}" for kind in ("int", "uint") for size in (1, 2, 4, 8)}
+_CORNER_NAMES = ("vertex_indices", "vertex_index")
 _HEADER_END = re.compile(rb"(?<=[\r\n])[ \t]*end_header[ \t]*")
 
 
@@ -45,8 +46,92 @@ class _Element(NamedTuple):
         return InputError(f"the PLY file is damaged: it promises {self.rows:,} {name}, but the file has {found:,}")
 
 
-def read_vertices(content: bytearray) -> dict[str, Array]:
-    """Each property of the vertices that is no list, by its name."""
+def read_vertices(content: bytearray) -> tuple[dict[str, Array], list[str]]:
+    """Each property of the vertices that is no list, by its name; and the names of the lists and other elements."""
+    order, elements, vertices, start = _layout(content)
+    if order == "=":
+        columns = _read_text(bytes(memoryview(content)[start:]), elements, vertices)
+    else:
+        columns = _read_binary(content, start, order, elements, vertices)
+    rest = [each.name for each in vertices.properties if each.length_type]
+    rest += [each.name for each in elements if each.rows and each is not vertices]
+    return {each.name: column for each, column in zip(vertices.scalars, columns, strict=True)}, rest
+
+
+def read_faces(content: bytearray) -> tuple[int, list[Any]]:
+    """The number of vertices, and the faces as `Graph.from_cells` takes them."""
+    order, elements, vertices, start = _layout(content)
+    faces = next((each for each in elements if each.name == "face" and each.rows), None)
+    if faces is None:
+        return vertices.rows, []
+    lists = [at for at, each in enumerate(faces.properties) if each.length_type and each.name in _CORNER_NAMES]
+    if not lists:
+        raise InputError(f"the faces of the PLY file have no list {' or '.join(_CORNER_NAMES)}")
+    before = elements[: elements.index(faces)]
+    if order == "=":
+        lines = [line for line in bytes(memoryview(content)[start:]).splitlines() if line.strip()]
+        return vertices.rows, [_text_lists(lines[sum(each.rows for each in before) :][: faces.rows], faces, lists[0])]
+    for element in before:
+        start = _read_rows(content, start, order, element, False)[1]
+    rows = _read_rows(content, start, order, faces, False)[0]
+    if rows is None:
+        return vertices.rows, [list(_binary_lists(content, start, order, faces, lists[0]))]
+    corners = np.frombuffer(rows[f"list{lists[0]}"].tobytes(), order + faces.properties[lists[0]].type)
+    return vertices.rows, [corners.reshape(faces.rows, -1)]
+
+
+def _text_lists(rows: list[bytes], element: _Element, wanted: int) -> list[list[int]]:
+    """The list that is property number `wanted`, for each row."""
+    if len(rows) < element.rows:
+        raise element.truncated(len(rows))
+    lists = []
+    for number, row in enumerate(rows):
+        words, at = row.split(), 0
+        try:
+            for each in element.properties[:wanted]:
+                at += 1 + (int(words[at]) if each.length_type else 0)
+            lists.append([int(words[at + 1 + place]) for place in range(int(words[at]))])
+        except (ValueError, IndexError):
+            raise InputError(f"the PLY file is damaged in {element.name} {number}") from None
+    return lists
+
+
+def _binary_lists(content: bytearray, at: int, order: str, element: _Element, wanted: int) -> Iterator[Any]:
+    """Like `_text_lists`, for rows that are known to lie within `content`."""
+    byte_order: Literal["little", "big"] = "little" if order == "<" else "big"
+    steps = [(np.dtype(order + each.type), np.dtype(each.length_type or "V0").itemsize) for each in element.properties]
+    for _ in range(element.rows):
+        for number, (kind, length_size) in enumerate(steps):
+            length = int.from_bytes(content[at : at + length_size], byte_order) if length_size else 1
+            if number == wanted:
+                yield np.frombuffer(content, kind, length, at + length_size).tolist()
+            at += length_size + length * kind.itemsize
+
+
+def holds(column: Array) -> bool:
+    """Whether PLY has a type for these numbers."""
+    return column.dtype.kind == "f" or column.itemsize < 8 or bool((abs(column.astype(np.float64)) < 2**53).all())
+
+
+def write_vertices(file: IO[bytes], properties: dict[str, Array]) -> None:
+    """Write a binary file of vertices alone."""
+    types = {name: _type_for(column) for name, column in properties.items()}
+    rows = np.rec.fromarrays(list(properties.values()), [(name, "<" + _TYPES[kind]) for name, kind in types.items()])
+    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(rows)}"]
+    lines += [f"property {kind} {name}" for name, kind in types.items()]
+    file.write("\n".join([*lines, "end_header\n"]).encode())
+    file.write(rows.tobytes())
+
+
+def _type_for(column: Array) -> str:
+    """One of the eight types that every reader knows."""
+    if column.dtype.kind != "f" and column.itemsize == 8:
+        return "int" if (column == column.astype(np.int32)).all() else "double"
+    return next((name for name in list(_TYPES)[:8] if _TYPES[name] == column.dtype.str[1:]), "double")
+
+
+def _layout(content: bytearray) -> tuple[str, list[_Element], _Element, int]:
+    """The byte order, the elements, that of the vertices, and where the rows start."""
     end = _HEADER_END.search(content)
     if not end:
         raise InputError("the PLY file is damaged: its header has no line 'end_header'")
@@ -56,11 +141,7 @@ def read_vertices(content: bytearray) -> dict[str, Array]:
         raise InputError("the PLY file has no element 'vertex' with coordinates")
     # Binary data may start with a line feed, so only a header with CRLF ends with two bytes.
     start = end.end() + (2 if content.startswith(b"\r\n", end.end()) and content[end.start() - 1] != 13 else 1)
-    if order == "=":
-        columns = _read_text(bytes(memoryview(content)[start:]), elements, vertices)
-    else:
-        columns = _read_binary(content, start, order, elements, vertices)
-    return {each.name: column for each, column in zip(vertices.scalars, columns, strict=True)}
+    return order, elements, vertices, start
 
 
 def _read_header(header: bytes) -> tuple[str, list[_Element]]:

@@ -1,10 +1,11 @@
-"""Files of points: text columns, DIMACS `.co`, Matrix Market arrays, `.npy`, Parquet and PLY."""
+"""Files of points: text columns, DIMACS `.co`, Matrix Market arrays, `.npy`, Parquet, PLY, LAS and meshes."""
 
+import functools
 import io
 import math
 import numbers
 import tokenize
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,20 +16,30 @@ from gpuflow.data.checks import check_choice, first_true
 from gpuflow.data.graph import MAX_VERTICES
 from gpuflow.data.points import as_points
 from gpuflow.errors import InputError
-from gpuflow.formats.files import PathLike, reading_source, suffix_of, writing
+from gpuflow.formats import meshes
+from gpuflow.formats.files import PathLike, reading_source
 from gpuflow.formats.graphs import dimacs, matrix_market, parquet
 from gpuflow.formats.graphs.binary import BinaryFile, check_size
-from gpuflow.formats.graphs.edges import ReadOptions, slices_of
-from gpuflow.formats.points import ply, scans
+from gpuflow.formats.graphs.edges import ReadOptions
+from gpuflow.formats.points import las, ply, scans
+from gpuflow.formats.points.point_file import Attributes, Cells, PointFile, choose_attributes, gathered
 from gpuflow.formats.text.blocks import Text
-from gpuflow.formats.text.delimited import Dialect, is_number, read_columns, sample_rows, write_rows
+from gpuflow.formats.text.delimited import Dialect, is_number, parse_block, read_columns, sample_rows
 from gpuflow.formats.text.fields import BadCell, Field, Integers, Letter, Numbers, Reals
 from gpuflow.kernels.runtime.arrays import Array
 
-FORMATS = ("xyz", "xy", "csv", "co", "mtx", "npy", "parquet", "ply")
-_BY_SUFFIX = {f".{name}": name for name in FORMATS} | {".coords": "xyz", ".tsv": "csv", ".pq": "parquet"}
+FORMATS = ("xyz", "xy", "csv", "co", "mtx", "npy", "parquet", "ply", "las", "laz", *meshes.FORMATS)
+_BY_SUFFIX = {f".{name}": name for name in FORMATS if name != "inp"}
+_BY_SUFFIX |= {".coords": "xyz", ".tsv": "csv", ".pq": "parquet"}
 _SCANNER_SUFFIXES = (".pts", ".asc", ".xyzn", ".xyzi", ".xyzrgb")
-_BY_MAGIC = {b"\x93NUMPY": "npy", parquet.MAGIC + b"\x15": "parquet", b"ply\n": "ply", b"ply\r": "ply"}
+SUFFIXES = (*_BY_SUFFIX, *_SCANNER_SUFFIXES, ".inp")
+_BY_MAGIC = {
+    las.MAGIC: "las",
+    b"\x93NUMPY": "npy",
+    parquet.MAGIC + b"\x15": "parquet",
+    b"ply\n": "ply",
+    b"ply\r": "ply",
+}
 _USUAL_NAMES = (("x", "y", "z"), ("x", "y"), ("lon", "lat"), ("lng", "lat"), ("long", "lat"), ("longitude", "latitude"))
 _ROW_NAMES = ("", "id", "index", "unnamed: 0", "__index_level_0__")
 
@@ -41,8 +52,10 @@ class TextOptions(NamedTuple):
     decimal: str = "."
 
 
-def read(path: PathLike, format: str | None, columns: Columns, options: TextOptions) -> Array:
-    """The points in a file, as a contiguous matrix on the host."""
+def read(
+    path: PathLike, format: str | None, columns: Columns, options: TextOptions, wanted: Attributes = ()
+) -> PointFile:
+    """The points in a file, as a contiguous matrix on the host, with the `wanted` attributes."""
     check_choice("format", format, [None, *FORMATS])
     with reading_source(path) as source:
         file = source.file
@@ -53,17 +66,23 @@ def read(path: PathLike, format: str | None, columns: Columns, options: TextOpti
         suffix = source.suffix(_BY_SUFFIX)
         if format is None and suffix == ".ply" and b"ply" in head.lower():  # After a byte-order mark, or before blanks.
             format = "ply"
+        format = format or meshes.format_of(head, suffix)
+        if format in meshes.FORMATS:
+            return _from_mesh(meshes.read(file, head, format), columns, wanted)
+        if format in ("las", "laz"):
+            cloud = las.read(BinaryFile.of(file, head).content())
+            return _from_named(las.names_of(cloud), functools.partial(las.column, cloud), columns, wanted, las=cloud)
         if format == "parquet":
-            return _read_parquet(BinaryFile.of(file, head), columns)
+            return _read_parquet(BinaryFile.of(file, head), columns, wanted)
         if format == "npy":
-            return _chosen(_read_npy(head + file.read()), columns)
+            return _from_matrix(_read_npy(head + file.read()), columns, wanted)
         if format == "ply":
-            return _read_ply(BinaryFile.of(file, head), columns)
+            return _read_ply(BinaryFile.of(file, head), columns, wanted)
         text = Text(file, head)
         format = format or _text_format(text, suffix)
         if format in ("co", "mtx"):
-            return _chosen(_read_dimacs(text) if format == "co" else _read_matrix_market(text), columns)
-        return _read_delimited(text, format, columns, options, suffix in _SCANNER_SUFFIXES)
+            return _from_matrix(_read_dimacs(text) if format == "co" else _read_matrix_market(text), columns, wanted)
+        return _read_delimited(text, format, columns, options, suffix in _SCANNER_SUFFIXES, wanted)
 
 
 def _text_format(text: Text, suffix: str) -> str:
@@ -73,7 +92,7 @@ def _text_format(text: Text, suffix: str) -> str:
     if problem and problem.text.split()[0] == "p" and " " in problem.text:
         return "co"
     by_suffix = _BY_SUFFIX.get(suffix, "csv")
-    if by_suffix in ("npy", "parquet", "ply"):
+    if by_suffix in ("npy", "parquet", "ply", "las", "laz"):
         raise InputError(f"the file does not start as a {suffix} file does")
     return by_suffix
 
@@ -102,14 +121,15 @@ def _numbered(width: int) -> list[str]:
     return [str(at) for at in range(width)]
 
 
-def _chosen(matrix: Array, columns: Columns) -> Array:
+def _from_matrix(matrix: Array, columns: Columns, wanted: Attributes) -> PointFile:
     if matrix.ndim != 2 or matrix.dtype.kind not in "iuf":
         raise InputError(f"expected a matrix of real numbers, but found {matrix.dtype} of shape {matrix.shape}")
-    if columns is not None:
-        matrix = matrix[:, choose_columns(_numbered(matrix.shape[1]), columns)]
-    elif matrix.shape[1] not in (2, 3):
+    if columns is None and matrix.shape[1] not in (2, 3):
         raise InputError(f"expected 2 or 3 columns, but the shape is {matrix.shape}; columns= chooses among more")
-    return np.ascontiguousarray(matrix, matrix.dtype.newbyteorder("="))
+    matrix, names = matrix.astype(matrix.dtype.newbyteorder("="), copy=False), _numbered(matrix.shape[1])
+    chosen = choose_columns(names, columns)
+    coordinates = np.ascontiguousarray(matrix if columns is None else matrix[:, chosen])
+    return gathered(coordinates, names, chosen, wanted, lambda at: matrix[:, at])
 
 
 class _Coordinates(Numbers):
@@ -120,7 +140,9 @@ class _Coordinates(Numbers):
             raise BadCell(bad.row, bad.expected, self.advice) from None
 
 
-def _read_delimited(text: Text, format: str, columns: Columns, options: TextOptions, is_scan: bool) -> Array:
+def _read_delimited(
+    text: Text, format: str, columns: Columns, options: TextOptions, is_scan: bool, wanted: Attributes
+) -> PointFile:
     comment = scans.skip_comments(text) if not options.header else None
     dialect, rows = sample_rows(text, delimiter=options.delimiter, decimal=options.decimal)
     if not rows:
@@ -143,10 +165,22 @@ def _read_delimited(text: Text, format: str, columns: Columns, options: TextOpti
         options.decimal == "."
     )
     kind = _Coordinates if format == "csv" else Reals
+    names = names or _numbered(len(first))
+    others = list(choose_attributes(names, chosen, wanted).values())
     if is_counted:
-        return scans.read_counted(text, dialect, len(first), Reals("a number", advice=advice), chosen)
+        values = scans.read_counted(text, dialect, len(first), Reals("a number", advice=advice), chosen + others)
+        coordinates = np.ascontiguousarray(values[:, : len(chosen)])
+        return gathered(coordinates, names, chosen, wanted, lambda at: values[:, (chosen + others).index(at)])
     fields: dict[int, Field] = {at: kind("a coordinate", advice=advice) for at in chosen}
-    return np.column_stack(read_columns(text, dialect, len(first), fields))
+    if not others:
+        return PointFile(np.column_stack(read_columns(text, dialect, len(first), fields)))
+    fields |= {at: Cells("an attribute") for at in others}
+    blocks = list(text.map_blocks(functools.partial(parse_block, dialect, len(first), fields), quoted=dialect.quoted))
+    parts = {at: [block[place] for block in blocks] for place, at in enumerate(fields)}
+    coordinates = np.column_stack([np.concatenate(parts[at] or [[]]) for at in chosen])
+    return gathered(
+        coordinates, names, chosen, wanted, lambda at: pa.chunked_array(parts[at], pa.string()), is_text=True
+    )
 
 
 def _read_dimacs(text: Text) -> Array:
@@ -190,47 +224,40 @@ def _read_npy(content: bytes) -> Array:
         raise InputError(str(error)) from None
 
 
-def _read_parquet(file: BinaryFile, columns: Columns) -> Array:
+def _read_parquet(file: BinaryFile, columns: Columns, wanted: Attributes) -> PointFile:
     try:
         source = pq.ParquetFile(file.seekable())
-        names = [source.schema_arrow.names[at] for at in choose_columns(source.schema_arrow.names, columns)]
-        return np.column_stack(as_points(source.read(names), names).columns)
+        names = source.schema_arrow.names
+        chosen = choose_columns(names, columns)
+        own = [names[at] for at in chosen]
+        coordinates = np.column_stack(as_points(source.read(own), own).columns)
+        return gathered(coordinates, names, chosen, wanted, lambda at: source.read([names[at]]).column(0))
     except pa.ArrowException as error:
         raise InputError(str(error)) from None
 
 
-def _read_ply(file: BinaryFile, columns: Columns) -> Array:
-    properties = ply.read_vertices(file.content())
+def _read_ply(file: BinaryFile, columns: Columns, wanted: Attributes) -> PointFile:
+    properties, rest = ply.read_vertices(file.content())
     names = sorted(properties, key=lambda name: {"x": 0, "y": 1, "z": 2}.get(name, 3))
-    return np.column_stack([properties[names[at]] for at in choose_columns(names, columns)])
+    return _from_named(names, properties.__getitem__, columns, wanted, other_content=rest)
 
 
-def writable_format(path: PathLike, dims: int) -> str:
-    format = _BY_SUFFIX.get(suffix_of(path))
-    if format not in ("xyz", "xy", "csv", "npy", "parquet"):
-        raise InputError(f"cannot write {path}: the suffix is none of .xyz, .xy, .csv, .npy, .parquet")
-    if format == "xy" and dims == 3:
-        raise InputError(f"cannot write {path}: the points have a third coordinate; use .xyz")
-    return format
+def _from_mesh(mesh: Any, columns: Columns, wanted: Attributes) -> PointFile:
+    data = dict(zip("xyz", mesh.points.T, strict=False))
+    for name, values in mesh.point_data.items():
+        is_vector = values.size == len(values)
+        data[f"{name}_data" if name.lower() in "xyz" else name] = values.reshape(-1 if is_vector else (len(values), -1))
+    return _from_named(list(data), data.__getitem__, columns or range(min(mesh.points.shape[1], 3)), wanted)
 
 
-def write(points: Array, path: PathLike) -> None:
-    """Write a host matrix in the format that the suffix names."""
-    format, names = writable_format(path, points.shape[1]), "xyz"[: points.shape[1]]
-    delimiter = " " if format != "csv" else "\t" if suffix_of(path) == ".tsv" else ","
-    with writing(path) as file:
-        if format == "npy":
-            buffer = (
-                io.BytesIO()
-            )  # NumPy would write to the descriptor of a compressed file, bypassing the compression.
-            np.save(buffer, points)
-            file.write(buffer.getbuffer())
-        elif format == "parquet":
-            pq.write_table(pa.table(list(points.T), names=list(names)), file)
-        else:
-            if format == "csv":
-                file.write(f"{delimiter.join(names)}\n".encode())
-            for part in slices_of(len(points)):
-                # Text is read back as float64, so print narrower floats with enough digits to round-trip.
-                rows: Any = points[part].astype(np.float64) if points.dtype.kind == "f" else points[part]
-                write_rows(file, list(rows.T), delimiter)
+def _from_named(
+    names: list[str], column: Callable[[str], Array], columns: Columns, wanted: Attributes, **rest: Any
+) -> PointFile:
+    def native(at: int) -> Array:
+        values = column(names[at])
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+    chosen = choose_columns(names, columns)
+    if several := [names[at] for at in chosen if columns and native(at).ndim > 1]:
+        raise InputError(f"{several[0]!r} has several numbers for each point, so it is no coordinate")
+    return gathered(np.column_stack(list(map(native, chosen))), names, chosen, wanted, native, **rest)
