@@ -1,12 +1,13 @@
 """A graph as an Arrow table of edges."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gpuflow.data.array_interop import is_torch
 from gpuflow.data.arrow import (
     from_column,
     has_own_metadata,
@@ -65,10 +66,12 @@ def from_labels(sources: Any, targets: Any, row_ids: Any, col_ids: Any) -> dict[
 
 
 def _is_text(values: Any) -> bool:
-    if getattr(getattr(values, "dtype", None), "kind", "O") in "biuf" or hasattr(values, "__cuda_array_interface__"):
+    """By the first value, unless the type tells. Iterating over a tensor would first split all of it."""
+    if getattr(getattr(values, "dtype", None), "kind", "O") in "biuf" or is_torch(values) or isinstance(values, str):
         return False
-    first = next(iter(values), None) if hasattr(values, "__len__") and getattr(values, "ndim", 1) == 1 else None
-    return isinstance(first.as_py() if isinstance(first, pa.Scalar) else first, str) and not isinstance(values, str)
+    is_vector = isinstance(values, Sized) and isinstance(values, Iterable) and getattr(values, "ndim", 1) == 1
+    first = next(iter(values), None) if is_vector else None
+    return isinstance(first.as_py() if isinstance(first, pa.Scalar) else first, str)
 
 
 def _labels(values: Any, name: str) -> pa.ChunkedArray:
