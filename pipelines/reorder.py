@@ -36,6 +36,7 @@ def reorder_graph_file(
     columns: list[str] | None = None,
     decimal: str = ".",
     bits: int | None = None,
+    cubic: bool = False,
     device: str | None = None,
 ) -> pa.Table:
     """Renumber a graph in the Hilbert order of its coordinates, verify it, write it, and return a row of figures."""
@@ -43,7 +44,7 @@ def reorder_graph_file(
     # Their output is checked first: a graph that is renumbered in place must not lose its coordinates.
     point_file = read_point_file(points_path, output=points_output, columns=columns, decimal=decimal)
     points = check_coordinates(graph, coordinates_on(point_file, device=device))
-    permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits))
+    permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits), cubic=cubic)
     ordered = verify(graph, permutation, reorder(graph, permutation))
     written = write_graph(numbered_for(ordered, graph, output), output)
     if points_output is not None:
@@ -62,15 +63,18 @@ def reorder_table_file(
     columns: list[str] | None = None,
     decimal: str = ".",
     bits: int | None = None,
+    cubic: bool = False,
     device: str | None = None,
 ) -> pa.Table:
     """Sort the rows of a table, or a file of points, in Hilbert order, write them, and return a row of figures."""
     if is_folder(path):
-        return summarize(output, sort_data_set(path, output, columns=columns, bits=bits, device=device))
+        return summarize(output, sort_data_set(path, output, columns=columns, bits=bits, cubic=cubic, device=device))
     if is_point_file(path):
         point_file = read_point_file(path, output=output, columns=columns, decimal=decimal)
         points = coordinates_on(point_file, device=device)
-        permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits))
+        permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits), cubic=cubic)
         return summarize(output, write_point_file(point_file, permutation, output))
-    figures = sort_table_file(path, output=output, columns=columns, decimal=decimal, bits=bits, device=device)
+    figures = sort_table_file(
+        path, output=output, columns=columns, decimal=decimal, bits=bits, cubic=cubic, device=device
+    )
     return summarize(output, figures)

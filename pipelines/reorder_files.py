@@ -52,7 +52,14 @@ def numbered_for(ordered: Graph, original: Graph, path: PathLike) -> Graph:
 
 @stage
 def sort_table_file(
-    path: PathLike, *, output: PathLike, columns: list[str] | None, decimal: str, bits: int | None, device: str | None
+    path: PathLike,
+    *,
+    output: PathLike,
+    columns: list[str] | None,
+    decimal: str,
+    bits: int | None,
+    cubic: bool,
+    device: str | None,
 ) -> dict[str, Any]:
     """Sort a Parquet or CSV file into `output`. Returns figures for `summarize`."""
     from gpuflow.formats import tables
@@ -70,14 +77,14 @@ def sort_table_file(
             table = table.set_column(at, field, column)
     names = coordinates.column_names
     bounds = None if bits is None else _as_bounds(table_extents(coordinates, names))
-    order = row_order(coordinates, names, bits, bounds, "raise", device)
+    order = row_order(coordinates, names, bits, bounds, "raise", device, cubic)
     tables.write(source._replace(table=take_rows(table, order)), output)
     return {"rows": len(table), "columns": ",".join(names)}
 
 
 @stage
 def sort_data_set(
-    path: PathLike, output: PathLike, *, columns: list[str] | None, bits: int | None, device: str | None
+    path: PathLike, output: PathLike, *, columns: list[str] | None, bits: int | None, cubic: bool, device: str | None
 ) -> dict[str, Any]:
     """Like `sort_table_file`, for folders."""
     from gpuflow.formats.points.reader import choose_columns
@@ -92,5 +99,5 @@ def sort_data_set(
     frame, schema = data_sets.read(path)
     names = [frame.columns[at] for at in choose_columns(list(frame.columns), columns)]
     bounds = None if bits is None else _as_bounds(table_extents(frame, names))
-    ordered = hilbert_sort(frame, names, bits=bits, bounds=bounds, device=device)
+    ordered = hilbert_sort(frame, names, bits=bits, bounds=bounds, cubic=cubic, device=device)
     return {"rows": data_sets.write(ordered, schema, output), "columns": ",".join(names)}

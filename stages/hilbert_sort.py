@@ -11,7 +11,7 @@ from gpuflow.data.array_interop import ArrowTable, integer_type, is_dask_frame, 
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.frames import in_memory, is_frame
-from gpuflow.data.grid import Extents, fitted_grid, given_grid
+from gpuflow.data.grid import Extents, cubic_grid, fitted_grid, given_grid
 from gpuflow.data.points import MAX_BITS, Points, complete_points
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError, WiringError
@@ -33,6 +33,7 @@ def hilbert_sort(
     bits: int | None = None,
     bounds: Any = None,
     out_of_range: OutOfRange = "raise",
+    cubic: bool = False,
     device: str | None = "cpu",
 ) -> Any:
     """Sort an Arrow table or a DataFrame along the Hilbert curve of two or three of its columns.
@@ -56,22 +57,28 @@ def hilbert_sort(
     if len(columns) not in MAX_BITS:
         raise InputError(f"columns is {columns!r}; a curve needs 2 or 3")
     if is_dask_frame(table):
-        return _sorted_partitions(table, list(columns), bits, bounds, out_of_range, device)
+        return _sorted_partitions(table, list(columns), bits, bounds, out_of_range, device, cubic)
     if not is_frame(table):
         raise WiringError(
             f"hilbert_sort(table=...) needs an Arrow table or a DataFrame, but got {type(table).__name__}"
         )
     table = in_memory(table)
-    return take_rows(table, row_order(table, columns, bits, bounds, out_of_range, device))
+    return take_rows(table, row_order(table, columns, bits, bounds, out_of_range, device, cubic))
 
 
 def row_order(
-    table: Any, columns: Sequence[Any], bits: int | None, bounds: Any, out_of_range: OutOfRange, device: str | None
+    table: Any,
+    columns: Sequence[Any],
+    bits: int | None,
+    bounds: Any,
+    out_of_range: OutOfRange,
+    device: str | None,
+    cubic: bool,
 ) -> Array:
     """The order that `hilbert_sort` gives the rows of a table in memory."""
     check_integer("the number of rows", len(table), 0, INT32_MAX)
     points = _moved(complete_points(table, columns), resolve_device(device))
-    order = to_host(order_of(points, bits, bounds, out_of_range, None))
+    order = to_host(order_of(points, bits, bounds, out_of_range, None, cubic=cubic))
     if points.rows is None:
         return order
     return np.concatenate([points.rows[order], np.delete(np.arange(len(table)), points.rows)])
@@ -87,7 +94,13 @@ def _moved(points: Points, device: Device) -> Points:
 
 
 def _sorted_partitions(
-    frame: Any, columns: list[Any], bits: int | None, bounds: Any, out_of_range: OutOfRange, device: str | None
+    frame: Any,
+    columns: list[Any],
+    bits: int | None,
+    bounds: Any,
+    out_of_range: OutOfRange,
+    device: str | None,
+    cubic: bool,
 ) -> Any:
     from dask import config
     from dask.dataframe import from_delayed
@@ -99,6 +112,7 @@ def _sorted_partitions(
     if grid is None:
         extents = table_extents(frame, columns)
         axes, grid = fitted_grid(extents, complete_points(frame._meta, columns).are_integers, bits and int(bits))
+    grid = cubic_grid(grid) if cubic else grid
     meta = frame._meta.assign(**_keys(np.empty(0, np.uint64), 0, None, 0, 0))
     # Converting to Delayed plans any earlier sort or set_index now. Planning it during our own sort would deadlock a
     # distributed scheduler.

@@ -11,6 +11,7 @@ import pyarrow as pa
 from gpuflow.data.frames import ArrowStream, as_table
 from gpuflow.data.large_metadata import move_to_column
 from gpuflow.data.value import Value
+from gpuflow.engine.batch.results import Results
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, writing
@@ -35,7 +36,7 @@ def summarize(*values: Value | pa.Table | ArrowStream | PathLike | Mapping[str, 
     """
     row: dict[str, Any] = {}
     for value in values:
-        for name, column in _columns_of(value if isinstance(value, Value) else as_table(value)).items():
+        for name, column in _columns_of(as_table(value)).items():
             unique, number = name, 1
             while unique in row:
                 number += 1
@@ -52,7 +53,7 @@ def _columns_of(value: Any) -> dict[str, Any]:
     if isinstance(value, str | os.PathLike):
         return {"file": pa.array([os.fspath(value)])}
     if not isinstance(value, Value | Mapping):
-        raise InputError(f"summarize takes tables of one row, but a {type(value).__name__} is one column")
+        raise InputError(f"summarize takes tables of one row, not a {type(value).__name__}")
     figures = value.summary() if isinstance(value, Value) else value
     return {name: _column_of(figure) for name, figure in figures.items()}
 
@@ -65,7 +66,7 @@ def _column_of(figure: Any) -> pa.Array:
 
 @stage
 def write_parquet(value: Value | pa.Table | ArrowStream, path: PathT) -> PathT:
-    """Write a table or a DataFrame, or a value's `to_arrow()`, as Parquet. Returns `path`.
+    """Write a table or a DataFrame, or the `to_arrow()` of a value or a batch, as Parquet. Returns `path`.
 
     Metadata beyond 64 MB, which Parquet readers would refuse, goes into an extra column that `from_arrow` reads.
 
@@ -81,7 +82,7 @@ def write_parquet(value: Value | pa.Table | ArrowStream, path: PathT) -> PathT:
     """
     import pyarrow.parquet as pq
 
-    table = value.to_arrow() if isinstance(value, Value) else as_table(value)
+    table = value.to_arrow() if isinstance(value, Value | Results) else as_table(value)
     if not isinstance(table, pa.Table):
         raise InputError(f"write_parquet needs a table, but a {type(value).__name__} is one column")
     with writing(path) as file:

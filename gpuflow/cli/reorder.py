@@ -11,7 +11,7 @@ from gpuflow.pipelines.reorder import reorder_graph_file, reorder_table_file
 
 def reorder(
     file: Annotated[
-        str, typer.Argument(help="A table (Parquet, CSV, or a folder of Parquet), or with --points a graph.")
+        str, typer.Argument(help="A table, a folder of Parquet or a point file; or with --points a graph.")
     ],
     output: Annotated[str, typer.Argument(help="Where the result goes. Its suffix names the format.")],
     *,
@@ -26,6 +26,7 @@ def reorder(
         int | None,
         typer.Option(min=1, max=32, help="Cut each axis's range into 2**BITS cells. By default, all that help."),
     ] = None,
+    cubic: Annotated[bool, typer.Option("--cubic", help="Make cells cubes, as suits a long or flat cloud.")] = False,
     running: RunOptions,
 ) -> None:
     """Put the rows of a table, or the vertices of a graph, in Hilbert order."""
@@ -34,6 +35,7 @@ def reorder(
         "columns": listed(columns),
         "decimal": decimal,
         "bits": bits,
+        "cubic": cubic,
     }
     if points is not None:
         options |= {"points_output": as_target(points_output), "order_output": as_target(order_output)}

@@ -16,9 +16,10 @@ class ArrowStream(Protocol):
 
 
 def is_frame(value: object) -> bool:
-    """Whether `value` streams a table. A single column streams too, and is told by its `dtype`."""
+    """Whether `value` is a table. A column streams too, as does a result, which is more than its rows."""
     kind = type(value)
-    return hasattr(kind, "__arrow_c_stream__") and not hasattr(kind, "dtype") and kind is not pa.ChunkedArray
+    is_column = hasattr(kind, "dtype") or kind is pa.ChunkedArray
+    return hasattr(kind, "__arrow_c_stream__") and not is_column and getattr(kind, "_is_frame", True)
 
 
 def as_table(value: Any) -> Any:

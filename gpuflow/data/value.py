@@ -28,6 +28,7 @@ class Value(ABC):
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
     _portable_caches: ClassVar[tuple[str, ...]] = ()
     """The cached attributes that are kept when an instance moves or is pickled. All others are dropped."""
+    _is_frame: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         # Every type's `from_arrow` gets an Arrow table, with any metadata that writing Parquet moved into a column.

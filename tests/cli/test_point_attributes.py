@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpuflow as gf
+from gpuflow.stages.point_files import write_points
 from tests.formats.test_meshes import TRIANGLES, ply
 
 XYZ = np.random.default_rng(0).integers(0, 9000, (200, 3)) / 100 + [500_000, 4_000_000, 0]
@@ -20,6 +21,7 @@ def cloud(request, command):
     data.header.offsets, data.header.scales = [500_000, 4_000_000, 0], [0.01] * 3
     data.add_extra_dim(laspy.ExtraBytesParams("echo", "f4"))
     data.header.vlrs.append(laspy.VLR("survey", 1, record_data=b"notes"))
+    data.header.vlrs.append(laspy.VLR("copc", 1, record_data=bytes(160)))
     data.x, data.y, data.z = XYZ.T
     data.intensity, data.return_number, data.echo = np.arange(200), np.arange(200) % 5, np.arange(200) / 2
     data.write(request.param)
@@ -44,10 +46,23 @@ def test_a_sorted_cloud_keeps_every_attribute(command, cloud, output):
     assert gf.read_points(output, attributes=True).to_pylist() == gf.hilbert_sort(before, list("xyz")).to_pylist()
     if output.startswith("b.la"):
         header = sys.modules["laspy"].read(output).header
+        assert not header.vlrs.get_by_id("copc")
         assert (header.are_points_compressed, header.vlrs.get_by_id("survey")[0].record_data) == (
             "z" in output,
             b"notes",
         )
+
+
+@pytest.mark.parametrize(("name", "output"), [("a.npy", "b.npy"), ("in/a.parquet", "b.parquet"), ("in", "out")])
+def test_cubic_cells_for_every_kind_of_input(command, name, output):
+    pytest.importorskip("pandas")
+    slab = XYZ * [100, 1, 1]
+    write_points(slab, "a.npy")
+    write_points(slab, "in/a.parquet")
+    assert command("reorder", name, output, "--cubic")[0] == 0
+    ordered = gf.read_points("out/part.0.parquet" if output == "out" else output).tolist()
+    plain, cubic = (gf.reorder(slab, gf.hilbert_order(slab, cubic=cubic)).tolist() for cubic in (False, True))
+    assert ordered == cubic != plain
 
 
 def test_without_laspy_the_error_names_the_extra(command, monkeypatch):

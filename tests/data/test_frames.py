@@ -175,3 +175,13 @@ def test_reorder_takes_a_plain_order(device):
         gf.reorder(graph, [0, 1, 1])
     with pytest.raises(gf.WiringError, match="but got Coloring"):
         gf.reorder(graph, gf.color(graph))
+
+
+def test_a_result_is_not_taken_for_a_table_of_points(tmp_path):
+    graph = gf.Graph.from_edges([0, 1], [1, 2])
+    with pytest.raises(gf.WiringError, match="but got Graph"):
+        gf.hilbert_sort(graph, ["source", "target"])
+    with pytest.raises(gf.InputError, match="must have the shape"):
+        gf.hilbert_order(graph)
+    rows = pq.read_table(gf.write_parquet(gf.summarize.map([graph, graph]).compute(), tmp_path / "a.pq"))
+    assert rows["entries"].to_pylist() == [2, 2]

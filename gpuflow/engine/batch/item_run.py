@@ -173,7 +173,7 @@ class ItemRun:
     def _save(self, written: list[str], downloaded: dict[int, Any]) -> None:
         self._doing = "resume"
         # Storing a query would run it a second time, or use it up.
-        self.result = map_leaves(self.result, lambda leaf: leaf if isinstance(leaf, Value) else in_memory(leaf))
+        self.result = map_leaves(self.result, in_memory)
         with self._unless_opaque():
             self._entry.save(self.result, written, downloaded)
 

@@ -78,6 +78,7 @@ class Results(list[R]):
     """The items that failed, in input order."""
     resumed: list[int]
     """The positions of the items that were read from the `resume` folder instead of computed."""
+    _is_frame = False
 
     def __init__(self, outcomes: list[Outcome]) -> None:
         outcomes = sorted(outcomes, key=lambda outcome: outcome.position)
@@ -129,12 +130,10 @@ class Results(list[R]):
 
 
 def _as_table(position: int, result: Any) -> pa.Table:
-    if isinstance(result, pa.Table):
-        return result
+    if is_frame(result):
+        return as_table(result)
     if isinstance(result, Value):
         table = result.to_arrow().replace_schema_metadata()
-    elif is_frame(result):
-        return as_table(result)
     elif is_array(result) and result.ndim:
         table = pa.table({"result": to_column(result)})
     else:
