@@ -80,7 +80,8 @@ def _named_ends(names: tuple[str, ...]) -> Ends | None:
     def rank(ends: Ends) -> tuple[bool, ...]:
         has_stem = not any(plain[ends.source] in pair for pair in (*_CLEAR, *_WEAK))
         leads = max(ends[:2]) == 1 and (has_stem or ends.evidence is Evidence.CLEAR)
-        return leads, ends.evidence is Evidence.CLEAR, not has_stem, _names_an_id(names[ends.source])
+        source = names[ends.source]  # `FNODE` goes before `FID`.
+        return leads, ends.evidence is Evidence.CLEAR, not has_stem, not _is_no_vertex(source), _names_an_id(source)
 
     return max(_pairs_of_names(names, plain), key=rank, default=None)
 

@@ -31,6 +31,7 @@ NAMED = [
     "id,<u,>v",
     "osmid,oneway,lanes,<u,>v,key",
     "pathway_id,<from_stop_id,>to_stop_id,mode",
+    "FID,<FNODE,>TNODE,LEN",
     "<:START_ID,:TYPE,>:END_ID",
     "role,>movieId:END_ID,<personId:START_ID",
     "ts,<payer,>payee,amount",
