@@ -11,6 +11,7 @@ from dask.local import SynchronousExecutor
 
 import gpuflow as gf
 from gpuflow.engine.batch import chunks, dispatch
+from gpuflow.engine.trace.plan import PackedForm
 from gpuflow.pipelines import survey
 from tests.graphs import clique, entries_of, from_pairs, grid, random_graph, star
 
@@ -22,6 +23,7 @@ def calls(monkeypatch, caplog):
     """Makes the batch one chunk on this thread. Gives the length of each packed call, by stage."""
     monkeypatch.setattr(dispatch.Dispatcher, "_task_length", lambda self, threads, first: 1000)
     monkeypatch.setattr(chunks, "LONGEST_TASK_SECONDS", 1000)
+    monkeypatch.setattr(chunks, "FIRST_PAUSED_ITEMS", 1000)
     monkeypatch.setattr(
         "gpuflow.engine.batch.threads.ContextAwareThreadPoolExecutor", lambda *_, **__: SynchronousExecutor()
     )
@@ -225,6 +227,30 @@ def test_slow_items_hand_back_the_rest_but_none_that_has_begun(graphs, monkeypat
     numbered = list(zip(graphs[3:], range(27), strict=True))
     assert work.map(numbered).compute() == [gf.color(graph).count for graph in graphs[3:]]
     assert sorted(seen) == list(range(27))
+
+
+@pytest.mark.parametrize(("longest", "packs"), [(0, [8, 8, 8, 6]), (1000, [8, 22])], ids=["slow", "quick"])
+def test_a_few_items_go_ahead_so_that_slow_ones_report_early(graphs, calls, monkeypatch, longest, packs):
+    monkeypatch.setattr(chunks, "FIRST_PAUSED_ITEMS", 8)
+    monkeypatch.setattr(chunks._Chunk, "_is_handing_back", lambda self: False)
+    monkeypatch.setattr(chunks, "LONGEST_TASK_SECONDS", longest)
+    gf.pipeline(lambda graph: gf.summarize(gf.color(graph))).map(graphs).compute()
+    assert calls["color"] == packs
+
+
+def test_resume_takes_the_file_of_a_packed_read_for_a_source(graphs, tmp_path, monkeypatch):
+    def read_and_replace(calls, memo):
+        read = [gf.read_graph(path) for (path,) in calls]
+        gf.write_graph(clique(3), paths[2])
+        return read
+
+    monkeypatch.setattr(gf.read_graph, "_packed", PackedForm(lambda args, options: "file", read_and_replace))
+    paths = [gf.write_graph(graph, tmp_path / f"{n}.egr") for n, graph in enumerate(graphs[3:9])]
+    batch = gf.pipeline(lambda path: (gf.stage(lambda label, path: label)("file", path), gf.read_graph(path))).map(
+        paths
+    )
+    batch.compute(resume=tmp_path / "done")
+    assert batch.compute(resume=tmp_path / "done").resumed == [0, 1, 3, 4, 5]
 
 
 def test_timings_share_out_a_packed_call(graphs, device):

@@ -39,6 +39,11 @@ def run(tmp_path, monkeypatch):
 EDITS = {
     "regex": ("WORD = re.compile('{}')\ndef rule(x): return bool(WORD.match(str(x)))", "4", "5", False),
     "method of a regex": ("test = re.compile('{}').match\ndef rule(x): return bool(test(str(x)))", "4", "5", False),
+    "struct": ("S = __import__('struct').Struct('{}')\ndef rule(x): return S.size", "i", "q", 8),
+    "view of a dict": ("V = dict(a={}).values()\ndef rule(x): return sum(V)", 2, 3, 3),
+    "array with a unit": (
+        "class Q(np.ndarray): pass\nq = np.ones(1).view(Q)\nq.unit = {}\ndef rule(x): return q.unit", 2, 3, 3
+    ),
     "ufunc": ("rule = np.{}", "sqrt", "square", 16),
     "method of a ufunc": ("f = np.{}.reduce\ndef rule(x): return f([x, 3])", "add", "multiply", 12),
     "ufunc of SciPy": ("import scipy.special\nrule = scipy.special.{}", "expit", "gamma", 6),
@@ -124,6 +129,7 @@ def test_a_package_that_is_installed_from_a_folder_is_the_users_own(run, tmp_pat
         "threading.Event()",
         "__import__('multiprocessing').Lock()",
         "__import__('dask.utils').utils.SerializableLock()",
+        "__import__('concurrent.futures').futures.ThreadPoolExecutor(1)",
         "sys.stderr",
         "open(os.devnull, 'a')",
         "__import__('random').random",
@@ -146,6 +152,7 @@ def test_loggers_locks_and_functions_of_libraries_resume(run, thing):
         ("__import__('sqlite3').connect(':memory:')", "a Connection in THING"),
         ("{'numbers': (n for n in range(3))}", "a generator in THING"),
         ("open(__file__)", "a TextIOWrapper in THING"),
+        ("[__import__('polars').LazyFrame()]", "a LazyFrame in THING"),
         ("threading.local()", "a _local in THING"),
         ("np.frompyfunc(abs, 1, 1)", "a ufunc in THING"),
         ("lambda: globals()['K']", r"what globals\(\) finds"),

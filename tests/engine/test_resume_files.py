@@ -4,11 +4,14 @@ import functools
 import http.server
 import os
 import shutil
+import tempfile
 import threading
 import types
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import gpuflow as gf
@@ -29,6 +32,10 @@ def text_of(path):
     return Path(path).read_text()
 
 
+def read_natively(path):
+    return pa.OSFile(str(path)).read().decode()
+
+
 def in_closure(path):
     return gf.stage(lambda item: text_of(path))
 
@@ -45,6 +52,11 @@ INPUTS = {
     "key": lambda: gf.stage(lambda item, paths: text_of(*paths)).map([0], {"in/a.txt": 1}),
     "folder": lambda: gf.stage(lambda name, *, root: text_of(f"{root}/{name}.txt")).map(["a"], root="in"),
     "glob": lambda: gf.stage(lambda item, *, pattern: text_of(*Path().glob(pattern))).map([0], pattern="in/*.txt"),
+    "joined": lambda: gf.stage(lambda name: text_of(Path("in", f"{name}.txt"))).map(["a"]),
+    "beside another": lambda: gf.stage(lambda path: text_of(path.with_suffix(".txt"))).map([Path("in/a.png")]),
+    "NumPy's text": lambda: gf.stage(read_natively).map(np.array(["in/a.txt"])),
+    "row of an array": lambda: gf.stage(lambda row: read_natively(row[1])).map(np.array([["a", "in/a.txt"]])),
+    "table": lambda: gf.stage(lambda jobs: read_natively(jobs[0][0])).map([pa.table({"path": ["in/a.txt"]})]),
     "made up for a reader": lambda: gf.stage(lambda name: gf.read_graph(f"in/{name}.txt").nnz).map(["a"]),
     "URL by keyword": lambda: gf.pipeline(lambda url: gf.read_graph(path=url).nnz).map(
         [f"file://{Path.cwd()}/in/a.txt"]
@@ -111,6 +123,7 @@ OUTPUTS = {
     "not returned": lambda: gf.stage(lambda n, *, out: gf.write_graph(grid(n, n), f"{out}/g.mtx") and 1).map(
         [2], out="out"
     ),
+    "by hand": lambda: gf.stage(lambda item: write_by_hand("out") and 1).map([0]),
     "returned folder": lambda: gf.stage(lambda item, *, out: write_by_hand(out)).map([0], out="out"),
     "default": lambda: gf.stage(lambda item, out="out/g.mtx": write_by_hand(Path(out).parent) and 1).map([0]),
 }
@@ -145,6 +158,22 @@ def test_a_folder_of_results_may_follow_the_input_and_a_log_may_be_new():
     os.mkdir("out")
     paths = [gf.write_graph(grid(2, 2), f"{name}.mtx") for name in "abcde"]
     assert [copy.map(paths, "out").compute(resume="done").resumed for _ in range(2)] == [[], [0, 1, 2, 3, 4]]
+
+
+def test_inputs_count_in_a_folder_that_gets_the_outputs_too():
+    @gf.stage
+    def shout(name, folder):
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "copy").write_text(text_of(folder / name))
+            (folder / f"{name}.out").write_text(text_of(f"{scratch}/copy").upper())
+
+    os.mkdir("in")
+    for name in "abc":
+        Path("in", name).write_text(name)
+    batch = shout.map(list("abc"), Path("in"))
+    batch.compute(resume="done")
+    Path("in/b").write_text("new")
+    assert (batch.compute(resume="done").resumed, text_of("in/b.out")) == ([0, 2], "NEW")
 
 
 def test_a_name_that_happens_to_be_a_folders_is_no_input():

@@ -26,6 +26,8 @@ from gpuflow.kernels.runtime.threads import sharing_cores
 LONGEST_TASK_SECONDS = 0.5
 # When so many items have paused, or they hold this much, they are finished before any further item goes on.
 MOST_PAUSED_ITEMS, MOST_HELD_BYTES = 256, 64 << 20
+# Items that have paused cannot all be handed back, so a few go ahead to show how long the rest of their plan takes.
+FIRST_PAUSED_ITEMS = 8
 # Packing and unpacking make as many calls as a few single items do.
 LEAST_PACKED_ITEMS = 4
 
@@ -86,12 +88,21 @@ class _Chunk:
     def _is_handing_back(self) -> bool:
         return self._out_of_memory or self._seconds_alone > LONGEST_TASK_SECONDS
 
+    def _most_paused(self) -> int:
+        """How many items can be finished in a short time."""
+        if self.outcomes:
+            self._job.seconds_alone = self._seconds_alone / len(self.outcomes)
+        if self._job.seconds_alone is None:
+            return FIRST_PAUSED_ITEMS
+        affordable = LONGEST_TASK_SECONDS / max(self._job.seconds_alone, 1e-9)
+        return max(int(affordable), FIRST_PAUSED_ITEMS)
+
     def _advance(self, runs: Iterator[ItemRun]) -> list[list[ItemRun]] | None:
         """Advance as many of `runs` as memory allows, and group those that pause. None if there was none left."""
         groups: dict[Hashable, list[ItemRun]] = defaultdict(list)
         finished: list[ItemRun] = []
         values: list[Value] = []
-        held, paused, run = 0, 0, None
+        held, paused, run, most_paused = 0, 0, None, self._most_paused()
         for run in runs:
             if self._is_handing_back() and not run.has_run_alone:
                 continue
@@ -107,7 +118,8 @@ class _Chunk:
                 values += on_gpu
             else:
                 self._end(run, {})
-            if self._stopped or paused == MOST_PAUSED_ITEMS or (held := held + run.new_bytes()) > MOST_HELD_BYTES:
+            is_full = paused == MOST_PAUSED_ITEMS or (paused >= most_paused and run.has_unpacked_stages)
+            if self._stopped or is_full or (held := held + run.new_bytes()) > MOST_HELD_BYTES:
                 break
         try:
             downloaded = download_together(values)

@@ -78,6 +78,11 @@ class ItemRun:
         """The next one to run."""
         return self._plan.steps[self._next]
 
+    @property
+    def has_unpacked_stages(self) -> bool:
+        """Whether a stage without a packed form lies ahead, which may take any time."""
+        return any(step.is_stage and not step.packed for step in self._plan.steps[self._next :])
+
     def advance(self, may_pause: bool) -> Hashable | None:
         """Run steps until one can be packed, and return a key that it shares with the steps that can join it.
 
@@ -186,8 +191,11 @@ class ItemRun:
             options.append((name, option if type(option) in _OPTION_TYPES else (id(option),)))
         self._doing = step.name
         self.args = tuple([fill(part, self._results) for part in step.args])
-        group = step.packed.group(self.args, step.kwargs)
-        return None if group is None else (step.function, group, *options)
+        if (group := step.packed.group(self.args, step.kwargs)) is None:
+            return None
+        if self._entry and isinstance(self.args[0], str | os.PathLike):  # A packed reader has no observer.
+            self.before_use(os.fspath(self.args[0]), writes=False)
+        return step.function, group, *options
 
     def _run_alone(self, step: Step) -> None:
         if self._job.cancelled:
@@ -195,7 +203,11 @@ class ItemRun:
         self._doing, self.has_run_alone, began = step.name, True, time.perf_counter()
         token = file_observer.set(self)
         try:
-            result = step.run(self._results)
+            if self._entry and step.is_stage:
+                with self._entry.watching(step):
+                    result = step.run(self._results)
+            else:
+                result = step.run(self._results)
         finally:
             file_observer.reset(token)
         if step.is_stage:

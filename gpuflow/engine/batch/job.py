@@ -23,6 +23,8 @@ class Job:
     cancelled: bool = field(init=False, default=False)
     packs: bool = field(init=False, default=True)
     """False once a packed call has failed in this process, for a reason other than its input or its memory."""
+    seconds_alone: float | None = field(init=False, default=None)
+    """What an item of the latest chunk spent outside packed calls."""
     store: Store | None = field(init=False, default=None)
     outputs: Outputs = field(init=False, default_factory=Outputs)
     thread_limit: ThreadLimit = field(init=False, default_factory=ThreadLimit)

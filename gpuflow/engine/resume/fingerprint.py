@@ -17,16 +17,18 @@ import inspect
 import io
 import os
 import re
+import struct
 import sys
 import types
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MappingView
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from gpuflow.data.value import Value
 from gpuflow.engine.resume.libraries import installed_version, is_library, library_name, module_holding, version_of
@@ -36,9 +38,11 @@ from gpuflow.kernels.runtime.arrays import is_array, to_host
 
 _ATOMS = frozenset((type(None), bool, int, float, complex, str, type(...), type(NotImplemented)))
 # Classes of libraries whose state decides no result. The weak mappings are caches.
-_INERT = re.compile(r"lock|Condition|Barrier|tqdm|Console|Weak\w+Dictionary|\w*(Lock|Semaphore|Logger(Adapter)?)")
+_INERT = re.compile(
+    r"lock|Condition|Barrier|tqdm|Console|Weak\w+Dictionary|\w*(Lock|Semaphore|PoolExecutor|Logger(Adapter)?)"
+)
 _DYNAMIC_LOOKUPS = (globals, eval, exec, __import__, importlib.import_module)
-_LONGEST_PATH = 4096
+_LONGEST_PATH, _MOST_PATHS_IN_ARRAY = 4096, 64
 
 
 class Origin(IntEnum):
@@ -113,12 +117,25 @@ class _Walk:
         kind = type(subject).__qualname__.encode()
         if isinstance(subject, bytes | bytearray | memoryview):
             return digest_of_bytes(subject, kind)
-        if isinstance(subject, types.CodeType):
+        if isinstance(subject, str):  # Such as NumPy's, whose pickle hides the text.
+            self.digest(str.__str__(subject), origin)
+        elif _is_short_column_of_text(subject):
+            for text in subject.tolist():
+                self.digest(text, Origin.LITERAL)
+        elif isinstance(subject, types.CodeType):
             origin = Origin.LITERAL
         elif isinstance(subject, types.FunctionType | type):
             origin = min(origin, Origin.VARIABLE)
         digests = [self.digest(part, origin) for part in _parts_of(subject)]
         return digest_of_parts(kind, sorted(digests) if isinstance(subject, set | frozenset) else digests)
+
+
+def _is_short_column_of_text(subject: Any) -> bool:
+    """Such as a row, or a few rows, of a table of files."""
+    if isinstance(subject, pa.Array):
+        return len(subject) <= _MOST_PATHS_IN_ARRAY and subject.type in (pa.string(), pa.large_string())
+    is_text = type(subject) is np.ndarray and subject.dtype.kind == "U" and subject.ndim == 1
+    return is_text and len(subject) <= _MOST_PATHS_IN_ARRAY
 
 
 def digest_of_bytes(content: bytes | bytearray | memoryview, kind: bytes = b"bytes") -> bytes:
@@ -140,7 +157,9 @@ def _parts_of(subject: Any) -> Iterable[Any]:
     if isinstance(subject, os.PathLike):
         return [os.fspath(subject), *_own_class(subject)]
     if is_array(subject) and not isinstance(subject, np.ma.MaskedArray) and not subject.dtype.hasobject:
-        return [str(subject.dtype), subject.shape, np.ravel(to_host(subject)).view(np.uint8).data]
+        content = np.ravel(np.asarray(to_host(subject))).view(np.uint8).data
+        has_more = getattr(subject, "__dict__", None) and not isinstance(subject, np.memmap)  # Such as a unit.
+        return [str(subject.dtype), subject.shape, content, *([vars(subject)] if has_more else [])]
     if isinstance(subject, Value):
         return [*(getattr(subject, field.name) for field in dataclasses.fields(subject)), *_own_class(subject)]
     if isinstance(subject, types.CodeType):
@@ -156,6 +175,8 @@ def _parts_of(subject: Any) -> Iterable[Any]:
         return [subject._function, *(part for name, part in sorted(vars(subject).items()) if name[0] != "_")]
     if _is_inert(subject):
         return []
+    if type(subject).__name__ == "LazyFrame":  # polars pickles a query as bytes, which hide its files.
+        raise Opaque("a LazyFrame")
     if callable(subject) and (names := library_name(subject)):
         return map(_Word, names)
     return _parts_of_wrapper(subject) or _pickled_parts(subject)
@@ -166,7 +187,7 @@ def _own_class(subject: Any) -> list[type]:
 
 
 def _is_inert(subject: Any) -> bool:
-    """Whether it is a lock, a logger, a progress bar or a file that is only written to."""
+    """Whether it is a lock, a logger, a pool of threads, a progress bar or a file that is only written to."""
     if isinstance(subject, io.IOBase):
         is_console = any(subject is each for each in (sys.stdout, sys.stderr))
         return is_console or bool(re.fullmatch("[wax]b?", str(getattr(subject, "mode", ""))))
@@ -174,7 +195,11 @@ def _is_inert(subject: Any) -> bool:
 
 
 def _parts_of_wrapper(subject: Any) -> list[Any]:
-    """For the holders of functions that pickle refuses, or saves without the function or with a cache."""
+    """For what pickle refuses, or saves without the function that it holds or with a cache."""
+    if isinstance(subject, struct.Struct):
+        return [_Word(subject.format)]
+    if isinstance(subject, MappingView) and is_library(type(subject).__module__):
+        return [list(subject)]  # type: ignore[call-overload]
     if isinstance(subject, types.MethodType):
         return [subject.__func__, subject.__self__]
     if isinstance(subject, property):

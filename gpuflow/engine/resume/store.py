@@ -9,15 +9,16 @@ import os
 import re
 import threading
 import uuid
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache, partial
 from typing import Any
 
 from gpuflow.engine.resume.file_states import EXISTS, SharedState, file_state, files_in, folder_state, url_state
 from gpuflow.engine.resume.fingerprint import Fingerprint, Origin, digest_of_bytes, digest_of_parts, fingerprint
 from gpuflow.engine.resume.opaque import Opaque
+from gpuflow.engine.resume.opened_files import noting_opened
 from gpuflow.engine.resume.stored import StoredResult, encode_result
-from gpuflow.engine.trace.plan import Nested, Plan, Ref, leaves_of
+from gpuflow.engine.trace.plan import Nested, Plan, Ref, Step, leaves_of
 from gpuflow.errors import InputError
 from gpuflow.paths import is_url, local_path, locate
 
@@ -160,6 +161,7 @@ class Entry:
         self._before = {path: store.state(path, origin) for path, origin in named.items()}
         self._outputs: set[str] = set()
         self._written: set[str] = set()
+        self._opened: dict[str, Any] = {}
 
     def load(self, keep_on_device: bool) -> tuple[Any, list[str]] | None:
         """The stored result and the files that it wrote, unless it is missing, damaged or out of date."""
@@ -179,6 +181,11 @@ class Entry:
 
     def _now(self, path: str) -> Any:
         return self._store.state(path, Origin.SOURCE)
+
+    def watching(self, step: Step) -> AbstractContextManager[None]:
+        """To be entered while `step` runs. gpuflow's own stages announce their files."""
+        is_ours = (step.function.__module__ or "").startswith("gpuflow.")
+        return nullcontext() if is_ours else noting_opened(self._opened)
 
     def note_input(self, path: str) -> None:
         """A reader is about to open it."""
@@ -208,6 +215,9 @@ class Entry:
                 states[path] = now if now in (before, None) else EXISTS  # Such as a log that other items share.
         for path in self._outputs - states.keys():
             states |= self._output_states(path, path in self._written or path in self._named)
+        for path, state in self._opened.items():
+            if state and states.get(path) in (None, EXISTS) and file_state(path):  # A temporary file is gone by now.
+                states[path] = state
         facts = {path: state for path, state in states.items() if state is not None}
         self._store.write(self._path, encode_result(result, facts, written, downloaded))
 
