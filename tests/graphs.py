@@ -1,6 +1,7 @@
 """Graphs for tests, on the default device."""
 
 import numpy as np
+import scipy.sparse as sp
 
 import gpuflow as gf
 
@@ -41,3 +42,16 @@ def entries_of(graph):
     rows = np.repeat(np.arange(graph.shape[0]), np.diff(graph.indptr.tolist())).tolist()
     weights = [] if graph.weights is None else [graph.weights.tolist()]
     return list(zip(rows, graph.indices.tolist(), *weights, strict=True))
+
+
+def stencil(sides, *, box=False, unknowns=1):
+    """The SciPy matrix of a grid with its fastest axis first: 5 or 7 points, or 9 or 27 for a `box`."""
+    matrix = sp.eye_array(1)
+    for side in sides:
+        line = sp.diags_array([1.0] * 3, offsets=[-1, 0, 1], shape=(side, side))
+        matrix = sp.kron(line, matrix, "csr") if box else sp.kronsum(matrix, line, "csr")
+    return sp.csr_array(sp.kron(matrix, np.ones((unknowns, unknowns)), "csr"))
+
+
+def band(size, below, above):
+    return sp.diags_array([1.0] * (below + above + 1), offsets=range(-below, above + 1), shape=(size, size)).tocsr()

@@ -10,23 +10,64 @@ from gpuflow.kernels.runtime.jit import inner, jit
 
 Pattern = tuple[Array, Array]
 """Offsets and indices."""
+Mates = tuple[Array, Array]
+"""The column of each row, and the row of each column."""
 
 _UNREACHABLE = np.int32(2**31 - 1)
 
 
-def maximum_matching(by_row: Pattern, by_col: Pattern) -> tuple[Array, Array, int]:
-    """The column of each row, the row of each column, and the number of pairs."""
-    row_to_col, col_to_row = (np.full(len(indptr) - 1, -1, np.int32) for indptr, _ in (by_row, by_col))
+def find_diagonal(by_row: Pattern, cols: int, shifts: Array | None, ascending: bool) -> tuple[Array, Array, int]:
+    """The matching of the entries whose column is their row plus that row's shift, like `maximum_matching`.
+
+    No two rows may find the same column. `ascending` promises that the rows are sorted.
+    """
+    row_to_col, col_to_row = np.full(len(by_row[0]) - 1, -1, np.int32), np.full(cols, -1, np.int32)
+    shifts = np.zeros(len(row_to_col), np.int32) if shifts is None else shifts
+    return row_to_col, col_to_row, _find_diagonal(*by_row, shifts, row_to_col, col_to_row)
+
+
+@jit
+def _find_diagonal(indptr: Array, indices: Array, shifts: Array, row_to_col: Array, col_to_row: Array) -> int:
+    size = 0
+    for row in range(len(row_to_col)):
+        for col in indices[indptr[row] : indptr[row + 1]]:
+            if col == row + shifts[row]:
+                row_to_col[row], col_to_row[col] = col, row
+                size += 1
+                break
+    return size
+
+
+def maximum_matching(by_row: Pattern, by_col: Pattern, start: Mates | None = None) -> tuple[Array, Array, int]:
+    """The column of each row, the row of each column, and the number of pairs.
+
+    The matching `start` is completed in place: its pairs change only along augmenting paths.
+    """
+    row_to_col, col_to_row = start or (np.full(len(indptr) - 1, -1, np.int32) for indptr, _ in (by_row, by_col))
     # These steps stay in NumPy, because numba takes seconds to compile its own versions.
-    row_degrees, col_degrees = np.diff(by_row[0]), np.diff(by_col[0])
-    leaves = np.concatenate([np.flatnonzero(row_degrees == 1), ~np.flatnonzero(col_degrees == 1)])
+    row_choices, col_choices = np.diff(by_row[0]), np.diff(by_col[0])
+    has_entries = row_choices > 0
+    if start:
+        _count_choices(*by_row, row_to_col, col_to_row, row_choices)
+        _count_choices(*by_col, col_to_row, row_to_col, col_choices)
+    leaves = np.concatenate([np.flatnonzero(row_choices == 1), ~np.flatnonzero(col_choices == 1)])
     forced = np.empty(len(row_to_col) + len(col_to_row), np.int32)
     forced[: len(leaves)] = leaves
-    _karp_sipser(*by_row, *by_col, row_to_col, col_to_row, row_degrees.copy(), col_degrees, forced, len(leaves))
-    waiting = np.flatnonzero((row_to_col < 0) & (row_degrees > 0)).astype(np.int32)
+    _karp_sipser(*by_row, *by_col, row_to_col, col_to_row, row_choices, col_choices, forced, len(leaves))
+    waiting = np.flatnonzero((row_to_col < 0) & has_entries).astype(np.int32)
     distance, queue = np.empty((2, len(col_to_row)), np.int32)
     _push_relabel(*by_row, *by_col, row_to_col, col_to_row, waiting, distance, queue)
     return row_to_col, col_to_row, int(np.count_nonzero(row_to_col >= 0))
+
+
+@jit
+def _count_choices(indptr: Array, indices: Array, mates: Array, other_mates: Array, choices: Array) -> None:
+    """For each vertex of one side, its entries with unmatched neighbors. A matched vertex has none."""
+    for vertex in range(len(mates)):
+        choices[vertex] = 0
+        if mates[vertex] < 0:
+            for neighbor in indices[indptr[vertex] : indptr[vertex + 1]]:
+                choices[vertex] += other_mates[neighbor] < 0
 
 
 @jit

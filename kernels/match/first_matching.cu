@@ -6,6 +6,8 @@
 //
 // A symmetric pattern is matched as an undirected graph, so row v is matched exactly if column v is. Each unmatched row
 // then has an unmatched column next to it, and the search needs only a short odd cycle to join them.
+//
+// The rounds may also go on from a given matching. A choice that it forces need not be optimal, so no pair is settled.
 #include "match/bipartite.cuh"
 
 // A step ends with the first round that closes at most 1/CUTOFF of the open vertices. The first round needs less
@@ -45,7 +47,7 @@ __device__ inline u8 status_for_degree(i64 degree) { return TENTATIVE + min(degr
 
 struct Matcher {
     Bipartite graph;
-    bool symmetric;
+    bool symmetric, has_start;
     u8* status;
     u32 pairs = 0;
 
@@ -127,7 +129,7 @@ struct Matcher {
             return near == NO_VERTEX || !pair_up(v, near, TENTATIVE);
         }
         const bool greedy = step == Step::greedy;
-        const Status closed = greedy ? TENTATIVE : SETTLED;
+        const Status closed = greedy || has_start ? TENTATIVE : SETTLED;
         const Scan found = scan_neighbors(v, entries, degree, greedy ? GREEDY_CANDIDATES : 2, salt);
         if (found.choices == 0) {
             status[v] = closed;
@@ -141,10 +143,10 @@ struct Matcher {
 // The search has not begun, so the list of open vertices borrows the memory of its frontier.
 extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
     first_matching(const Offset* row_ptr, const int* row_cols, const Offset* col_ptr, const int* col_rows,
-                   int* row_to_col, int* col_to_row, i64 rows, i64 cols, i64 symmetric, u8* status,
+                   int* row_to_col, int* col_to_row, i64 rows, i64 cols, i64 symmetric, i64 has_start, u8* status,
                    FrontierEntry* frontier, Totals* totals) {
     const Bipartite graph{row_ptr, row_cols, col_ptr, col_rows, row_to_col, col_to_row, u32(rows), u32(rows + cols)};
-    Matcher matcher{graph, symmetric != 0, status};
+    Matcher matcher{graph, symmetric != 0, has_start != 0, status};
     Rounds<u32> rounds(totals->open);
     const i64 vertices = symmetric ? rows : rows + cols;
 
@@ -172,7 +174,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
         const u32 taken = stride < row_strides ? turned % row_strides : row_strides + turned % (strides - row_strides);
         const i64 v = taken * thread_count() + (thread_rank() ^ shuffle % WARP);
         Offset degree = 0;
-        if (v < vertices) {
+        if (v < vertices && has_start && graph.mate(v) >= 0) {
+            status[v] = TENTATIVE;
+            matcher.pairs += graph.is_row(v);
+        } else if (v < vertices) {
             degree = graph.offsets(v)[1] - graph.offsets(v)[0];
             graph.mate(v) = -1;
             status[v] = degree ? status_for_degree(degree) : u8(SETTLED);
