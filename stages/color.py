@@ -13,8 +13,9 @@ from gpuflow.kernels.color.search import color_vertices
 def color(graph: GraphLike, *, effort: int = 1, seed: int = 0, balance: bool = False) -> Coloring:
     """Give every vertex a color that none of its neighbors has. Edge direction, loops and duplicates are ignored.
 
-    `effort=0` colors greedily, largest degree first. 1 then tries to free the highest color by local moves. 2 searches
-    for the fewest colors, and finds two for any bipartite graph. More effort never gives more colors.
+    `effort=0` colors greedily, largest degree first. 1 then tries to free the highest color by local moves, and finds
+    the optimum for a band or a stencil in natural numbering. 2 searches for the fewest colors, and finds two for any
+    bipartite graph. More effort never gives more colors.
 
     `seed` varies how ties are broken. `balance` evens out the sizes of the color classes, and adds no color.
 

@@ -6,24 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from gpuflow.data.checks import as_array
+from gpuflow.data.canonical import transposed
+from gpuflow.data.checks import as_array, check_integer
 from gpuflow.data.coloring import Coloring
 from gpuflow.data.device import to_device
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError, VerificationError
-from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace
+from gpuflow.kernels.color.columns import color_matrix_columns
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, histogram, namespace
 from gpuflow.stages.proofs.coloring import check_columns
 from gpuflow.stages.simplify import simplify
 
-_LONGEST_PERIOD = 62
+# A reverse-mode derivative costs about as much as two or three forward ones, and a few colors are not worth a warning.
+_FAR_CHEAPER, _MANY_COLORS = 4, 32
 
 
 @stage
-def color_columns(graph: GraphLike) -> Coloring:
+def color_columns(graph: GraphLike, *, effort: int = 1, seed: int = 0, balance: bool = False) -> Coloring:
     """Color the columns of any pattern so that those with an entry in the same row differ.
 
-    The length of the longest row is a lower bound on the number of colors. Warns if one dense row determines the count.
+    `effort=0` colors greedily. 1 also finds the best periodic coloring of a stencil, and is never worse than greedy in
+    natural order. 2 searches for the fewest colors. `seed` and `balance` are those of `color`.
+
+    The length of the longest row is a lower bound on the number of colors. Warns if one dense row determines the count,
+    or if coloring the rows would be far cheaper.
 
     Complexity: proportional to the sum of the squared row lengths, plus a sort of the columns.
 
@@ -32,22 +39,12 @@ def color_columns(graph: GraphLike) -> Coloring:
     >>> gf.color_columns(bidiagonal).colors.tolist()
     [0, 1, 0, 1]
     """
+    effort = check_integer("effort", effort, 0, 2)
+    seed = check_integer("seed", seed, 0, 2**64 - 1)
     pattern = _pattern_of(graph)
-    xp, cols = namespace(pattern.indptr), pattern.shape[1]
-    colors, count = xp.zeros(cols, np.int32), min(cols, 1)
+    colors, count = _colors_of(pattern, effort=effort, seed=seed, balance=balance)
     if pattern.nnz:
-        lengths = xp.diff(pattern.indptr)
-        row = int(lengths.argmax())
-        longest = int(lengths[row])
-        period = _shortest_period(pattern, longest)
-        if period > longest:
-            colors = _greedy_colors(pattern, lengths, row)
-            count = int(colors.max()) + 1
-        if period == longest or period < count:
-            # No color is unused: each residue has a column, though perhaps one without entries.
-            colors, count = xp.arange(cols, dtype=np.int32) % period, period
-        if other_rows := int(xp.count_nonzero(lengths)) - 1:
-            _warn_of_dense_row(row, longest, (pattern.nnz - longest) / other_rows, count)
+        _warn_of_dense_row(pattern, count)
     return Coloring._assemble(colors=colors, count=count, ids=pattern.col_ids, kind="columns")
 
 
@@ -71,6 +68,13 @@ def recover_jacobian(graph: GraphLike, coloring: Coloring, compressed: Any) -> G
         check_columns(pattern, coloring)
     except VerificationError as error:
         raise InputError(f"the coloring is not one of this pattern's columns: {error}") from None
+    products = checked_products(compressed, pattern, coloring)
+    values = products[pattern._entry_rows(), coloring.colors[pattern.indices]]
+    return dataclasses.replace(pattern, weights=values)
+
+
+def checked_products(compressed: Any, pattern: Graph, coloring: Coloring) -> Array:
+    """A matrix times the seed matrix, dense and on the pattern's device."""
     products = as_array(
         compressed.tocoo().toarray() if isinstance(compressed, SparseMatrix) else compressed, "compressed"
     )
@@ -79,8 +83,7 @@ def recover_jacobian(graph: GraphLike, coloring: Coloring, compressed: Any) -> G
             f"compressed must hold numbers in the shape {(pattern.shape[0], coloring.count)}, a row for each row and a "
             f"column for each color, but it holds {products.dtype} in the shape {products.shape}"
         )
-    values = to_device(products, pattern.device)[pattern._entry_rows(), coloring.colors[pattern.indices]]
-    return dataclasses.replace(pattern, weights=values)
+    return to_device(products, pattern.device)
 
 
 def _pattern_of(graph: GraphLike) -> Graph:
@@ -88,41 +91,44 @@ def _pattern_of(graph: GraphLike) -> Graph:
     return graph if graph._structure().canonical else simplify(graph._with(weights=None))
 
 
-def _shortest_period(pattern: Graph, longest: int) -> int:
-    """A small p such that no row has two columns that are equal modulo p.
-
-    For bands and stencils p is close to the longest row's length, which parallel greedy coloring does not achieve.
-    """
-    begins, ends = pattern.indptr[:-1], pattern.indptr[1:]
-    filled = ends > begins
-    widest = int((pattern.indices[ends[filled] - 1] - pattern.indices[begins[filled]]).max()) + 1
-    periods = sum(1 << period for period in range(longest, min(widest, _LONGEST_PERIOD + 1)))
-    if periods:
-        periods &= ~backend("color", begins).clashing_periods(pattern.indptr, pattern.indices, periods)
-    return (periods & -periods).bit_length() - 1 if periods else widest
+def _colors_of(pattern: Graph, *, effort: int, seed: int, balance: bool = False) -> tuple[Array, int]:
+    by_row = pattern.indptr, pattern.indices
+    if effort == 2 or balance:
+        _check_pairs_fit(pattern.indptr)
+    return color_matrix_columns(by_row, pattern._columns, pattern.shape[1], effort=effort, seed=seed, balance=balance)
 
 
-def _greedy_colors(pattern: Graph, lengths: Array, longest_row: int) -> Array:
-    """First-fit, starting with the columns whose rows hold the most entries."""
-    xp, kernels = namespace(lengths), backend("color", lengths)
-    column_indptr, column_rows = pattern._columns()
-    running = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(lengths[column_rows], dtype=np.int64)])
-    conflicts = xp.minimum(xp.diff(running[column_indptr]), INT32_MAX).astype(np.int32)
-
-    # The longest row's columns all need different colors. Assigning those directly avoids quadratic work.
-    numbered = pattern.indices[int(pattern.indptr[longest_row]) : int(pattern.indptr[longest_row + 1])]
-    colors = xp.full(pattern.shape[1], -1, np.int32)
-    colors[numbered] = xp.arange(len(numbered), dtype=np.int32)
-    others = xp.flatnonzero(colors < 0).astype(np.int32)
-    order = kernels.descending_order(others, conflicts[others], 0)
-    kernels.first_fit_columns(pattern.indptr, pattern.indices, column_indptr, column_rows, order, colors)
-    return colors
-
-
-def _warn_of_dense_row(row: int, longest: int, mean_length: float, count: int) -> None:
-    if longest >= max(10 * mean_length, 0.9 * count):
-        warnings.warn(
-            f"the dense row {row:,} forces {longest:,} of the {count:,} colors, where the other rows average "
-            f"{mean_length:.3g} entries. Leave it out and get it by reverse-mode differentiation.",
-            stacklevel=4,
+def _check_pairs_fit(indptr: Array) -> None:
+    lengths = namespace(indptr).diff(indptr).astype(np.float64)
+    if (pairs := int((lengths * lengths).sum())) > INT32_MAX:
+        raise InputError(
+            f"effort=2 and balance list the pairs of columns in each row, at most {INT32_MAX:,}, but this pattern has "
+            f"{pairs:,}; row {int(lengths.argmax()):,} alone has {int(lengths.max()):,} entries"
         )
+
+
+def _warn_of_dense_row(pattern: Graph, count: int) -> None:
+    """Warn if one row forces the count, or if the rows would take far fewer colors than the columns."""
+    xp = namespace(pattern.indptr)
+    lengths = xp.diff(pattern.indptr)
+    row = int(lengths.argmax())
+    longest, other_rows = int(lengths[row]), int(xp.count_nonzero(lengths)) - 1
+    if not other_rows:
+        return
+    mean_length, row_colors = (pattern.nnz - longest) / other_rows, count
+    if count >= _MANY_COLORS and _FAR_CHEAPER * int(histogram(pattern.indices, pattern.shape[1]).max()) <= count:
+        row_colors = _colors_of(transposed(pattern._with(weights=None)), effort=1, seed=0)[1]
+    if _FAR_CHEAPER * row_colors <= count:
+        advice = (
+            f"The rows take only {row_colors:,}: color the columns of the transpose, and use reverse-mode "
+            "differentiation."
+        )
+    elif longest >= max(10 * mean_length, 0.9 * count):
+        advice = "Leave it out and get it by reverse-mode differentiation."
+    else:
+        return
+    warnings.warn(
+        f"the dense row {row:,} forces {longest:,} of the {count:,} colors, where the other rows average "
+        f"{mean_length:.3g} entries. {advice}",
+        stacklevel=4,
+    )

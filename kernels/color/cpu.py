@@ -106,6 +106,35 @@ def first_fit_columns(
 
 
 @jit
+def natural_first_fit_columns(
+    indptr: Array, indices: Array, column_indptr: Array, column_rows: Array, longest_row: int
+) -> Array:
+    """The colors of `first_fit_columns` in ascending order of all columns. The rows must ascend.
+
+    The longest row's colors are kept in a table, since reading it for each of its columns would take quadratic time.
+    """
+    colors = np.empty(len(column_indptr) - 1, np.int32)
+    seen_by, in_longest = np.full(len(colors) + 1, -1, np.int32), np.zeros(len(colors) + 1, np.bool_)
+    lowest_free = 0
+    for column in range(len(colors)):
+        is_member = False
+        for row in column_rows[column_indptr[column] : column_indptr[column + 1]]:
+            is_member |= row == longest_row
+            entry = indptr[row]
+            while row != longest_row and indices[entry] < column:
+                seen_by[colors[indices[entry]]] = column
+                entry += 1
+        color = lowest_free if is_member else 0
+        while seen_by[color] == column or (is_member and in_longest[color]):
+            color += 1
+        colors[column] = color
+        in_longest[color] |= is_member
+        while in_longest[lowest_free]:
+            lowest_free += 1
+    return colors
+
+
+@jit
 def clashing_periods(indptr: Array, indices: Array, periods: int) -> int:
     """The `periods` modulo which two columns of some row are equal. Bit p stands for the period p, up to 62."""
     clashing = 0

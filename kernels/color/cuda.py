@@ -6,12 +6,14 @@ import cupy as cp
 
 from gpuflow.kernels.color.order import id_bits
 from gpuflow.kernels.color.structs import Totals
+from gpuflow.kernels.graph.cuda import ROUNDS_BLOCK, threads_for_rounds
 from gpuflow.kernels.graph.parts import Parts
-from gpuflow.kernels.runtime.arrays import Array
+from gpuflow.kernels.runtime.arrays import Array, to_host
 from gpuflow.kernels.runtime.program import WARP, Program
 
 _SWEEP = Program("color/sweep.cu", cooperative=True)
 _FIRST_FIT = Program("color/first_fit.cu", cooperative=True)
+_LEVELS = Program("color/levels.cu", cooperative=True)
 _PERIODS = Program("color/periods.cu")
 _SORT_KEYS = Program("color/sort_keys.cu")
 
@@ -21,6 +23,10 @@ _WIDE_DEGREE = 512
 # Such vertices mostly wait for each other, so more blocks would only add polling.
 _WIDE_TEAM, _MAX_WIDE_TEAMS = 512, 256
 _OUTSIDE_ORDER = -(2**31)
+# A level of the natural order costs a GPU a few microseconds, in which the host compares about this many pairs of
+# columns. An order with more levels than that allows is left to the host.
+_PAIRS_PER_LEVEL, _MIN_LEVELS = 4096, 4096
+_MAX_LEVEL_THREADS = 128 * ROUNDS_BLOCK
 
 
 def largest_first(indptr: Array, indices: Array, salt: int, parts: Parts | None = None) -> tuple[Array, int]:
@@ -106,6 +112,28 @@ def first_fit_columns(
     progress = _assign_ranks(order, colors)
     arguments = indptr, indices, column_indptr.astype(indptr.dtype, copy=False), column_rows, len(order), order
     _FIRST_FIT.launch("columns_by_warp", len(order) * WARP, *arguments, colors, progress, OFFSET=indptr.dtype)
+
+
+def natural_first_fit_columns(
+    indptr: Array, indices: Array, column_indptr: Array, column_rows: Array, longest_row: int
+) -> Array:
+    rows, cols, lengths = len(indptr) - 1, len(column_indptr) - 1, cp.diff(indptr).astype(cp.int64)
+    pairs = int((lengths * lengths).sum() - lengths[longest_row] * lengths[longest_row])
+    max_levels = max(pairs // _PAIRS_PER_LEVEL, _MIN_LEVELS)
+    graph = indptr, indices, column_indptr.astype(indptr.dtype, copy=False), column_rows
+    order, ordered = cp.empty(cols, cp.int32), cp.zeros(1, cp.int32)
+    scratch = indptr.copy(), cp.diff(column_indptr).astype(cp.int32), cp.zeros(3, cp.uint32)
+    arguments = *graph, rows, cols, max_levels, *scratch, order, ordered
+    threads = min(threads_for_rounds(cols, len(indices)), _MAX_LEVEL_THREADS)
+    _LEVELS.launch("order_by_level", threads, *arguments, block=ROUNDS_BLOCK, OFFSET=indptr.dtype)
+    if int(ordered[0]) < cols:
+        from gpuflow.kernels.color import cpu
+
+        on_host = to_host(indptr), to_host(indices), to_host(column_indptr), to_host(column_rows)
+        return cp.asarray(cpu.natural_first_fit_columns(*on_host, longest_row))
+    colors = cp.empty(cols, cp.int32)
+    first_fit_columns(*graph, order, colors)
+    return colors
 
 
 def clashing_periods(indptr: Array, indices: Array, periods: int) -> int:

@@ -11,6 +11,12 @@ GROUP_SPAN = 32
 OPEN_COLORS = 32
 """Balancing fills this many classes at a time."""
 
+MAX_LATTICE_COLORS = 1024
+"""A periodic coloring has at most this many colors: a bit for each in one word of each lane of a warp."""
+
+MIRROR_PROBES = 32
+"""`mirrored_parts` compares this many pairs of rows: one for each lane of a warp."""
+
 
 def is_dense(vertices: Any, entries: Any) -> Any:
     """Above this average degree the top vertices all form one group, so `move_groups` gains nothing."""

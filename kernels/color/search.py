@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gpuflow.kernels.color.balance import balance_classes
+from gpuflow.kernels.color.lattice import lattice_coloring
 from gpuflow.kernels.color.limits import is_dense
 from gpuflow.kernels.color.order import salt_of
 from gpuflow.kernels.graph.parts import Parts
@@ -30,6 +31,8 @@ def color_vertices(
     elif effort >= 1 and count > 2:
         recolor.move_in_parts(indptr, indices, colors, parts)
         count = int(colors.max()) + 1
+    if effort >= 1 and count > 2:
+        count = _use_lattices(indptr, indices, colors, count, parts)
     if effort == 2:
         colors, count = fewest_colors(indptr, indices, colors, count, salt)
     if balance:
@@ -37,25 +40,54 @@ def color_vertices(
     return colors, count
 
 
-def fewest_colors(indptr: Array, indices: Array, colors: Array, count: int, salt: int) -> tuple[Array, int]:
+def _use_lattices(indptr: Array, indices: Array, colors: Array, count: int, parts: Parts | None) -> int:
+    """Recolor, in place, each part for which a periodic coloring has fewer colors. Returns the new count."""
+    grids = backend("color.lattice", indptr).mirrored_parts(indptr, indices, parts)
+    if not grids:
+        return count
+    offsets = (0, len(colors)) if parts is None else parts.offsets
+    counts = [count] if parts is None else backend("color.recolor", indptr).counts_of_parts(colors, parts)
+    for part in grids:
+        first, end = offsets[part : part + 2]
+        if counts[part] > 2 and (
+            found := lattice_coloring(indptr[first : end + 1], indices, fewer_than=counts[part], first=first)
+        ):
+            colors[first:end], counts[part] = found
+    return max(counts)
+
+
+def fewest_colors(
+    indptr: Array, indices: Array, colors: Array, count: int, salt: int, lower_bound: int = 0
+) -> tuple[Array, int]:
     """The best coloring found, and its count. At worst that is `colors`, which may change in place."""
     if count <= 2:
         return colors, count
     if (sides := backend("color.ordering", indptr).bipartition(indptr, indices)) is not None:
         return sides, 2
-    search = _Search(indptr, indices, colors, count, salt)
+    search = _Search(indptr, indices, colors, count, salt, max(lower_bound, _ODD_CYCLE_COLORS))
     for step in (search.reduce, search.smallest_last, search.dsatur, search.iterated_greedy):
-        if search.count > _ODD_CYCLE_COLORS:
+        if search.count > search.lower_bound:
             step()
     return search.colors, search.count
+
+
+def iterated_greedy_passes(vertices: int, reads: int) -> int:
+    """How many passes iterated greedy gets, if each reads this many entries."""
+    return min(max(_GREEDY_BUDGET // (reads + 16 * vertices), _MIN_PASSES), _MAX_PASSES)
+
+
+def class_priorities(number: int, count: int, random: np.random.Generator) -> Array:
+    """The order of the classes in a pass of iterated greedy, as int32 keys that descend."""
+    # Reversing the classes changes the most vertices, but on its own it soon repeats earlier colorings.
+    return (np.arange(count) if number % 2 == 0 else random.permutation(count)).astype(np.int32)
 
 
 class _Search:
     """The best coloring so far, and the steps that may improve it."""
 
-    def __init__(self, indptr: Array, indices: Array, colors: Array, count: int, salt: int) -> None:
+    def __init__(self, indptr: Array, indices: Array, colors: Array, count: int, salt: int, lower_bound: int) -> None:
         self.graph = indptr, indices
-        self.colors, self.count, self.salt = colors, count, salt
+        self.colors, self.count, self.salt, self.lower_bound = colors, count, salt, lower_bound
         self.xp = namespace(indptr)
         self.greedy, self.orders, self.recolor = (
             backend(name, indptr) for name in ("color", "color.ordering", "color.recolor")
@@ -82,15 +114,12 @@ class _Search:
 
     def iterated_greedy(self) -> None:
         """Culberson's method: coloring class by class, in any order of the classes, never adds a color."""
-        passes = _GREEDY_BUDGET // (len(self.graph[1]) + 16 * len(self.colors))
         random = np.random.default_rng(self.salt)
-        for number in range(min(max(passes, _MIN_PASSES), _MAX_PASSES)):
-            # Reversing the classes changes the most vertices, but on its own it soon repeats earlier colorings.
-            class_keys = np.arange(self.count) if number % 2 == 0 else random.permutation(self.count)
-            core_keys = self.xp.asarray(class_keys.astype(np.int32))[self.colors]
+        for number in range(iterated_greedy_passes(len(self.colors), len(self.graph[1]))):
+            core_keys = self.xp.asarray(class_priorities(number, self.count, random))[self.colors]
             keys = self.xp.where(self._core(), core_keys, self.rounds - len(self.colors) - 1)
             self._try_order(self.greedy.descending_order(self.vertices, keys, self.salt))
-            if self.count == _ODD_CYCLE_COLORS:
+            if self.count == self.lower_bound:
                 return
 
     def _core(self) -> Array:
@@ -105,6 +134,6 @@ class _Search:
 
     def _reduced(self, colors: Array, count: int) -> int:
         moves = self.recolor.move_groups, self.recolor.move_pair
-        while count > _ODD_CYCLE_COLORS and any(move(*self.graph, colors, count - 1) for move in moves):
+        while count > self.lower_bound and any(move(*self.graph, colors, count - 1) for move in moves):
             count -= 1
         return count

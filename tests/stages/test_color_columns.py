@@ -5,23 +5,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuflow as gf
-from tests.graphs import entries_of, from_pairs, grid, random_graph, with_wide_offsets
+from gpuflow.kernels.runtime.arrays import backend
+from tests.graphs import band, entries_of, from_pairs, grid, random_graph, stencil, with_wide_offsets
 
 
-def colored(graph):
-    coloring = gf.verify(graph, gf.color_columns(graph))
+def colored(graph, **options):
+    coloring = gf.verify(graph, gf.color_columns(graph, **options))
     colors, positions = coloring.colors.tolist(), {(row, col) for row, col, *_ in entries_of(graph)}
     assert len({(row, colors[col]) for row, col in positions}) == len(positions)
     return coloring
 
 
-def band(size, below, above):
-    return sp.diags_array([1.0] * (below + above + 1), offsets=range(-below, above + 1), shape=(size, size)).tocsr()
+def greedy_in_natural_order(graph):
+    rows_of, colors = [set() for _ in range(graph.shape[1])], []
+    for row, col, *_ in entries_of(graph):
+        rows_of[col].add(row)
+    used = [set() for _ in range(graph.shape[0])]
+    for rows in rows_of:
+        taken = set().union(*(used[row] for row in rows))
+        colors.append(min(set(range(len(taken) + 1)) - taken))
+        for row in rows:
+            used[row].add(colors[-1])
+    return colors
 
 
+@pytest.mark.filterwarnings("ignore:the dense row")
 @given(rows=st.integers(1, 9), cols=st.integers(1, 80), entries=st.integers(0, 60), seed=st.integers(0, 99))
 def test_columns_that_share_a_row_differ(device, rows, cols, entries, seed):
-    colored(random_graph(rows, entries, seed, cols))
+    colored(random_graph(rows, entries, seed, cols), effort=seed % 3, seed=seed, balance=seed % 2 == 1)
 
 
 @pytest.mark.parametrize(("shape", "count"), [((0, 0), 0), ((3, 0), 0), ((0, 3), 1), ((2, 3), 1)])
@@ -57,6 +68,54 @@ def test_duplicates_in_the_pattern_do_not_double_the_jacobian(device):
     coloring = colored(graph)
     compressed = np.array([[2.0, 3.0]]) @ coloring.to("cpu").seed_matrix()
     assert entries_of(gf.recover_jacobian(graph, coloring, compressed)) == [(0, 0, 2.0), (0, 1, 3.0)]
+
+
+@pytest.mark.parametrize("name", ["random", "holes", "chain"])
+def test_the_default_is_never_worse_than_greedy_in_natural_order(device, name):
+    rng = np.random.default_rng(0)
+    if name == "random":
+        graph = gf.simplify(random_graph(300, 2500, cols=700, skew=1.3))
+    else:
+        # The chain has more levels than a GPU takes.
+        matrix = stencil((12, 11, 10), box=True) if name == "holes" else band(9000, 3, 3)
+        graph = gf.Graph.from_scipy(matrix[rng.random(matrix.shape[0]) < 0.9][:, 5:])
+    natural = greedy_in_natural_order(graph)
+    assert colored(graph).count <= max(natural) + 1
+    arguments = graph.indptr, graph.indices, *graph._columns(), int(np.diff(graph.indptr.tolist()).argmax())
+    assert backend("color", graph.indptr).natural_first_fit_columns(*arguments).tolist() == natural
+
+
+def test_effort_saves_colors_the_seed_varies_them_and_balance_evens_them_out(device):
+    graph = gf.simplify(
+        from_pairs([(entry // 5, col) for entry, col in enumerate(np.random.default_rng(0).integers(0, 400, 2000))])
+    )
+    low, default, high = (colored(graph, effort=effort) for effort in range(3))
+    assert low.count >= default.count > high.count
+    assert colored(graph, seed=1).colors.tolist() != default.colors.tolist()
+    balanced = colored(graph, balance=True)
+    assert balanced.count == default.count
+    assert np.ptp(np.diff(balanced.offsets.tolist())) < np.ptp(np.diff(default.offsets.tolist())) / 2
+
+
+def test_effort_2_reaches_the_best_of_colpack_on_real_matrices(real_graphs):
+    targets = {"bayer10": 29, "west0479": 12, "whitaker3": 11, "Franz6_id1959_aug": 18, "bcsstk13": 103}
+    for path in real_graphs:
+        if target := targets.pop(path.name.split(".")[0], None):
+            graph = gf.read_graph(path, device="cpu")
+            assert gf.verify(graph, gf.color_columns(graph, effort=2)).count <= target, path.name
+    assert not targets
+
+
+def test_too_many_pairs_for_effort_2_are_refused(device):
+    with pytest.raises(gf.InputError, match="row 0 alone has 50,000 entries"):
+        gf.color_columns(gf.Graph.from_edges([0] * 50_000, range(50_000)), effort=2)
+
+
+def test_the_warning_says_when_the_rows_are_far_cheaper(device):
+    blocks = from_pairs([(col // 50, col) for col in range(500)], (10, 500))
+    with pytest.warns(UserWarning, match="forces 50 of the 50 colors.*The rows take only 1:"):
+        colored(blocks)
+    assert colored(gf.transpose(blocks)).count == 1
 
 
 def test_a_dense_row_is_named_in_a_warning(device):

@@ -1,0 +1,123 @@
+"""Periodic colorings of structured grids in their natural numbering, on either back end.
+
+Greedy coloring reaches the optimum on such a grid only in natural order, which is sequential. So the grid's axes and
+its stencil are read from the rows at its first corner, and the colors come from a formula in the coordinates. Several
+unknowns a node and wide bands need no case of their own: they make a longer stencil, or one more axis.
+
+The corner only suggests the formula. It is then checked on every entry.
+"""
+
+import functools
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuflow.kernels.color.limits import MAX_LATTICE_COLORS
+from gpuflow.kernels.color.structs import MAX_AXES, Lattice
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
+
+# The host examines at most this many pairs of vertices at the corner.
+_MAX_PAIRS = 1 << 22
+
+Steps = tuple[tuple[int, ...], ...]
+"""The differences in coordinates between vertices that must differ."""
+
+
+class _Formula(NamedTuple):
+    """The color is the sum of `weight * (coordinate % period)` over the axes, modulo `colors`."""
+
+    colors: int
+    periods: tuple[int, ...]
+    weights: tuple[int, ...]
+
+
+def lattice_coloring(
+    indptr: Array, indices: Array, *, fewer_than: int, first: int = 0, columns: bool = False
+) -> tuple[Array, int] | None:
+    """A periodic coloring and its count, if the corner suggests one that is valid and has fewer colors.
+
+    The pattern is square with ascending rows, and its vertices are numbered from `first`. Neighbors get different
+    colors, or with `columns`, the columns of each row do.
+    """
+    vertices, kernels = len(indptr) - 1, backend("color.lattice", indptr)
+    begin, end = indptr[:2].tolist()
+    neighbors = to_host(indices[begin:end]).astype(np.int64) - first
+    # A grid whose corner touches every vertex is a clique.
+    if len(neighbors) >= vertices - 1 or not (corner := _corner_rows(indptr, indices, first, neighbors, columns)):
+        return None
+    strides = _strides(corner)
+    if len(strides) > MAX_AXES or vertices % strides[-1]:
+        return None
+    sides = [outer // inner for inner, outer in itertools.pairwise([*strides, vertices])]
+    formula = _best_formula(_steps(corner, sides, columns), len(sides))
+    if formula.colors >= min(fewer_than, MAX_LATTICE_COLORS + 1):
+        return None
+
+    lattice = np.zeros(1, Lattice)
+    lattice["axes"], lattice["colors"] = len(sides), formula.colors
+    for name, values in (("sides", sides), ("periods", formula.periods), ("weights", formula.weights)):
+        lattice[name][0, : len(values)] = values
+    colors, is_valid = kernels.color_by_lattice(indptr, indices, first, lattice, columns)
+    return (colors, formula.colors) if is_valid else None
+
+
+def _corner_rows(indptr: Array, indices: Array, first: int, neighbors: Array, columns: bool) -> dict[int, Array]:
+    """The rows of vertex 0 and of its neighbors, on the host. Empty if they make too many pairs."""
+    xp = namespace(indptr)
+    begins, ends = to_host(indptr.take(xp.asarray(neighbors + np.array([[0], [1]])))).astype(np.int64)
+    if not 0 < ((ends - begins) ** (2 if columns else 1)).sum() <= _MAX_PAIRS:
+        return {}
+    entries = np.concatenate([np.arange(*bounds) for bounds in zip(begins, ends, strict=True)])
+    rows = np.split(to_host(indices.take(xp.asarray(entries))).astype(np.int64) - first, np.cumsum(ends - begins)[:-1])
+    return {0: neighbors} | dict(zip(neighbors.tolist(), rows, strict=True))
+
+
+def _strides(corner: dict[int, Array]) -> list[int]:
+    """How far apart neighbors along each axis are numbered. An axis begins where a step along the last is no edge."""
+    strides = [1]
+    for vertex, row in corner.items():
+        if vertex > strides[-1] and vertex % strides[-1] == 0 and vertex - strides[-1] not in row:
+            strides.append(vertex)
+    return strides
+
+
+def _steps(corner: dict[int, Array], sides: list[int], columns: bool) -> Steps:
+    """The distinct steps between the corner's vertices that must differ, each in the direction of ascending numbers."""
+    # With every side doubled, the difference of two vertices' numbers no longer mixes the axes.
+    doubled, parts = [2 * side for side in sides], [np.array(list(corner)), *corner.values()]
+    numbers = np.ravel_multi_index(np.unravel_index(np.concatenate(parts), sides, order="F"), doubled, order="F")
+    owners, *rows = np.split(numbers, np.cumsum([len(part) for part in parts[:-1]]))
+    from_rows = [(row - (row[:, None] if columns else own)).ravel() for own, row in zip(owners, rows, strict=True)]
+    differences = np.unique(abs(np.concatenate(from_rows)))
+    center = np.ravel_multi_index(tuple(sides), doubled, order="F")
+    steps = np.transpose(np.unravel_index(differences[differences > 0] + center, doubled, order="F")) - sides
+    return tuple(map(tuple, steps.tolist()))
+
+
+@functools.lru_cache(64)
+def _best_formula(steps: Steps, axes: int) -> _Formula:
+    """The better of a box, which suits full stencils, and a diagonal pattern, which suits stars."""
+    # A step is told apart by the last axis that it moves along.
+    moves = np.array(steps, np.int64).reshape(-1, axes)
+    by_axis = [moves[(moves[:, axis] != 0) & ~moves[:, axis + 1 :].any(axis=1), : axis + 1] for axis in range(axes)]
+    periods = [next(p for p in itertools.count(1) if (own[:, -1] % p).all()) for own in by_axis]
+    box = _Formula(math.prod(periods), tuple(periods), tuple(math.prod(periods[:axis]) for axis in range(axes)))
+    if 2 * len(steps) + 1 == math.prod(2 * period - 1 for period in periods):
+        return box  # The vertices of one box form a clique.
+    for colors in range(periods[0], min(box.colors, MAX_LATTICE_COLORS + 1)):
+        if weights := _diagonal_weights(by_axis, colors):
+            return _Formula(colors, (colors,) * axes, weights)
+    return box
+
+
+def _diagonal_weights(by_axis: list[Array], colors: int) -> tuple[int, ...] | None:
+    """For each axis in turn, the least weight with which none of its steps comes to a multiple of `colors`."""
+    weights: tuple[int, ...] = ()
+    for steps in by_axis:
+        sums = steps[:, :-1] @ np.array(weights, np.int64) + np.arange(colors)[:, None] * steps[:, -1]
+        if not (serves := (sums % colors).all(axis=1)).any():
+            return None
+        weights += (int(serves.argmax()),)
+    return weights
