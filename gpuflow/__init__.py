@@ -11,6 +11,7 @@ from gpuflow.data.nets import Nets
 from gpuflow.data.packed import PackedGraph
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.routes import Routes
+from gpuflow.data.star_coloring import StarColoring
 from gpuflow.data.value import Value
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.batch.results import Failure, Results
@@ -22,6 +23,7 @@ from gpuflow.stages.biadjacency import biadjacency
 from gpuflow.stages.by_type import import_registrations as _import_registrations
 from gpuflow.stages.color import color
 from gpuflow.stages.color_columns import color_columns, recover_jacobian
+from gpuflow.stages.color_hessian import color_hessian, recover_hessian
 from gpuflow.stages.graph_files import read_graph, write_graph
 from gpuflow.stages.hilbert import (
     hilbert_decode,
@@ -66,6 +68,7 @@ __all__ = [
     "Results",
     "Routes",
     "Stage",
+    "StarColoring",
     "Value",
     "VerificationError",
     "VertexCover",
@@ -74,6 +77,7 @@ __all__ = [
     "cluster",
     "color",
     "color_columns",
+    "color_hessian",
     "dulmage_mendelsohn",
     "hilbert_decode",
     "hilbert_encode",
@@ -91,6 +95,7 @@ __all__ = [
     "read_graph",
     "read_guides",
     "read_points",
+    "recover_hessian",
     "recover_jacobian",
     "reorder",
     "route",

@@ -18,14 +18,15 @@ _CHUNK_ENTRIES = 1 << 26
 
 @verify.register(Coloring)
 def prove_coloring(graph: GraphLike, coloring: Coloring) -> None:
-    (check_columns if coloring.kind == "columns" else _check_vertices)(as_graph(graph), coloring)
+    (check_columns if coloring.kind == "columns" else check_vertices)(as_graph(graph), coloring)
     used = namespace(coloring.colors).zeros(min(coloring.count, len(coloring.colors) + 1), np.bool_)
     used[coloring.colors[coloring.colors < len(used)]] = True
     if not used.all():
         raise VerificationError(f"the count is {coloring.count}, but color {first_true(~used)} is not used")
 
 
-def _check_vertices(graph: Graph, coloring: Coloring) -> None:
+def check_vertices(graph: Graph, coloring: Coloring) -> None:
+    """Raise unless neighbors differ."""
     colors = _checked_colors(coloring, graph, fits=graph.shape == (len(coloring.colors),) * 2)
     for rows, cols in _entry_chunks(graph):
         conflicts = (colors[rows] == colors[cols]) & (rows != cols)
