@@ -14,6 +14,7 @@ from gpuflow.data.routes import Routes
 from gpuflow.data.star_coloring import StarColoring
 from gpuflow.data.value import Value
 from gpuflow.data.vertex_cover import VertexCover
+from gpuflow.data.weighted_matching import WeightedMatching
 from gpuflow.engine.batch.results import Failure, Results
 from gpuflow.engine.cluster import cluster
 from gpuflow.engine.trace.stage import Pipeline, Stage, pipeline, stage
@@ -44,6 +45,7 @@ from gpuflow.stages.report import summarize, write_parquet
 from gpuflow.stages.route import read_design, read_guides, route, write_routes
 from gpuflow.stages.simplify import simplify, transpose
 from gpuflow.stages.verify import verify
+from gpuflow.stages.weighted_match import weighted_match
 
 _import_registrations()
 
@@ -72,6 +74,7 @@ __all__ = [
     "Value",
     "VerificationError",
     "VertexCover",
+    "WeightedMatching",
     "WiringError",
     "biadjacency",
     "cluster",
@@ -106,6 +109,7 @@ __all__ = [
     "unpack",
     "verify",
     "vertex_cover",
+    "weighted_match",
     "write_graph",
     "write_parquet",
     "write_routes",

@@ -12,6 +12,7 @@ from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime import arrays
 from gpuflow.kernels.runtime.source import ROOT, Source
 from gpuflow.kernels.runtime.structs import declarations, struct
+from tests.graphs import stencil
 from tests.kernels import stand_in
 from tests.stages.test_route import crowded_design
 
@@ -117,6 +118,15 @@ def test_the_graph_launchers_pass(launched):
     gf.color_columns(sp.random(40, 60, 0.1, random_state=0))
     gf.dulmage_mendelsohn(sp.random(40, 60, 0.05, random_state=0))
     assert launched >= {"inspect", "entry_rows", "sweep", "peel", "columns_by_warp", "first_matching", "search"}
+
+
+def test_the_launchers_for_solvers_pass(launched):
+    matrix = stencil((7, 9), box=True)
+    gf.color(matrix)
+    gf.color_hessian(matrix)
+    matrix.data = np.arange(matrix.nnz) % 7
+    gf.weighted_match(matrix[:, 1:], objective="max_product")
+    assert launched >= {"check_neighbors", "check_rows", "find_diagonal", "bid", "unpack_offers"}
 
 
 def test_the_curve_launchers_pass(launched):

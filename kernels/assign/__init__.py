@@ -1,0 +1,1 @@
+"""Weighted bipartite matching: the assignment problem."""

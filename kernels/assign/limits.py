@@ -1,0 +1,19 @@
+"""The bounds within which an auction runs. They cost only time: the shortest paths finish whatever it leaves."""
+
+TAIL_ROWS = 8
+"""A phase ends when this few rows are unassigned. They would displace one another a step at a time, in over nine
+tenths of all rounds."""
+
+PHASE_PASSES = 32
+"""A phase also ends once it has read each entry this often on average. Random matrices and grids need up to 10, but
+in a long chain of dependent blocks the prices would creep up for quadratic time."""
+
+
+def row_bits(rows: int) -> int:
+    """A column's price and its row share a 64-bit word on a GPU. These bits hold the row, or all ones for none."""
+    return rows.bit_length()
+
+
+def price_bits(rows: int) -> int:
+    """Prices are below 2 to this power."""
+    return min(64 - row_bits(rows), 52)
