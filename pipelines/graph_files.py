@@ -5,14 +5,18 @@ from typing import Any
 import pyarrow as pa
 
 from gpuflow import (
+    Coloring,
     biadjacency,
     color,
+    color_columns,
+    color_hessian,
     match,
     pipeline,
     read_graph,
     simplify,
     summarize,
     verify,
+    weighted_match,
     write_graph,
     write_parquet,
 )
@@ -24,15 +28,21 @@ from gpuflow.pipelines.file_names import output_for
 def color_file(
     path: PathLike,
     *,
+    kind: str = "vertices",
     effort: int = 1,
     seed: int = 0,
+    balance: bool = False,
     out: PathLike | None = None,
     device: str | None = None,
     **reading: Any,
 ) -> pa.Table:
     """Read a graph, color it, verify the colors, and return a row of figures. `out` gets the colors."""
     graph = read_graph(path, device=device, **reading)
-    coloring = verify(graph, color(graph, effort=effort, seed=seed))
+    if kind == "hessian":
+        coloring: Coloring = color_hessian(graph, effort=effort, seed=seed)
+    else:
+        coloring = (color_columns if kind == "columns" else color)(graph, effort=effort, seed=seed, balance=balance)
+    coloring = verify(graph, coloring)
     if out is not None:
         write_parquet(coloring, output_for(path, out, ".colors.parquet"))
     return summarize(path, graph, coloring, {"device": graph.device})
@@ -42,6 +52,7 @@ def color_file(
 def match_file(
     path: PathLike,
     *,
+    objective: str | None = None,
     rows: int | None = None,
     drop_zeros: bool = False,
     out: PathLike | None = None,
@@ -54,7 +65,7 @@ def match_file(
         graph = simplify(graph, drop_zeros=True)
     if rows is not None:
         graph = biadjacency(graph, rows=rows)
-    matching = verify(graph, match(graph))
+    matching = verify(graph, match(graph) if objective is None else weighted_match(graph, objective=objective))
     if out is not None:
         write_parquet(matching, output_for(path, out, ".matching.parquet"))
     return summarize(path, graph, matching, {"device": graph.device})

@@ -1,42 +1,63 @@
 """The commands that take graph files."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from gpuflow.cli.options import Files, OutOption, ReadOptions, RunOptions, as_target
 from gpuflow.cli.running import run_files
+from gpuflow.pipelines import analyze_matrix
 from gpuflow.pipelines.file_names import check_outputs
 from gpuflow.pipelines.graph_files import color_file, convert_file, match_file
 from gpuflow.pipelines.graph_info import describe_file
+
+DropZerosOption = Annotated[bool, typer.Option("--drop-zeros", help="Do not count stored zeros as entries.")]
 
 
 def color(
     files: Files,
     *,
+    kind: Annotated[
+        Literal["vertices", "columns", "hessian"],
+        typer.Option(help="Color a graph's vertices, a Jacobian's columns, or a Hessian."),
+    ] = "vertices",
     effort: Annotated[int, typer.Option(min=0, max=2, help="More effort gives fewer colors.")] = 1,
     seed: Annotated[int, typer.Option(min=0, help="Varies how ties are broken.")] = 0,
+    balance: Annotated[bool, typer.Option("--balance", help="Even out the sizes of the color classes.")] = False,
     out: OutOption = None,
     running: RunOptions,
     reading: ReadOptions,
 ) -> None:
     """Color graph files, verify the colors, and print a row for each file."""
-    run_files(color_file, files, running, out=out, effort=effort, seed=seed, **reading.keywords())
+    if balance and kind == "hessian":
+        raise typer.BadParameter("--balance does not go with --kind hessian")
+    options: dict[str, Any] = reading.keywords() | {"kind": kind, "effort": effort, "seed": seed, "balance": balance}
+    run_files(color_file, files, running, out=out, **options)
 
 
 def match(
     files: Files,
     *,
+    objective: Annotated[
+        Literal["min_sum", "max_sum", "max_product"] | None,
+        typer.Option(help="Find the best matching by the entries' values, and prove that too."),
+    ] = None,
     rows: Annotated[
         int | None, typer.Option(min=0, help="Match the first ROWS vertices with the others, as in ECL-MM's files.")
     ] = None,
-    drop_zeros: Annotated[bool, typer.Option("--drop-zeros", help="Do not count stored zeros as entries.")] = False,
+    drop_zeros: DropZerosOption = False,
     out: OutOption = None,
     running: RunOptions,
     reading: ReadOptions,
 ) -> None:
     """Match the rows of graph files with their columns, prove it maximum, and print a row for each file."""
-    run_files(match_file, files, running, out=out, rows=rows, drop_zeros=drop_zeros, **reading.keywords())
+    options: dict[str, Any] = reading.keywords() | {"objective": objective, "rows": rows, "drop_zeros": drop_zeros}
+    run_files(match_file, files, running, out=out, **options)
+
+
+def analyze(files: Files, *, drop_zeros: DropZerosOption = False, out: OutOption = None, running: RunOptions) -> None:
+    """Print the structural rank, blocks, Jacobian colors and stored zeros of matrix files, a row for each."""
+    run_files(analyze_matrix, files, running, out=out, drop_zeros=drop_zeros)
 
 
 def info(files: Files, *, out: OutOption = None, running: RunOptions, reading: ReadOptions) -> None:

@@ -45,6 +45,34 @@ def test_a_dropped_zero_may_lie_within_a_side(command, device):
     assert "joins two rows" in errors
 
 
+def test_color_takes_jacobians_and_hessians(device, command):
+    path = gf.write_graph(from_pairs([(0, col) for col in range(6)]), "a.mtx")
+    status, out, _ = command("color", path, "--kind", "columns", "--effort", 2, "--balance", "--json")
+    assert (status, json.loads(out)["column_colors"]) == (0, 6)
+    for _ in range(2):
+        status, out, _ = command("color", path, "--kind", "hessian", "--json", "--out", "made", "--resume", "done")
+        assert (status, json.loads(out)["hessian_colors"]) == (0, 2)
+    assert gf.StarColoring.from_arrow(pq.read_table("made/a.mtx.colors.parquet")).count == 2
+    assert command("color", path, "--kind", "hessian", "--balance")[0] == command("color", path, "--kind", "x")[0] == 2
+
+
+def test_match_takes_an_objective(device, command):
+    pairs = [(0, 0), (0, 1), (1, 0), (1, 1)]
+    files = [gf.write_graph(from_pairs(pairs, weights=[4, 1, 2, last]), f"{last}.mtx") for last in (9, 0.5)]
+    status, out, _ = command("match", *files, "--objective", "max_sum", "--json", "--out", "made")
+    assert (status, [json.loads(line)["weight"] for line in out.splitlines()]) == (0, [13, 4.5])
+    assert gf.WeightedMatching.from_arrow(pq.read_table("made/9.mtx.matching.parquet")).weight == 13
+    halves = gf.write_graph(from_pairs([(0, 1), (1, 0)], weights=[7, 7]), "halves.mtx")
+    assert json.loads(command("match", halves, "--rows", 1, "--objective", "min_sum", "--json")[1])["weight"] == 7
+
+
+def test_analyze_reports_stored_zeros_and_can_drop_them(device, command):
+    path = gf.write_graph(from_pairs([(0, 0), (1, 1), (2, 2), (2, 2)], weights=[1, 0, 3, -3]), "a.mtx")
+    for flags, rank in (([], 3), (["--drop-zeros"], 1)):
+        row = json.loads(command("analyze", path, "--json", *flags)[1])
+        assert (row["rank"], row["stored_zeros"]) == (rank, 2)
+
+
 def test_info_describes_each_file_and_goes_on_after_a_bad_one(device, command):
     gf.write_graph(from_pairs([(0, 1), (0, 1), (0, 2), (2, 2)], (4, 4), [1.5, 1, 1, 1]), "a.mtx")
     gf.write_graph(grid(2, 3), "b.gr", format="pace")
