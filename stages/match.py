@@ -51,7 +51,7 @@ def _good_diagonal(graph: Graph) -> tuple[Array, Array, int] | None:
     if structure.loop_free and shifts is None:
         return None
     row_to_col, col_to_row, size = backend("match", graph.indptr).find_diagonal(
-        (graph.indptr, graph.indices), graph.shape[1], shifts, structure.canonical
+        (graph.indptr, graph.indices), graph.shape[1], shifts, structure.canonical, parts is None
     )
     if parts is None or size == min(graph.shape):
         return (row_to_col, col_to_row, size) if size >= _NEARLY_FULL * min(graph.shape) else None

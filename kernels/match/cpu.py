@@ -16,10 +16,13 @@ Mates = tuple[Array, Array]
 _UNREACHABLE = np.int32(2**31 - 1)
 
 
-def find_diagonal(by_row: Pattern, cols: int, shifts: Array | None, ascending: bool) -> tuple[Array, Array, int]:
+def find_diagonal(
+    by_row: Pattern, cols: int, shifts: Array | None, ascending: bool, only_if_common: bool
+) -> tuple[Array, Array, int]:
     """The matching of the entries whose column is their row plus that row's shift, like `maximum_matching`.
 
-    No two rows may find the same column. `ascending` promises that the rows are sorted.
+    No two rows may find the same column. `ascending` promises that the rows are sorted. `only_if_common` allows
+    an empty result where a sample shows that far less than half of the diagonal is there.
     """
     row_to_col, col_to_row = np.full(len(by_row[0]) - 1, -1, np.int32), np.full(cols, -1, np.int32)
     shifts = np.zeros(len(row_to_col), np.int32) if shifts is None else shifts

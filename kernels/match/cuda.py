@@ -12,16 +12,22 @@ _FIRST_MATCHING = Program("match/first_matching.cu", cooperative=True)
 _SEARCH = Program("match/search.cu", cooperative=True)
 
 _MIN_CHUNK = 128
+# Each warp ends with an atomic on one counter.
+_MAX_DIAGONAL_THREADS = 1 << 18
 
 Pattern = tuple[Array, Array]
 Mates = tuple[Array, Array]
 
 
-def find_diagonal(by_row: Pattern, cols: int, shifts: Array | None, ascending: bool) -> tuple[Array, Array, int]:
+def find_diagonal(
+    by_row: Pattern, cols: int, shifts: Array | None, ascending: bool, only_if_common: bool
+) -> tuple[Array, Array, int]:
     rows, entries = len(by_row[0]) - 1, len(by_row[1])
     row_to_col, col_to_row = cp.full(rows, -1, cp.int32), cp.full(cols, -1, cp.int32)
-    size, threads = cp.zeros(1, cp.int32), rows if ascending else threads_for_entries(entries)
-    arguments = *by_row, rows, entries, int(ascending), shifts, row_to_col, col_to_row, size
+    size = cp.zeros(1, cp.int32)
+    threads = min(rows, _MAX_DIAGONAL_THREADS) if ascending else threads_for_entries(entries)
+    sampled_rows = min(rows, cols) if only_if_common and ascending else 0
+    arguments = *by_row, rows, entries, int(ascending), sampled_rows, shifts, row_to_col, col_to_row, size
     _DIAGONAL.launch("find_diagonal", threads, *arguments, OFFSET=by_row[0].dtype)
     return row_to_col, col_to_row, int(size.get()[0])
 
