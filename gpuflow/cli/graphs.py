@@ -1,6 +1,7 @@
 """The commands that take graph files."""
 
-from typing import Annotated, Any, Literal
+from enum import StrEnum
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +12,8 @@ from gpuflow.pipelines.file_names import check_outputs
 from gpuflow.pipelines.graph_files import color_file, convert_file, match_file
 from gpuflow.pipelines.graph_info import describe_file
 
+Kind = StrEnum("Kind", "vertices columns hessian")
+Objective = StrEnum("Objective", "min_sum max_sum max_product")
 DropZerosOption = Annotated[bool, typer.Option("--drop-zeros", help="Do not count stored zeros as entries.")]
 
 
@@ -18,9 +21,8 @@ def color(
     files: Files,
     *,
     kind: Annotated[
-        Literal["vertices", "columns", "hessian"],
-        typer.Option(help="Color a graph's vertices, a Jacobian's columns, or a Hessian."),
-    ] = "vertices",
+        Kind, typer.Option(help="Color a graph's vertices, a Jacobian's columns, or a Hessian.")
+    ] = Kind.vertices,
     effort: Annotated[int, typer.Option(min=0, max=2, help="More effort gives fewer colors.")] = 1,
     seed: Annotated[int, typer.Option(min=0, help="Varies how ties are broken.")] = 0,
     balance: Annotated[bool, typer.Option("--balance", help="Even out the sizes of the color classes.")] = False,
@@ -29,18 +31,17 @@ def color(
     reading: ReadOptions,
 ) -> None:
     """Color graph files, verify the colors, and print a row for each file."""
-    if balance and kind == "hessian":
+    if balance and kind is Kind.hessian:
         raise typer.BadParameter("--balance does not go with --kind hessian")
-    options: dict[str, Any] = reading.keywords() | {"kind": kind, "effort": effort, "seed": seed, "balance": balance}
-    run_files(color_file, files, running, out=out, **options)
+    options: dict[str, Any] = reading.keywords() | {"effort": effort, "seed": seed, "balance": balance}
+    run_files(color_file, files, running, out=out, kind=kind.value, **options)
 
 
 def match(
     files: Files,
     *,
     objective: Annotated[
-        Literal["min_sum", "max_sum", "max_product"] | None,
-        typer.Option(help="Find the best matching by the entries' values, and prove that too."),
+        Objective | None, typer.Option(help="Find the best matching by the entries' values, and prove that too.")
     ] = None,
     rows: Annotated[
         int | None, typer.Option(min=0, help="Match the first ROWS vertices with the others, as in ECL-MM's files.")
@@ -51,8 +52,8 @@ def match(
     reading: ReadOptions,
 ) -> None:
     """Match the rows of graph files with their columns, prove it maximum, and print a row for each file."""
-    options: dict[str, Any] = reading.keywords() | {"objective": objective, "rows": rows, "drop_zeros": drop_zeros}
-    run_files(match_file, files, running, out=out, **options)
+    options: dict[str, Any] = reading.keywords() | {"rows": rows, "drop_zeros": drop_zeros}
+    run_files(match_file, files, running, out=out, objective=objective.value if objective else None, **options)
 
 
 def analyze(files: Files, *, drop_zeros: DropZerosOption = False, out: OutOption = None, running: RunOptions) -> None:

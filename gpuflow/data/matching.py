@@ -75,14 +75,17 @@ class Matching(Value):
 
     def to_arrow(self) -> pa.Table:
         """One row for each pair: the ids `row` and `col`."""
+        return self._table({})
+
+    def _table(self, more_columns: dict[str, Array], **more_metadata: Any) -> pa.Table:
         rows, cols = self._pairs()
-        columns = {"row": take_ids(self.row_ids, rows), "col": take_ids(self.col_ids, cols)}
-        return table_with_metadata(columns, "Matching", _VERSION, **shape_and_ids(self))
+        columns = {"row": take_ids(self.row_ids, rows), "col": take_ids(self.col_ids, cols), **more_columns}
+        return table_with_metadata(columns, "Matching", _VERSION, **shape_and_ids(self), **more_metadata)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
         """The inverse of `to_arrow`. Any other table of `row` and `col` gets the smallest shape that fits."""
-        metadata = read_metadata(table, "Matching", _VERSION)
+        metadata = cls._metadata(table)
         if looks_stripped(table, "row", "col"):
             warn_of_lost_metadata("the Matching gets the smallest shape that fits, and no ids")
         ids = unpack_ids(metadata)
@@ -95,6 +98,10 @@ class Matching(Value):
         row_to_col, col_to_row = (np.full(count, -1, np.int32) for count in shape)
         row_to_col[rows], col_to_row[cols] = cols, rows
         return cls(to_device(row_to_col, resolve_device(device)), col_to_row, **ids)
+
+    @staticmethod
+    def _metadata(table: pa.Table) -> dict[str, Any]:
+        return read_metadata(table, "Matching", _VERSION)
 
     def summary(self) -> dict[str, Any]:
         return {"matched": self.size}

@@ -1,6 +1,5 @@
 """The type of an optimal weighted matching."""
 
-import json
 import math
 import numbers
 from dataclasses import KW_ONLY, dataclass
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.arrow import from_column, pack_column, required_column, to_column, unpack_column
+from gpuflow.data.arrow import from_column, pack_column, required_column, unpack_column
 from gpuflow.data.checks import as_array, check_choice
 from gpuflow.data.device import Device, resolve_device, to_device
 from gpuflow.data.matching import Matching
@@ -19,7 +18,6 @@ from gpuflow.kernels.runtime.arrays import Array, namespace
 
 OBJECTIVES = ("min_sum", "max_sum", "max_product")
 
-_METADATA_KEY = b"gpuflow_weights"
 _VERSION = 1
 _SIDES = ("row", "col")
 _MAX_EXPONENT = -math.log(np.finfo(np.float64).tiny)
@@ -79,13 +77,13 @@ class WeightedMatching(Matching):
 
     def to_arrow(self) -> pa.Table:
         """The table of a `Matching`, with the columns `row_dual` and `col_dual`."""
-        table, own = super().to_arrow(), {"version": _VERSION, "objective": self.objective, "weight": self.weight}
+        columns, own = {}, {"version": _VERSION, "objective": self.objective, "weight": self.weight}
         sides = zip(_SIDES, self._pairs(), (self.row_to_col, self.col_to_row), strict=True)
         for side, matched, mates in sides:
             duals = getattr(self, f"{side}_duals")
-            table = table.append_column(f"{side}_dual", to_column(duals[matched]))
+            columns[f"{side}_dual"] = duals[matched]
             own[f"unmatched_{side}_duals"] = pack_column(duals[mates < 0])
-        return table.replace_schema_metadata({**table.schema.metadata, _METADATA_KEY: json.dumps(own)})
+        return self._table(columns, weighted=own)
 
     @classmethod
     def from_arrow(cls, table: pa.Table, *, device: str | None = None) -> Self:
@@ -93,7 +91,7 @@ class WeightedMatching(Matching):
         pairs = Matching.from_arrow(table, device="cpu")
         ids = {"row_ids": pairs.row_ids, "col_ids": pairs.col_ids}
         try:
-            own = json.loads((table.schema.metadata or {})[_METADATA_KEY])
+            own = cls._metadata(table)["weighted"]
             if own["version"] > _VERSION:
                 raise ValueError(f"format {own['version']}, but this gpuflow reads up to {_VERSION}")
             fields = {"objective": own["objective"], "weight": own["weight"]}

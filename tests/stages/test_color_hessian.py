@@ -119,7 +119,8 @@ def test_what_does_not_fit_is_refused(device):
 
 
 def test_the_table_gives_the_coloring_back_in_any_order(device, tmp_path):
-    graph = random_graph(40, 90)
+    names = [f"x{vertex}" for vertex in range(40)]
+    graph = from_pairs(entries_of(random_graph(40, 90)), row_ids=names, col_ids=names)
     coloring = gf.color_hessian(graph)
     table = pq.read_table(gf.write_parquet(coloring, tmp_path / "colors.parquet"))
     back = gf.StarColoring.from_arrow(table.take(np.random.default_rng(0).permutation(40)))
