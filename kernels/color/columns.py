@@ -77,10 +77,8 @@ def _shortest_period(indptr: Array, indices: Array, longest: int) -> int:
     begins, ends = indptr[:-1], indptr[1:]
     filled = ends > begins
     widest = int((indices[ends[filled] - 1] - indices[begins[filled]]).max()) + 1
-    periods = sum(1 << period for period in range(longest, min(widest, _LONGEST_PERIOD + 1)))
-    if periods:
-        periods &= ~backend("color", indptr).clashing_periods(indptr, indices, periods)
-    return (periods & -periods).bit_length() - 1 if periods else widest
+    period: int = backend("color", indptr).least_period(indptr, indices, longest, min(widest, _LONGEST_PERIOD + 1))
+    return period or widest
 
 
 def _greedy_colors(by_row: Pattern, by_col: Pattern, lengths: Array, longest_row: int, salt: int) -> Array:

@@ -135,16 +135,16 @@ def natural_first_fit_columns(
 
 
 @jit
-def clashing_periods(indptr: Array, indices: Array, periods: int) -> int:
-    """The `periods` modulo which two columns of some row are equal. Bit p stands for the period p, up to 62."""
-    clashing = 0
-    for row in range(len(indptr) - 1):
-        for period in range(1, 63):
-            if (periods & ~clashing) >> period == 0:
-                break
-            if (periods & ~clashing) >> period & 1:
-                residues = 0
-                for column in indices[indptr[row] : indptr[row + 1]]:
-                    clashing |= (residues >> column % period & 1) << period
-                    residues |= 1 << column % period
-    return clashing
+def least_period(indptr: Array, indices: Array, low: int, high: int) -> int:
+    """The least period from `low` below `high` modulo which the columns of every row differ, else 0. At most 62."""
+    for period in range(low, high):
+        row = clash = 0
+        while row < len(indptr) - 1 and not clash:
+            residues = 0
+            for column in indices[indptr[row] : indptr[row + 1]]:
+                clash |= residues >> column % period & 1
+                residues |= 1 << column % period
+            row += 1
+        if not clash:
+            return period
+    return 0

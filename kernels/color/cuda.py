@@ -136,8 +136,11 @@ def natural_first_fit_columns(
     return colors
 
 
-def clashing_periods(indptr: Array, indices: Array, periods: int) -> int:
-    clashing = cp.zeros(1, cp.uint64)
+def least_period(indptr: Array, indices: Array, low: int, high: int) -> int:
+    if low >= high:
+        return 0
+    periods, clashing = (1 << high) - (1 << low), cp.zeros(1, cp.uint64)
     rows = len(indptr) - 1
     _PERIODS.launch("clashing_periods", rows, indptr, indices, rows, periods, clashing, OFFSET=indptr.dtype)
-    return int(clashing[0])
+    periods &= ~int(clashing[0])
+    return (periods & -periods).bit_length() - 1 if periods else 0

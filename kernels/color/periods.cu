@@ -1,4 +1,4 @@
-// Tests which periods p make "column modulo p" a coloring, a thread for each row. See clashing_periods in cpu.py.
+// Tests which periods p make "column modulo p" a coloring, a thread for each row. Bit p stands for the period p.
 #include "primitives/warp.cuh"
 
 extern "C" __global__ void clashing_periods(const Offset* __restrict__ indptr, const int* __restrict__ indices,
