@@ -2,8 +2,8 @@
 
 Given an order of the vertices, the two ends of a path of two edges may share a color only if its middle comes before
 both. A path of three edges then has three colors, for otherwise each of its inner vertices would come before the
-other. This is the restricted star coloring of Gebremedhin, Manne and Pothen, with an order in place of the colors'
-own. Which vertices must differ is then known in advance, so the kernel that colors columns serves.
+other. This is restricted star coloring, with an order of the vertices in place of that of the colors. Which vertices
+must differ is then known in advance, so the kernel that colors columns serves.
 """
 
 import numpy as np
