@@ -1,8 +1,8 @@
 """The bounds within which an auction runs. They cost only time: the shortest paths finish whatever it leaves."""
 
-TAIL_ROWS = 8
+TAIL_ROWS = 16
 """A phase ends when this few rows are unassigned. They would displace one another a step at a time, in over nine
-tenths of all rounds."""
+tenths of all rounds. On an H200, 8 to 64 took about equally long in all, and 0 up to three times as long."""
 
 PHASE_PASSES = 32
 """A phase also ends once it has read each entry this often on average. Random matrices and grids need up to 10, but

@@ -39,6 +39,8 @@ def random_values(seed):
     yield from ((None, each) for each in (matrix, graph, gf.Permutation(rng.permutation(rows))))
     yield from ((matrix, each) for each in of_matrix)
     yield graph, gf.color(graph)
+    yield graph, gf.color_hessian(graph)
+    yield matrix, gf.weighted_match(matrix, objective="max_product" if seed % 3 == 2 else "min_sum")
 
 
 def content(value):
