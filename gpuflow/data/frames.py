@@ -19,7 +19,8 @@ def is_frame(value: object) -> bool:
     """Whether `value` is a table. A column streams too, as does a result, which is more than its rows."""
     kind = type(value)
     is_column = hasattr(kind, "dtype") or kind is pa.ChunkedArray
-    return hasattr(kind, "__arrow_c_stream__") and not is_column and getattr(kind, "_is_frame", True)
+    streams = hasattr(kind, "__arrow_c_stream__") or is_pandas_frame(value)  # pandas does from 2.2 on.
+    return streams and not is_column and getattr(kind, "_is_frame", True)
 
 
 def as_table(value: Any) -> Any:
