@@ -4,7 +4,6 @@ import numpy as np
 
 from gpuflow.data.block_form import BlockForm
 from gpuflow.data.checks import first_true
-from gpuflow.data.device import to_device
 from gpuflow.data.graph import Graph, GraphLike, as_graph
 from gpuflow.data.matching import Matching
 from gpuflow.data.packed import PackedGraph
@@ -12,7 +11,7 @@ from gpuflow.data.permutation import Permutation
 from gpuflow.data.vertex_cover import VertexCover
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
+from gpuflow.kernels.runtime.arrays import Array, backend, namespace
 
 # Half would include a shuffled triangular matrix, whose diagonal is an accident that only misleads the search.
 _NEARLY_FULL = 2 / 3
@@ -98,9 +97,9 @@ def dulmage_mendelsohn(graph: GraphLike) -> BlockForm:
     """Order the rows and columns into block upper triangular form.
 
     The underdetermined part comes first, then square blocks that cannot be split further, then the overdetermined
-    part. The square blocks are found on the host.
+    part.
 
-    Complexity: that of `match`, and then linear in the entries.
+    Complexity: that of `match`, and then that of `components(strong=True)`.
 
     >>> import gpuflow as gf
     >>> lower_triangular = gf.Graph.from_edges([0, 1, 1], [0, 0, 1])
@@ -155,8 +154,7 @@ def alternating_reach(by_row: tuple[Array, Array], row_to_col: Array, col_to_row
 
 
 def _square_blocks(graph: Graph, col_to_row: Array, wanted: Array) -> tuple[Array, int]:
-    from gpuflow.kernels.graph.strong_components import strong_components
-
     # A row depends on the mates of its columns. Only rows that are not `wanted` have unmatched columns.
-    blocks, count = strong_components(*map(to_host, (graph.indptr, col_to_row.take(graph.indices), wanted)))
-    return to_device(blocks, graph.device), count
+    kernels = backend("graph.strong", wanted)
+    blocks, count = kernels.ordered_components(graph.indptr, col_to_row.take(graph.indices), wanted)
+    return blocks, count

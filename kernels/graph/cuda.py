@@ -108,7 +108,15 @@ def bfs_levels(indptr: Array, indices: Array, sources: Array, row_of: Array | No
 
 
 def connected_components(vertices: int, sources: Array, targets: Array) -> Array:
-    parent, labels = cp.arange(vertices, dtype=cp.uint32), cp.empty(vertices, cp.int32)
+    parent = cp.arange(vertices, dtype=cp.uint32)
+    _COMPONENTS.launch("hook_to_least", len(sources), sources, targets, len(sources), parent)
+    parent = forest_roots(parent).view(cp.uint32)
     _COMPONENTS.launch("link_edges", len(sources), sources, targets, len(sources), parent)
-    _COMPONENTS.launch("find_roots", vertices, parent, vertices, labels)
-    return labels
+    return forest_roots(parent)
+
+
+def forest_roots(parent: Array) -> Array:
+    """The int32 root of each member of a forest that union_find.cuh has built."""
+    roots = cp.empty(len(parent), cp.int32)
+    _COMPONENTS.launch("find_roots", len(parent), parent, len(parent), roots)
+    return roots

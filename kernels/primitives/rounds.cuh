@@ -35,6 +35,12 @@ class Rounds {
         return total;
     }
 
+    // Finishes a round that counts nothing else, and returns whether any thread of the grid has passed true.
+    __device__ bool any(bool flag) {
+        if (__syncthreads_or(flag) && threadIdx.x == 0) counters() = 1;
+        return finish() != 0;
+    }
+
   private:
     Counters* slots;
     int turn = 0;

@@ -5,7 +5,6 @@ from scipy.sparse import csgraph
 
 from gpuflow.data.device import to_device
 from gpuflow.kernels.graph.sort_rows import sort_rows
-from gpuflow.kernels.graph.strong_components import strong_components
 from gpuflow.kernels.runtime.arrays import backend
 
 
@@ -53,10 +52,12 @@ def test_components_are_named_by_their_least_vertex(device, edges):
     assert found.tolist() == np.unique(labels, return_index=True)[1][labels].tolist()
 
 
-def test_strong_components_are_in_topological_order(edges):
+def test_strong_components_are_in_topological_order(device, edges):
     vertices, sources, targets, matrix = edges
     keep = np.arange(vertices) % 5 != 4
-    labels, count = strong_components(matrix.indptr, matrix.indices, keep)
+    given = [to_device(each, device) for each in (matrix.indptr, matrix.indices, keep)]
+    labels, count = backend("graph.strong", given[0]).ordered_components(*given)
+    labels = to_device(labels, "cpu")
     expected_count, expected = csgraph.connected_components(matrix[keep][:, keep], connection="strong")
     assert count == expected_count == len(set(zip(labels[keep], expected, strict=True))) == len(set(labels[keep]))
     assert (labels[sources] <= labels[targets])[keep[sources] & keep[targets]].all()
