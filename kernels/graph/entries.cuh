@@ -5,7 +5,8 @@
 constexpr int ENTRIES_PER_THREAD = 16;
 
 // The row that holds `entry`, which lies in rows low..high.
-__device__ inline int row_of(const Offset* indptr, i64 entry, int low, int high) {
+template <class Position>
+__device__ inline int row_of(const Position* indptr, i64 entry, int low, int high) {
     while (low < high) {
         const int middle = high - (high - low) / 2;
         if (indptr[middle] <= entry) low = middle;
@@ -15,8 +16,8 @@ __device__ inline int row_of(const Offset* indptr, i64 entry, int low, int high)
 }
 
 // Calls visit(row, entry). A warp takes a tile of consecutive entries, and searches only the rows that the tile spans.
-template <class Visit>
-__device__ inline void for_each_entry(const Offset* indptr, i64 rows, i64 entries, Visit visit) {
+template <class Position, class Visit>
+__device__ inline void for_each_entry(const Position* indptr, i64 rows, i64 entries, Visit visit) {
     constexpr int TILE = WARP * ENTRIES_PER_THREAD;
     for (i64 first = warp_rank() * TILE; first < entries; first += warp_count() * TILE) {
         const i64 last = min(first + TILE, entries) - 1;

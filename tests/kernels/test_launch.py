@@ -129,6 +129,39 @@ def test_the_launchers_for_solvers_pass(launched):
     assert launched >= {"check_neighbors", "check_rows", "find_diagonal", "bid", "unpack_offers"}
 
 
+def test_the_launchers_of_components_and_bands_pass(launched):
+    graph = gf.Graph.from_edges(*np.random.default_rng(0).integers(0, 300, (2, 600)))
+    gf.components(graph, strong=True)
+    gf.rcm_order(graph)
+    assert launched >= {"strong_components", "find_roots", "visit_order", "row_widths"}
+
+
+def test_the_multilevel_launchers_pass(cupy):
+    from gpuflow.kernels.dissection import cuda as dissection
+    from gpuflow.kernels.dissection.separator_cuda import separators
+    from gpuflow.kernels.graph import strong_cuda
+    from gpuflow.kernels.partition import cuda as partition
+    from gpuflow.kernels.partition.level import Level
+
+    # Their loops need what the kernels compute, so the steps are called one by one.
+    rng, vertices, zeros = np.random.default_rng(0), cupy.arange(100, dtype=np.int32), cupy.zeros(100, np.int32)
+    level = Level(cupy.arange(0, 2001, 20, np.int32), cupy.zeros(2000, np.int32), None, cupy.ones(100, np.int64))
+    partition._refine(level, zeros, 2, 60, 100, 0.5, 10, rng)
+    strong_cuda._longest_paths(100, zeros, vertices)
+    dissection._order_leaves(level.indptr, level.indices, vertices, zeros, zeros)
+    dissection.elimination_tree(100, vertices, zeros)
+    with np.errstate(divide="ignore"):  # The offsets of the pieces are left as zeros.
+        separators(level, zeros, cupy.full(1, 100, np.int32), rng)
+    assert stand_in.STATE.launched >= {
+        "refine",
+        "fill_tables",
+        "longest_paths",
+        "order_leaves",
+        "anneal",
+        "merge_edges",
+    }
+
+
 def test_the_curve_launchers_pass(launched):
     points = np.random.default_rng(0).random((50, 3), np.float32)
     gf.hilbert_encode(points[:, ::2], bits=8, batch=np.zeros(100, np.int16)[::2])

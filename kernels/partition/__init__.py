@@ -1,0 +1,1 @@
+"""Multilevel k-way partitioning."""

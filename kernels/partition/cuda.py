@@ -1,0 +1,102 @@
+"""Multilevel k-way partitioning on the GPU. `partition` is documented in cpu.py, and the kernels are in refine.cu."""
+
+from typing import NamedTuple
+
+import cupy as cp
+import numpy as np
+
+from gpuflow.kernels.graph.cuda import ROUNDS_BLOCK, threads_for_entries
+from gpuflow.kernels.partition import cpu
+from gpuflow.kernels.partition.coarsen_cuda import hierarchy
+from gpuflow.kernels.partition.level import Level
+from gpuflow.kernels.partition.structs import Counters, Move, Ties
+from gpuflow.kernels.runtime.arrays import Array, to_host
+from gpuflow.kernels.runtime.program import Program
+
+_REFINE = Program("partition/refine.cu", cooperative=True)
+
+_BUCKETS, _STALE = 128, 1  # As in refine.cu.
+_COARSEST_PER_PART, _MIN_COARSEST = 8, 512
+_MIN_TABLE_DEGREE = 16
+"""A vertex with fewer neighbors than this, or than a quarter of the parts, counts its ties anew when they change."""
+_FINEST_TOLERANCE = 0.25
+
+
+class _Effort(NamedTuple):
+    cycles: int
+    tolerances: tuple[float, ...]
+    """One for each refinement of a coarse level. refine.cu describes them, and `patience`."""
+    patience: int
+
+
+_EFFORTS = {1: _Effort(1, (0.75,), 12), 2: _Effort(2, (0.75, 0.375), 24)}
+
+
+def partition(level: Level, parts: int, limit: int, effort: int, seed: int, connected: bool) -> Array:
+    rng, total = np.random.default_rng(seed), int(level.weights.sum())
+    cycles, tolerances, patience = _EFFORTS[effort]
+    size = max(_COARSEST_PER_PART * parts, _MIN_COARSEST)
+    caps = cp.full(parts, max(2 * total // size, 1), cp.int64)
+    labels = None
+    for _ in range(cycles):  # Later cycles coarsen within the parts, so that other clusters can move as one.
+        steps, labels = hierarchy(level, labels, caps, size, rng), None
+        for graph, groups, coarse in steps:
+            if labels is None:
+                labels = _first_labels(graph, parts, limit, effort, seed) if groups is None else groups.copy()
+            if coarse is None:
+                labels = _refine(graph, labels, parts, limit, total, _FINEST_TOLERANCE, patience, rng)
+                continue
+            # With less room than half a vertex, a level would spend its rounds on failing to balance.
+            loose_limit = max(limit, total // parts + total // graph.size // 2)
+            for tolerance in tolerances:
+                labels = _refine(graph, labels, parts, loose_limit, total, tolerance, patience, rng)
+            labels = labels.take(coarse)
+            del graph  # Its memory serves the next.
+    return labels
+
+
+def part_weights(weights: Array, labels: Array, parts: int) -> Array:
+    return to_host(_loads(weights, labels, parts))
+
+
+def _loads(weights: Array, labels: Array, parts: int) -> Array:
+    loads = cp.zeros(parts, cp.int64)
+    _REFINE.launch("add_loads", len(labels), weights, labels, len(labels), parts, loads)
+    return loads
+
+
+def _first_labels(coarsest: Level, parts: int, limit: int, effort: int, seed: int) -> Array:
+    indptr, indices, edge_weights, weights = map(to_host, coarsest)
+    order = np.argsort(np.repeat(np.arange(coarsest.size) << 32, np.diff(indptr)) | indices)  # METIS depends on it.
+    on_host = Level(indptr, indices[order], None if edge_weights is None else edge_weights[order], weights)
+    return cp.asarray(cpu.partition(on_host, parts, limit, effort, seed, False))
+
+
+def _refine(
+    level: Level,
+    labels: Array,
+    parts: int,
+    limit: int,
+    total: int,
+    tolerance: float,
+    patience: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Overwrites `labels`."""
+    size = level.size
+    has_table = level.indptr[1:] - level.indptr[:-1] >= max(_MIN_TABLE_DEGREE, parts // 4)
+    through = cp.cumsum(has_table, dtype=cp.int32)
+    tables, table_of = cp.zeros((int(through[-1]), parts), cp.int32), through * has_table - 1
+    if len(tables):
+        graph = *level[:3], size, len(level.indices)
+        _REFINE.launch("fill_tables", threads_for_entries(len(level.indices)), *graph, parts, table_of, labels, tables)
+    state = *level, size, parts, table_of, tables, labels, _loads(level.weights, labels, parts)
+
+    margin = (limit - total // parts) // 10  # Parts this close to the limit take no evicted vertices.
+    options = limit, margin, total / size, tolerance, patience, np.uint32(rng.integers(2**32))
+    best, queues = cp.empty(size, cp.int32), cp.empty((2, size), cp.int32)
+    by_vertex = cp.zeros(size, Ties), cp.empty(size, Move), cp.full(size, _STALE, cp.uint8), cp.zeros(size, cp.int32)
+    by_part = cp.zeros((parts, _BUCKETS), cp.uint64), cp.empty(parts, cp.float32)
+    scratch = *by_vertex, queues[0], queues[1], *by_part, cp.zeros(3, Counters)
+    _REFINE.launch("refine", size + len(level.indices) // 8, *state, *options, *scratch, best, block=ROUNDS_BLOCK)
+    return best

@@ -1,0 +1,1 @@
+"""Reverse Cuthill-McKee ordering."""
