@@ -2,6 +2,7 @@
 
 from gpuflow.data.block_form import BlockForm
 from gpuflow.data.coloring import Coloring
+from gpuflow.data.components import Components
 from gpuflow.data.cost_grid import CostGrid
 from gpuflow.data.design import Design
 from gpuflow.data.graph import Graph
@@ -9,11 +10,13 @@ from gpuflow.data.guides import Guides
 from gpuflow.data.matching import Matching
 from gpuflow.data.nets import Nets
 from gpuflow.data.packed import PackedGraph
+from gpuflow.data.partition import Partition
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.routes import Routes
 from gpuflow.data.star_coloring import StarColoring
 from gpuflow.data.value import Value
 from gpuflow.data.vertex_cover import VertexCover
+from gpuflow.data.vertex_order import BandOrder, FillOrder
 from gpuflow.data.weighted_matching import WeightedMatching
 from gpuflow.engine.batch.results import Failure, Results
 from gpuflow.engine.cluster import cluster
@@ -25,6 +28,7 @@ from gpuflow.stages.by_type import import_registrations as _import_registrations
 from gpuflow.stages.color import color
 from gpuflow.stages.color_columns import color_columns, recover_jacobian
 from gpuflow.stages.color_hessian import color_hessian, recover_hessian
+from gpuflow.stages.components import components
 from gpuflow.stages.graph_files import read_graph, write_graph
 from gpuflow.stages.hilbert import (
     hilbert_decode,
@@ -38,13 +42,16 @@ from gpuflow.stages.hilbert_sort import hilbert_sort
 from gpuflow.stages.match import dulmage_mendelsohn, match, vertex_cover
 from gpuflow.stages.maze import maze_route
 from gpuflow.stages.pack import pack, unpack
+from gpuflow.stages.partition import partition
 from gpuflow.stages.plot import plot
 from gpuflow.stages.point_files import read_points
 from gpuflow.stages.reorder import reorder
 from gpuflow.stages.report import summarize, write_parquet
 from gpuflow.stages.route import read_design, read_guides, route, write_routes
 from gpuflow.stages.simplify import simplify, transpose
+from gpuflow.stages.split import split
 from gpuflow.stages.verify import verify
+from gpuflow.stages.vertex_orders import dissection_order, rcm_order
 from gpuflow.stages.weighted_match import weighted_match
 
 _import_registrations()
@@ -52,11 +59,14 @@ _import_registrations()
 __version__ = "0.1.0"
 
 __all__ = [
+    "BandOrder",
     "BlockForm",
     "Coloring",
+    "Components",
     "CostGrid",
     "Design",
     "Failure",
+    "FillOrder",
     "GpuflowError",
     "Graph",
     "Guides",
@@ -65,6 +75,7 @@ __all__ = [
     "Matching",
     "Nets",
     "PackedGraph",
+    "Partition",
     "Permutation",
     "Pipeline",
     "Results",
@@ -81,6 +92,8 @@ __all__ = [
     "color",
     "color_columns",
     "color_hessian",
+    "components",
+    "dissection_order",
     "dulmage_mendelsohn",
     "hilbert_decode",
     "hilbert_encode",
@@ -92,8 +105,10 @@ __all__ = [
     "morton_encode",
     "morton_order",
     "pack",
+    "partition",
     "pipeline",
     "plot",
+    "rcm_order",
     "read_design",
     "read_graph",
     "read_guides",
@@ -103,6 +118,7 @@ __all__ = [
     "reorder",
     "route",
     "simplify",
+    "split",
     "stage",
     "summarize",
     "transpose",

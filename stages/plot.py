@@ -19,10 +19,12 @@ _PICTURE_DPI = 150
 def plot(value: Value | GraphLike | Results, path: PathT, **options: Any) -> PathT:  # type: ignore[type-arg]
     """Draw a value into an image file of the kind that the suffix names, such as `.png` or `.svg`. Returns `path`.
 
-    - A `Coloring`: the vertices at `points=`, with the edges of `graph=`, and the size of each class.
+    - A `Coloring`, `Components` or a `Partition`: the vertices at `points=`, with the edges of `graph=`, and the size
+      of each group.
     - A `Permutation`: its path through `points=`.
+    - A `BandOrder` or a `FillOrder`: the entries of `graph=`, before and after it.
     - A graph or sparse matrix: its entries, and beside them those after `permutation=`, which is a `Permutation`, a
-      `Coloring`, a `Matching` or a `BlockForm`.
+      `Coloring`, `Components`, a `Partition`, a `Matching` or a `BlockForm`.
     - `Routes`: congestion, and on it `nets=[...]`, by number or by name. `layers=[...]` gives each a panel.
     - `Guides`: the rectangles of `nets=[...]`, or of all.
     - The `Results` of a batch: a timeline of its stages, by worker and stream.

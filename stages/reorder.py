@@ -139,3 +139,9 @@ def _reordered_graph(value: GraphLike, permutation: Permutation, axis: Axis) -> 
 def mean_neighbor_distance(graph: Graph) -> float:
     """The mean of `abs(row - column)` over the entries. A good ordering makes it small."""
     return float(abs(graph._entry_rows() - graph.indices).mean(dtype=np.float64)) if graph.nnz else 0.0
+
+
+@stage
+def bandwidth(graph: Graph) -> int:
+    """The greatest `abs(row - column)` of an entry."""
+    return int(abs(graph._entry_rows() - graph.indices).max()) if graph.nnz else 0

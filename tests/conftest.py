@@ -64,3 +64,14 @@ def real_graphs(shared):
     """The manifest's entry for each real graph file, by its path."""
     folder = shared / "data/graphs"
     return {folder / entry["file"]: entry for entry in json.loads((folder / "manifest.json").read_text())}
+
+
+@pytest.fixture(scope="session")
+def structures(shared):
+    """A function that gives, on a device, each real graph with what METIS and SciPy find in it."""
+    import gpuflow as gf
+
+    folder = shared / "data/graphs"
+    known = json.loads((folder / "structure.json").read_text())["graphs"]
+    graphs = [gf.read_graph(folder / name, device="cpu")._with(vertex_weights=None) for name in known]
+    return lambda device: [(graph.to(device), each) for graph, each in zip(graphs, known.values(), strict=True)]

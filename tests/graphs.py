@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from hypothesis import strategies as st
 
 import gpuflow as gf
 
@@ -55,3 +56,11 @@ def stencil(sides, *, box=False, unknowns=1):
 
 def band(size, below, above):
     return sp.diags_array([1.0] * (below + above + 1), offsets=range(-below, above + 1), shape=(size, size)).tocsr()
+
+
+@st.composite
+def square_graphs(draw, most, least=0):
+    """The pairs and the shape of any square pattern."""
+    size = draw(st.integers(least, most))
+    vertex = st.integers(0, max(size - 1, 0))
+    return draw(st.lists(st.tuples(vertex, vertex), max_size=3 * size)), (size, size)

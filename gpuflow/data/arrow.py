@@ -101,6 +101,15 @@ def read_metadata(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
     return metadata
 
 
+def required_metadata(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
+    """`read_metadata`, for a type whose figures hold only for all the `rows` that were written."""
+    if not (metadata := read_metadata(table, kind, version)):
+        raise InputError(f"the table has lost the metadata that {kind}.to_arrow gave it")
+    if len(table) != metadata["rows"]:
+        raise InputError(f"the table has {len(table):,} rows, but was written with {metadata['rows']:,}")
+    return metadata
+
+
 def required_column(table: pa.Table, name: str) -> pa.ChunkedArray:
     if name not in table.column_names:
         raise InputError(f"the table has no column {name!r}; its columns are {table.column_names}")

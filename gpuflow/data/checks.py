@@ -73,3 +73,10 @@ def check_integer(name: str, value: object, low: int, high: int) -> int:
     if not isinstance(value, (int, numbers.Integral)) or not low <= int(value) <= high:
         raise InputError(f"{name} is {value!r}; it must be an integer from {low:,} to {high:,}")
     return int(value)
+
+
+def check_amount(name: str, value: object) -> float:
+    """`value` as a Python int or float that is finite and not negative."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
+        raise InputError(f"{name} is {value!r}; it must be a finite number of at least 0")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)

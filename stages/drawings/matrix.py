@@ -6,9 +6,11 @@ import numpy as np
 
 from gpuflow.data.block_form import BlockForm
 from gpuflow.data.coloring import Coloring
-from gpuflow.data.graph import Graph
+from gpuflow.data.graph import Graph, GraphLike, as_graph
+from gpuflow.data.grouping import Grouping
 from gpuflow.data.matching import Matching
 from gpuflow.data.permutation import Permutation
+from gpuflow.data.vertex_order import BandOrder, FillOrder, VertexOrder
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.stages.plot import plot
@@ -16,7 +18,7 @@ from gpuflow.stages.plot import plot
 # Fewer than a panel has pixels, so that no bin is lost when it is drawn.
 _MAX_BINS = 400
 
-Ordering = Permutation | Coloring | Matching | BlockForm
+Ordering = Permutation | Grouping | Matching | BlockForm
 
 
 @plot.register(Graph)
@@ -38,13 +40,22 @@ def draw_matrix(graph: Graph, figure: Any, *, permutation: Ordering | None = Non
         _outline_blocks(permutation, after)
 
 
+@plot.register(BandOrder)
+@plot.register(FillOrder)
+def draw_vertex_order(order: VertexOrder, figure: Any, *, graph: GraphLike) -> None:
+    draw_matrix(as_graph(graph).to("cpu"), figure, permutation=order)
+    figure.axes[-1].set_title("Permuted: " + ", ".join(f"{name} {value:,}" for name, value in order.summary().items()))
+
+
 def _sides(ordering: Ordering, shape: tuple[int, int]) -> tuple[Permutation | None, Permutation]:
     """The permutations of the rows and of the columns. A coloring of columns has none for the rows."""
     by_row: Permutation | None
     if isinstance(ordering, Matching | BlockForm):
         by_row, by_col = ordering.row_permutation, ordering.col_permutation
-    elif isinstance(ordering, Coloring):
-        by_row, by_col = ordering.permutation if ordering.kind == "vertices" else None, ordering.permutation
+    elif isinstance(ordering, Coloring) and ordering.kind == "columns":
+        by_row, by_col = None, ordering.permutation
+    elif isinstance(ordering, Grouping):
+        by_row = by_col = ordering.permutation
     else:
         by_row = by_col = ordering
     permuted = shape[0] if by_row is None else len(by_row), len(by_col)

@@ -1,4 +1,4 @@
-"""Pictures of colorings and orders on the coordinates of their vertices."""
+"""Pictures of groups and orders on the coordinates of their vertices."""
 
 from typing import Any
 
@@ -6,7 +6,10 @@ import numpy as np
 
 from gpuflow.data.checks import first_true
 from gpuflow.data.coloring import Coloring
+from gpuflow.data.components import Components
 from gpuflow.data.graph import GraphLike, as_graph
+from gpuflow.data.grouping import Grouping
+from gpuflow.data.partition import Partition
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import as_points
 from gpuflow.errors import InputError
@@ -16,14 +19,33 @@ from gpuflow.stages.plot import plot
 # Beyond these counts the marks only overlap: points are sampled evenly, and edges are omitted.
 _MAX_POINTS = 200_000
 _MAX_EDGES = 100_000
+_MAX_BARS = 256
 # The total area of all dots in a panel, in square points.
 _DOTTED_AREA = 70_000
 
 
 @plot.register(Coloring)
 def draw_coloring(coloring: Coloring, figure: Any, *, points: Any = None, graph: GraphLike | None = None) -> None:
-    palette = _palette(coloring.count)
     figure.suptitle(f"{len(coloring.colors):,} {coloring.kind} in {coloring.count:,} colors")
+    _draw_groups(coloring, figure, points, graph).set(xlabel="color", ylabel=coloring.kind)
+
+
+@plot.register(Components)
+def draw_components(components: Components, figure: Any, *, points: Any = None, graph: GraphLike | None = None) -> None:
+    kind = "strong" if components.strong else "weak"
+    figure.suptitle(f"{len(components.labels):,} vertices in {components.count:,} {kind} components")
+    _draw_groups(components, figure, points, graph).set(xlabel="component", ylabel="vertices")
+
+
+@plot.register(Partition)
+def draw_partition(partition: Partition, figure: Any, *, points: Any = None, graph: GraphLike | None = None) -> None:
+    figure.suptitle(f"{partition.count:,} parts: cut {partition.cut:,.10g}, imbalance {partition.imbalance:.1%}")
+    _draw_groups(partition, figure, points, graph).set(xlabel="part", ylabel="vertices")
+
+
+def _draw_groups(grouping: Grouping, figure: Any, points: Any, graph: GraphLike | None) -> Any:
+    """Draw each vertex in the color of its group, and the groups' sizes. Returns the panel of the sizes."""
+    palette = _palette(grouping.count)
     if points is None:
         if graph is not None:
             raise InputError("plot draws the edges of graph= only together with points=")
@@ -31,15 +53,19 @@ def draw_coloring(coloring: Coloring, figure: Any, *, points: Any = None, graph:
     else:
         figure.set_size_inches(10, 7)
         panel, sizes_panel = figure.subplots(1, 2, width_ratios=(3, 1))
-        places = _projected(points, len(coloring.colors), panel)
+        places = _projected(points, len(grouping.labels), panel)
         if graph is not None:
             _draw_edges(graph, places, panel)
         shown = _sample(len(places))
         area = np.clip(_DOTTED_AREA / max(len(shown), 1), 1, 120)
-        panel.scatter(*places[shown].T, s=area, c=palette[coloring.colors[shown]], linewidths=0, zorder=2)
-    sizes_panel.bar(np.arange(coloring.count), np.bincount(coloring.colors, minlength=coloring.count), color=palette)
-    sizes_panel.set(xlabel="color", ylabel=coloring.kind)
+        panel.scatter(*places[shown].T, s=area, c=palette[grouping.labels[shown]], linewidths=0, zorder=2)
+    sizes = np.bincount(grouping.labels, minlength=grouping.count)
+    largest = np.argsort(-sizes, kind="stable")[:_MAX_BARS] if len(sizes) > _MAX_BARS else np.arange(len(sizes))
+    if len(largest) < len(sizes):
+        sizes_panel.set_title(f"The {_MAX_BARS} largest, by size")
+    sizes_panel.bar(np.arange(len(largest)), sizes[largest], color=palette[largest])
     sizes_panel.locator_params(integer=True, min_n_ticks=1)
+    return sizes_panel
 
 
 @plot.register(Permutation)

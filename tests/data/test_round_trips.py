@@ -10,6 +10,7 @@ import pytest
 
 import gpuflow as gf
 from gpuflow.data import ids as ids_module
+from gpuflow.data.grouping import Grouping
 from tests.stored import samples
 
 LABELS = ["007", "7", "", " a", "NA", "null", "ü", "1e3", "a,b", "None", "nan", "True"]
@@ -38,9 +39,11 @@ def random_values(seed):
     of_matrix = matching, gf.vertex_cover(matrix, matching), gf.dulmage_mendelsohn(matrix), gf.color_columns(matrix)
     yield from ((None, each) for each in (matrix, graph, gf.Permutation(rng.permutation(rows))))
     yield from ((matrix, each) for each in of_matrix)
-    yield graph, gf.color(graph)
     yield graph, gf.color_hessian(graph)
     yield matrix, gf.weighted_match(matrix, objective="max_product" if seed % 3 == 2 else "min_sum")
+    of_graph = gf.color, gf.components, gf.rcm_order, gf.dissection_order
+    yield from ((graph, stage(graph)) for stage in of_graph)
+    yield graph, gf.partition(graph, parts=min(rows, 3))
 
 
 def content(value):
@@ -48,7 +51,7 @@ def content(value):
     value = value.to("cpu")
     table = value.to_arrow()
     rows = [repr(tuple(row.values())) for row in table.to_pylist()]
-    by_position = isinstance(value, gf.Permutation | gf.CostGrid | gf.Design | gf.Coloring)
+    by_position = isinstance(value, gf.Permutation | gf.CostGrid | gf.Design | Grouping)
     names = [field.name for field in dataclasses.fields(value) if field.name.endswith(("ids", "vertex_weights"))]
     lists = [None if getattr(value, name) is None else str(getattr(value, name).tolist()) for name in names]
     return rows if by_position else sorted(rows), lists, value.summary(), getattr(value, "shape", None)
