@@ -3,8 +3,10 @@
 import pyarrow as pa
 
 from gpuflow import (
+    dissection_order,
     hilbert_order,
     pipeline,
+    rcm_order,
     read_graph,
     reorder,
     summarize,
@@ -22,15 +24,16 @@ from gpuflow.pipelines.reorder_files import (
     sort_table_file,
 )
 from gpuflow.pipelines.reorder_points import coordinates_on, is_point_file, read_point_file, write_point_file
-from gpuflow.stages.reorder import mean_neighbor_distance
+from gpuflow.stages.reorder import bandwidth, mean_neighbor_distance
 
 
 @pipeline
 def reorder_graph_file(
     path: PathLike,
-    points_path: PathLike,
+    points_path: PathLike | None,
     output: PathLike,
     *,
+    by: str = "hilbert",
     points_output: PathLike | None = None,
     order_output: PathLike | None = None,
     columns: list[str] | None = None,
@@ -39,12 +42,17 @@ def reorder_graph_file(
     cubic: bool = False,
     device: str | None = None,
 ) -> pa.Table:
-    """Renumber a graph in the Hilbert order of its coordinates, verify it, write it, and return a row of figures."""
+    """Renumber a graph, verify it, write it, and return a row of figures. The Hilbert order needs coordinates."""
     graph = read_graph(path, device=device)
-    # Their output is checked first: a graph that is renumbered in place must not lose its coordinates.
-    point_file = read_point_file(points_path, output=points_output, columns=columns, decimal=decimal)
-    points = check_coordinates(graph, coordinates_on(point_file, device=device))
-    permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits), cubic=cubic)
+    if points_path is not None:
+        # Their output is checked first: a graph that is renumbered in place must not lose its coordinates.
+        point_file = read_point_file(points_path, output=points_output, columns=columns, decimal=decimal)
+        points = check_coordinates(graph, coordinates_on(point_file, device=device))
+    if by == "hilbert":
+        permutation, figures = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits), cubic=cubic), []
+    else:
+        permutation = verify(graph, rcm_order(graph) if by == "rcm" else dissection_order(graph))
+        figures = [{"bandwidth_before": bandwidth(graph)}, permutation] if by == "rcm" else [permutation]
     ordered = verify(graph, permutation, reorder(graph, permutation))
     written = write_graph(numbered_for(ordered, graph, output), output)
     if points_output is not None:
@@ -52,7 +60,7 @@ def reorder_graph_file(
     if order_output is not None:
         write_parquet(permutation, order_output)
     distances = {"distance_before": mean_neighbor_distance(graph), "distance_after": mean_neighbor_distance(ordered)}
-    return summarize(written, graph, distances, {"device": graph.device})
+    return summarize(written, graph, *figures, distances, {"device": graph.device})
 
 
 @pipeline

@@ -9,6 +9,7 @@ import typer
 from gpuflow.cli.demo import demo
 from gpuflow.cli.doctor import doctor
 from gpuflow.cli.graphs import analyze, color, convert, info, match
+from gpuflow.cli.groups import components, partition
 from gpuflow.cli.options import expand_option_groups
 from gpuflow.cli.output import report_error, show_warnings_of
 from gpuflow.cli.reorder import reorder
@@ -20,7 +21,7 @@ from gpuflow.errors import GpuflowError
 _UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(help="GPU graph algorithms on batches of files.", add_completion=False)
-for command in (color, match, analyze, reorder, route, info, convert, run, demo, doctor):
+for command in (color, match, analyze, components, partition, reorder, route, info, convert, run, demo, doctor):
     app.command()(expand_option_groups(command))
 
 
