@@ -186,6 +186,13 @@ def test_a_matrix_with_labels_is_refused(tmp_path, size, corner, label):
 
 
 @pytest.mark.parametrize("size", [4, 120])
+def test_a_matrix_under_column_numbers_is_refused_or_doubted(tmp_path, size):
+    np.savetxt(tmp_path / "g.csv", [range(size), *np.eye(size, k=1)], "%d", ",")
+    with pytest.raises(gf.InputError, match="adjacency matrix"):
+        gf.read_graph(tmp_path / "g.csv")
+
+
+@pytest.mark.parametrize("size", [4, 120])
 @pytest.mark.parametrize("number", ["%d", "%.18e"])
 def test_a_bare_matrix_is_refused(tmp_path, size, number):
     np.savetxt(tmp_path / "g.txt", np.eye(size, k=1), number)

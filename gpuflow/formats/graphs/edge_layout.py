@@ -216,6 +216,8 @@ def _check_is_no_matrix(rows: list[Row], header: bool, body: list[list[str]]) ->
     size, ends = len(first), named_ends(first) if header else None
     if size < 3 or (ends and ends.evidence is not Evidence.WEAK):
         return
+    if not header and len(body) == size + 1 and first == list(map(str, range(size))):  # The column names of pandas.
+        body = body[1:]
     if not (len(body) == size or (is_cut and size > len(body))):
         # That of a bipartite graph need not be square.
         has_labels = header and not first[0]
