@@ -14,6 +14,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _URL = re.compile(r"(?P<wrappers>(?:\w+(?:://)?::(?=[\w+.-]+:[:/]))*)(?P<protocol>[A-Za-z][\w+.-]+)://")
 _LOCAL_PROTOCOLS = ("file://", "local://")
 _WEB_PROTOCOLS = ("http", "https")
+# fsspec knows `.tar.gz`, but not `.tgz`.
+_SHORT_TAR = re.compile(r"\btar://.*::.*\.t([gbx])z2?$", re.IGNORECASE)
+_TAR_COMPRESSIONS = {"g": "gzip", "b": "bz2", "x": "xz"}
 _SCRIPT_SUFFIXES = ("", ".php", ".cgi", ".pl", ".py", ".asp", ".aspx", ".ashx", ".jsp", ".do")
 
 
@@ -54,9 +57,11 @@ def locate(path: PathLike) -> tuple[Any, str]:
     from fsspec.core import url_to_fs
 
     local = local_path(path)
+    short = None if local is not None else _SHORT_TAR.search(os.fspath(path))
+    options = {"tar": {"compression": _TAR_COMPRESSIONS[short[1].lower()]}} if short else {}
     try:
         # fsspec would take a local name apart at its colons.
-        system, inner = url_to_fs(os.fspath(path) if local is None else "file://")
+        system, inner = url_to_fs(os.fspath(path) if local is None else "file://", **options)
     except (ImportError, ValueError, tarfile.TarError, zipfile.BadZipFile) as error:  # Of the protocol, or an archive.
         if "range requests" in str(error):
             raise InputError("the server answers no Range requests; put 'simplecache::' before its URL") from None

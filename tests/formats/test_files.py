@@ -239,3 +239,11 @@ def test_no_single_read_is_beyond_the_limit(monkeypatch):
     monkeypatch.setattr("gpuflow.formats.graphs.binary._MAX_READ_BYTES", 100)
     monkeypatch.setattr("os.preadv", limited)
     assert gf.read_graph(gf.write_graph(ring(99), "g.egr"), device="cpu").indices.tolist() == [*range(1, 99), 0]
+
+
+@pytest.mark.parametrize(("suffix", "mode"), [("tgz", "gz"), ("TGZ", "gz"), ("tbz2", "bz2"), ("txz", "xz")])
+def test_members_of_a_tar_archive_with_a_short_suffix(tmp_path, suffix, mode):
+    (tmp_path / "a.txt").write_text("0 1\n")
+    with tarfile.open(tmp_path / f"all.{suffix}", f"w:{mode}") as archive:
+        archive.add(tmp_path / "a.txt", "in/a.txt")
+    assert [graph.nnz for graph in gf.read_graph.map(f"tar://in/*::{tmp_path}/all.{suffix}").compute()] == [1]
