@@ -39,13 +39,14 @@ _MOST_READ_BYTES = 512 << 20
 
 
 def _file_group(args: Args, options: Options) -> Hashable | None:
+    if resolve_device(options.get("device")) != "cuda":
+        return None
     try:
         (path,) = args
         found = os.stat(os.fspath(path))
     except (OSError, TypeError, ValueError):
         return None
-    is_small = stat.S_ISREG(found.st_mode) and found.st_size <= _MOST_FILE_BYTES
-    return "file" if is_small and resolve_device(options.get("device")) == "cuda" else None
+    return "file" if stat.S_ISREG(found.st_mode) and found.st_size <= _MOST_FILE_BYTES else None
 
 
 def _read_graphs(calls: list[Args], memo: dict[Any, Any], **options: Any) -> list[Graph | None]:

@@ -45,3 +45,22 @@ def test_what_loses_nothing_is_allowed(namesakes, tmp_path):
     assert len(analyze_matrix.map(namesakes[:1] * 2, out=tmp_path / "out").compute()) == 2
     with dask.config.set(scheduler="sync"):
         assert via_scratch.map([2, 3]).compute() == [4, 6]
+
+
+def test_a_scratch_file_is_free_while_its_item_waits_for_a_packed_call_or_has_failed(tmp_path):
+    @gf.stage
+    def via_scratch(side):
+        graph = gf.read_graph(gf.write_graph(grid(2, side), tmp_path / "scratch.mtx"))
+        os.remove(tmp_path / "scratch.mtx")
+        assert side != 4
+        return graph
+
+    batch = gf.pipeline(lambda side: gf.color(via_scratch(side))).map(range(2, 9))
+    with dask.config.set(scheduler="sync"):
+        assert [failure.item for failure in batch.compute(on_error="record").failures] == [2]
+
+
+def test_an_item_with_a_list_for_an_option_may_be_listed_twice(tmp_path):
+    (tmp_path / "g.csv").write_text("a,b\n0,1\n")
+    convert = gf.pipeline(lambda path: gf.write_graph(gf.read_graph(path, columns=["b", "a"]), tmp_path / "g.mtx"))
+    assert convert.map([tmp_path / "g.csv"] * 2).compute() == [tmp_path / "g.mtx"] * 2

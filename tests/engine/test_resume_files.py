@@ -163,7 +163,7 @@ def test_a_folder_of_results_may_follow_the_input_and_a_log_may_be_new():
 def test_inputs_count_in_a_folder_that_gets_the_outputs_too():
     @gf.stage
     def shout(name, folder):
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(prefix="scratch") as scratch:
             Path(scratch, "copy").write_text(text_of(folder / name))
             (folder / f"{name}.out").write_text(text_of(f"{scratch}/copy").upper())
 
@@ -174,6 +174,18 @@ def test_inputs_count_in_a_folder_that_gets_the_outputs_too():
     batch.compute(resume="done")
     Path("in/b").write_text("new")
     assert (batch.compute(resume="done").resumed, text_of("in/b.out")) == ([0, 2], "NEW")
+
+
+def test_a_temporary_file_that_outlives_its_item_is_no_input_or_output():
+    @gf.stage
+    def via_cache(item):
+        cached = Path(tempfile.mkdtemp(dir="."), "copy")
+        cached.write_text("downloaded")
+        return text_of(cached)
+
+    resumed(via_cache.map([0]))
+    shutil.rmtree(*Path().glob("tmp*"))
+    assert resumed(via_cache.map([0]))
 
 
 def test_a_name_that_happens_to_be_a_folders_is_no_input():

@@ -125,7 +125,7 @@ class ItemRun:
     def deliver(self, downloaded: dict[int, Any]) -> None:
         """Make `result` the outcome. `downloaded` has host copies of some of its arrays, by their `id`."""
         try:
-            written = self._kept_outputs() if self._written else []
+            written = [(file, work_of(self._plan)) for file in self._written]
             if self._entry:
                 self._save([file for file, _ in written], downloaded)
             if self._clock.stream is not None and not self._job.keep_on_device:
@@ -147,11 +147,12 @@ class ItemRun:
             with self._unless_opaque():
                 (self._entry.note_output if writes else self._entry.note_input)(path)
 
-    def _kept_outputs(self) -> list[tuple[str, str | None]]:
+    def _release_temporary_outputs(self) -> None:
+        """At once, since the next item of the chunk may run before this one's next step."""
         kept = {file for file in self._written if is_kept(file)}
         for file in set(self._written) - kept:
             self._job.outputs.release(file)
-        return [(file, work_of(self._plan)) for file in sorted(kept)]
+        self._written = tuple(sorted(kept))
 
     @contextmanager
     def _unless_opaque(self) -> Iterator[None]:
@@ -210,6 +211,8 @@ class ItemRun:
                 result = step.run(self._results)
         finally:
             file_observer.reset(token)
+            if self._written:
+                self._release_temporary_outputs()
         if step.is_stage:
             parts = () if self._clock.stream is None else (result, *[fill(arg, self._results) for arg in step.args])
             self._timings.append(self._clock.timing(step.name, began, parts))

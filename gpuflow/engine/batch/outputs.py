@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Hashable
+from typing import Any
 
 from gpuflow.engine.trace.plan import Plan, Ref
 from gpuflow.errors import InputError
 from gpuflow.paths import is_url, local_path
 
 _PLAIN = (type(None), bool, int, float, str, os.PathLike, Ref)
+_LONGEST_OPTION = 16
 
 
 class Outputs:
@@ -44,4 +46,10 @@ def is_kept(file: str) -> bool:
 def work_of(plan: Plan) -> str | None:
     """A key that is equal for an item that a batch lists twice, which loses nothing. None if it holds values."""
     parts = [part for step in plan.steps for part in (step.name, *step.args, *step.kwargs.values())]
-    return repr(parts) if all(isinstance(part, _PLAIN) for part in parts) else None
+    return repr(parts) if all(map(_is_plain, parts)) else None
+
+
+def _is_plain(part: Any) -> bool:
+    if type(part) in (tuple, list):  # Such as `columns`.
+        return len(part) <= _LONGEST_OPTION and all(map(_is_plain, part))
+    return isinstance(part, _PLAIN)

@@ -11,9 +11,11 @@ from typing import Any
 
 from gpuflow.engine.resume.file_states import EXISTS, file_state
 
-# What imports, compilers and libraries open for themselves: code, caches, hidden files and the system's.
+# What imports, compilers and libraries open for themselves: code, caches, hidden files, the system's, and what
+# `tempfile` has named, such as fsspec's copy of a download.
 _INCIDENTAL = re.compile(
     r"\.(pyc?|nb[ic]|cuh?|cubin)$|(^|/)(\.[^./]|(site|dist)-packages/|__pycache__/)|^/(dev|proc|sys|etc)/"
+    r"|(^|/)tmp[a-z0-9_]{8}([./]|$)"
 )
 
 _opened: ContextVar[dict[str, Any] | None] = ContextVar("opened", default=None)
