@@ -56,7 +56,7 @@ def _beside_the_cpu(name: str, graph: gf.Graph) -> dict[str, Any]:
 
 
 def _measure(name: str, graph: gf.Graph, rival: dict[str, dict[str, Any]], settings: Settings) -> dict[str, Any]:
-    """The first call on a graph also checks its symmetry or transposes it. ECL-MM is handed both directions."""
+    """The first call on a graph also transposes it, unless it is symmetric. ECL-MM is handed both directions."""
     milliseconds, matching = time_warm(partial(gf.match, graph), 9 if settings.device == "cuda" else 1)
     fresh = gf.Graph.from_csr(graph.indptr, graph.indices, device=settings.device)
     row = {

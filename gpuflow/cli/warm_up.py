@@ -110,8 +110,9 @@ def _variations(stage: Any, args: tuple[Any, ...], options: dict[str, Any]) -> I
         if name == "effort" or isinstance(parameter.default, bool):
             changes += [{name: value} for value in (range(3) if name == "effort" else [not parameter.default])]
     takes_a_graph = [type(arg) for arg in args] == [gf.Graph]
-    for varied in [(graph,) for graph in sample_graphs()] if takes_a_graph else [args]:
-        yield from ((varied, options | change) for change in changes)
+    for at, varied in enumerate([(graph,) for graph in sample_graphs()] if takes_a_graph else [args]):
+        # A high effort is slow, and its kernels are the same for the later samples.
+        yield from ((varied, options | change) for change in changes if at < 2 or "effort" not in change)
 
 
 def _read_every_format() -> None:

@@ -14,6 +14,8 @@ from gpuflow.errors import InputError, warn_of_input
 _TAR = re.compile(r"\.(tar(\.(gz|bz2|xz))?|tgz|tbz2?|txz)$", re.IGNORECASE)
 # What archivers and authors put beside the data.
 _NOT_DATA = re.compile(r"(^|/)(__MACOSX/.*|(\.|readme|licen[cs]e)[^/]*)$", re.IGNORECASE)
+# Only a shortcut: asking fsspec about these would import it, which is a tenth of the time of a short command.
+_PLAIN = {"", ".cap", ".col", ".csv", ".egr", ".gr", ".graph", ".mtx", ".net", ".parquet", ".routes", ".txt"}
 
 
 def split_compression(name: str) -> tuple[str, str | None]:
@@ -21,7 +23,7 @@ def split_compression(name: str) -> tuple[str, str | None]:
     if tar := _TAR.search(name):
         return name[: tar.start()], "tar"
     stem, suffix = os.path.splitext(name)
-    compression = _compression_by_suffix(suffix)
+    compression = None if suffix in _PLAIN else _compression_by_suffix(suffix)
     return stem if compression else name, compression
 
 
