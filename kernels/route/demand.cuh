@@ -4,7 +4,7 @@
 #include "route/steps.cuh"
 
 constexpr int NO_WIRES = LAYER;
-constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2, CLOSED_PRICE = 3, VIA_DEMAND = 4;
+constexpr int CONGESTION = 0, PENALTY = 1, LAST_TRACK = 2, CLOSED_PRICE = 3, VIA_DEMAND = 4, SLOPE = 5;
 constexpr float EXACT_PRICE = 1 << 24, MAX_PRICE = 1 << 29;
 
 // Where a cell lies on its layer's track.
@@ -32,9 +32,9 @@ __device__ inline float congestion_increase(int demand, float capacity, int adde
     return capacity < 0 ? 0 : demand > 0 ? capped_exp(0.75f * demand) * (first - 1) : first;
 }
 
-__device__ inline float surcharge(float over, float penalty, float last_track, float history) {
-    if (over > 0) return history + penalty * (0.75f + 0.25f * over);
-    return last_track / (1 - over) + history / (1 - 0.5f * over);
+__device__ inline float surcharge(float over, const float* params, float history) {
+    if (over > 0) return history + params[PENALTY] * (1 + params[SLOPE] * (over - 1));
+    return params[LAST_TRACK] / (1 - over) + history / (1 - 0.5f * over);
 }
 
 __device__ inline int rounded(float price) {
@@ -54,7 +54,7 @@ __device__ inline void reprice_cell(const GridState& state, int here) {
         for (int side = track.stack_begin(); side < track.stack_end(); side++) {
             const int edge = here + side * track.stride, share = track.stack_share();
             const float over = (state.demand[edge] + share - state.capacity[edge]) / use;  // a closed edge adds nothing
-            stack += share * surcharge(over, state.params[PENALTY], state.params[LAST_TRACK], state.history[edge]) / use;
+            stack += share * surcharge(over, state.params, state.history[edge]) / use;
         }
         state.via[here] = layer.via_price + rounded(stack);
     }
@@ -76,9 +76,9 @@ __device__ inline void reprice_cell(const GridState& state, int here) {
         }
         state.via[here] = layer.via_price + rounded(stack);
     } else {
-        const float over = (demand - capacity) / use, penalty = state.params[PENALTY];
-        extra = surcharge(over + 1, penalty, state.params[LAST_TRACK], state.history[here]);
-        held = surcharge(over, penalty, state.params[LAST_TRACK], state.history[here]);
+        const float over = (demand - capacity) / use;
+        extra = surcharge(over + 1, state.params, state.history[here]);
+        held = surcharge(over, state.params, state.history[here]);
     }
     state.wire[here] = base + rounded(extra), state.held_wire[here] = base + rounded(held);
 }

@@ -20,6 +20,7 @@ from gpuflow.kernels.route.grid_state import (
     MAX_PRICE,
     NET_SHIFT,
     PENALTY,
+    SLOPE,
     SPACING,
     STACKED_VIA,
     VIA,
@@ -92,11 +93,11 @@ def _congestion_increase(demand: int, capacity: float, added: int) -> float:
 
 
 @inner
-def _surcharge(over: float, penalty: float, last_track: float, history: float) -> float:
+def _surcharge(over: float, params: Array, history: float) -> float:
     """The extra price of a wire under `OverflowLimit`, if its edge ends up `over` tracks beyond capacity."""
-    return (
-        history + penalty * (0.75 + 0.25 * over) if over > 0 else last_track / (1 - over) + history / (1 - 0.5 * over)
-    )
+    if over > 0:
+        return float(history + params[PENALTY] * (1 + params[SLOPE] * (over - 1)))
+    return float(params[LAST_TRACK] / (1 - over) + history / (1 - 0.5 * over))
 
 
 @inner
@@ -116,7 +117,7 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
             for side in range(max(at - 1, 0), min(at + 1, length - 1)):
                 edge = first + side * stride
                 over = (demand.flat[edge] + share - capacity.flat[edge]) / use  # A closed edge adds nothing.
-                stack += share / use * _surcharge(over, params[PENALTY], params[LAST_TRACK], history.flat[edge])
+                stack += share / use * _surcharge(over, params, history.flat[edge])
             via.flat[here] = layers[layer, VIA_PRICE] + _rounded(stack)
         if room == np.inf:
             held_wire.flat[here] = base + int(params[CLOSED_PRICE] or min(params[PENALTY], MAX_PRICE))
@@ -132,8 +133,8 @@ def _reprice_run(state: GridState, layer: int, track: int, begin: int, end: int)
             via.flat[here] = layers[layer, VIA_PRICE] + _rounded(stack)
         else:
             over = (taken - room) / use
-            extra = _surcharge(over + 1, params[PENALTY], params[LAST_TRACK], history.flat[here])
-            held = _surcharge(over, params[PENALTY], params[LAST_TRACK], history.flat[here])
+            extra = _surcharge(over + 1, params, history.flat[here])
+            held = _surcharge(over, params, history.flat[here])
         wire.flat[here], held_wire.flat[here] = base + _rounded(extra), base + _rounded(held)
 
 

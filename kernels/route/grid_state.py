@@ -34,7 +34,7 @@ STEINER = -1
 
 # The columns of `GridState.layers`, and the entries of `GridState.params`.
 AXIS, VIA_PRICE, WIDTH, SPACING = range(4)
-CONGESTION, PENALTY, LAST_TRACK, CLOSED_PRICE, VIA_DEMAND = range(5)
+CONGESTION, PENALTY, LAST_TRACK, CLOSED_PRICE, VIA_DEMAND, SLOPE = range(6)
 
 FIGURES = ("total_overflow", "max_overflow", "open_overflow", "congestion", "length", "vias")
 """What `measure` returns. The congestion cost is at weight 1."""
@@ -64,7 +64,8 @@ class GridState(NamedTuple):
     net_widths: Array
     params: Array
     """1 under `CongestionCost`, else 0; the penalty for overflow; the price of taking an edge's last track; that of
-    a closed edge, or 0 to forbid new wires there; and 1 if stacked vias take capacity."""
+    a closed edge, or 0 to forbid new wires there; 1 if stacked vias take capacity; and by what share the penalty
+    grows with each further track of overflow."""
 
 
 class Scoring(NamedTuple):

@@ -46,6 +46,7 @@ class _Schedule:
     """How many rounds may reroute the whole design without real progress. A round counts by the square of the share
     that it reroutes, so a local knot gets many."""
     allowance: float = 2
+    """Patterns take detours where a step costs this many times its least. Negotiation finds shorter ones."""
 
 
 # By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
@@ -53,8 +54,8 @@ class _Schedule:
 _SCHEDULES = {
     OverflowLimit: (
         _Schedule(1, 16),
-        _Schedule(2, 16, 0.001, 1, 4, 1.12, 12, 1),
-        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 40, 4),
+        _Schedule(2, 16, 0.001, 1, 4, 1.12, 12, 1, allowance=4),
+        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 40, 4, allowance=4),
     ),
     CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 0.005, 2, 8), _Schedule(5, 32, 0.0003, 0.2, 2)),
 }
@@ -62,6 +63,8 @@ _SCHEDULES = {
 # Prices, in wire steps. The first two are multiplied by the weight of overflow.
 _PENALTY, _HISTORY, _LAST_TRACK = 0.4, 0.3, 0.2
 _PATTERN_PENALTY, _PATTERN_LAST_TRACK = 1.0, 0.3
+# Negotiation spreads overflow, so that it finds free tracks. In the end its total counts, and its maximum hardly.
+_FINAL_SLOPE = 0.01
 _MARGIN = 4
 _MAX_WEIGHT = 1024
 _MAX_BATCHES = 128
@@ -176,7 +179,7 @@ def _minimize_overflow(router: Router, best: _BestSolution) -> None:
         before = best.figures.open_overflow
         if not before:
             return
-        router.set_prices(_MAX_WEIGHT, _LAST_TRACK)
+        router.set_prices(_MAX_WEIGHT, _LAST_TRACK, slope=_FINAL_SLOPE)
         router.reroute(Selection(OVERFLOWING, _MARGIN + _extra_margin(router, before)), _MAX_BATCHES, router.crowded)
         if best.record(f"squeeze {number}").open_overflow > 0.995 * before:
             return
@@ -187,7 +190,7 @@ def _recover(router: Router, schedule: _Schedule, best: _BestSolution) -> None:
     last_gain = schedule.tolerance / 4
     for number in itertools.count(1):
         before = best.figures.score
-        router.set_prices(_MAX_WEIGHT, 0)
+        router.set_prices(_MAX_WEIGHT, 0, slope=_FINAL_SLOPE)
         max_margin = min(_MARGIN << number, max(*router.shape, _MARGIN))
         rule = Selection(EXCESS, _MARGIN, max_margin, schedule.min_gain, schedule.widening_gain)
         router.reroute(rule, schedule.batches)

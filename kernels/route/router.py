@@ -71,13 +71,16 @@ class Router:
         counts = (xp.asarray(np.array(each, np.int64)) for each in (lengths, via_counts))
         self._scoring = Scoring(problem.capacity, next(counts), next(counts), 1 / metric.demand_scale)
 
-    def set_prices(self, penalty: float, last_track: float, history: float = 0, *, cross_closed: bool = False) -> None:
+    def set_prices(
+        self, penalty: float, last_track: float, history: float = 0, *, slope: float = 0.25, cross_closed: bool = False
+    ) -> None:
         """Reprice the grid, after adding `history` to every edge that overflows. All three are in wire steps.
 
-        With `cross_closed`, closed edges cost more than any detour. Otherwise they take no new wire.
+        The penalty grows by the share `slope` with each further track of overflow. With `cross_closed`, closed edges
+        cost more than any detour. Otherwise they take no new wire.
         """
         params = [self._has_congestion_cost, penalty * UNIT, last_track * UNIT, cross_closed * _CLOSED_PRICE]
-        params.append(self.problem.metric.via_demand)
+        params += [self.problem.metric.via_demand, slope]
         self.state = self.state._replace(params=self.xp.asarray(np.array(params, np.float32)))
         self.kernels.reprice(self.state, float(history * UNIT))
         if history and self.problem.metric.via_demand:  # A via's price needs the new history of the edge before it.
@@ -195,7 +198,7 @@ def _empty_state(problem: Problem) -> tuple[GridState, Grid]:
         weights=xp.asarray(np.array(weights or [0] * shape[0]) * scale, np.float32),
         step_prices=xp.asarray(step_prices),
         net_widths=problem.net_widths.copy(),
-        params=xp.asarray([weights is not None, 0, 0, 0, metric.via_demand], np.float32),
+        params=xp.asarray([weights is not None, 0, 0, 0, metric.via_demand, 0], np.float32),
     )
     for layer, room in enumerate(problem.capacity):
         state.capacity[layer] = room.clip(-INT32_MAX, INT32_MAX) * units
