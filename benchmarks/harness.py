@@ -69,9 +69,17 @@ def peak_megabytes(call: Callable[[], T], settings: Settings) -> tuple[float, T]
         return peak / 1e6, result
     pool = settings.xp.get_default_memory_pool()
     pool.free_all_blocks()
-    before = pool.total_bytes()
-    result = call()
-    return (pool.total_bytes() - before) / 1e6, result
+    sizes = [pool.total_bytes()]
+
+    class Watch(settings.xp.cuda.MemoryHook):  # type: ignore[name-defined,misc]
+        name = "peak"
+
+        def malloc_postprocess(self, **_: Any) -> None:
+            sizes.append(pool.total_bytes())
+
+    with Watch():
+        result = call()
+    return (max(sizes) - sizes[0]) / 1e6, result
 
 
 def copy_time(settings: Settings, traffic_bytes: int) -> float:

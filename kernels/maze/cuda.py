@@ -18,7 +18,6 @@ BLOCKS_PER_PROCESSOR = 3
 # A via sweep keeps all layers in registers, so grids with few layers get a build of their own.
 _FEW_LAYERS = 12
 _HELD_WORDS = 6
-SHARED_BYTES_PER_THREAD = 80
 
 
 def search(
@@ -35,9 +34,7 @@ def search(
         slot = int(words[begin])
         work = queue[begin:end], end - begin, scratch, slot, outcomes, costs, rows, len(rows), counters
         blocks = min(len(scratch) // slot, resident, end - begin)
-        _MAZE.launch(
-            "search", blocks * BLOCK, *inputs, *work, block=BLOCK, shared=BLOCK * SHARED_BYTES_PER_THREAD, **macros
-        )
+        _MAZE.launch("search", blocks * BLOCK, *inputs, *work, block=BLOCK, **macros)
 
     if not len(chosen):
         return cp.empty((0, 7), cp.int32)

@@ -2,10 +2,10 @@
 // tracing the path back.
 #include "maze/sweeps.cuh"
 
-[[maybe_unused]] constexpr int BLOCK = 256;  // or fewer threads
+[[maybe_unused]] constexpr int BLOCK = 256;  // or a multiple
 [[maybe_unused]] constexpr int BLOCKS_PER_PROCESSOR = sizeof(Label) == 4 && MAX_LAYERS <= 12 ? 3 : 1;
 // Keys and tile slots are read before every sweep, so they are kept in shared memory when they fit.
-constexpr int SHARED_BYTES_PER_THREAD = 80;
+constexpr int SHARED_WORDS = 20 * 1024 / sizeof(Label);
 
 struct Terminals {
     const Cell* points;
@@ -45,12 +45,11 @@ struct BlockState {
 // The window's labels go to the start of `slot`. Its keys, followed by a word for each terminal, go to shared memory
 // or to the end of `slot`.
 __device__ inline Window place_window(Box box, int layers, int terminals, Label* slot, i64 slot_words) {
-    extern __shared__ Label shared_words[];
+    __shared__ Label shared_words[SHARED_WORDS];
     Window window = {box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0, layers};
     window.tiles_x = (window.width + TILE - 1) / TILE, window.tiles_y = (window.height + TILE - 1) / TILE;
     const i64 key_words = i64(layers + 2) * window.tiles() + terminals;
-    const bool fits = key_words * sizeof(Label) <= blockDim.x * SHARED_BYTES_PER_THREAD;
-    window.wire_keys = fits ? shared_words : slot + slot_words - key_words;
+    window.wire_keys = key_words <= SHARED_WORDS ? shared_words : slot + slot_words - key_words;
     window.via_keys = window.wire_keys + i64(layers) * window.tiles();
     window.tile_slots = reinterpret_cast<int*>(window.via_keys + window.tiles());
     window.labels = slot;

@@ -1,12 +1,12 @@
 // Splitting routed trees into branches, and making a maze job of each branch that is to be rerouted.
 // branches_cpu.py explains the method. Jobs are stored in any order; their keys decide the order in which they run.
-#include "primitives/barrier.cuh"
 #include "primitives/union_find.cuh"
 #include "route/demand.cuh"
 #include "route/selection.cuh"
 
 constexpr int INNER = 0, PIN = 1, JUNCTION = 2;
 constexpr int STAYING_VIA = 1, STAYING_WIRE = 2, CHOSEN_WIRE = 4;
+enum Phase { RESET, LINK, DESCRIBE, NOMINATE, CHOOSE, JOIN_PIECES, COUNT_POINTS };
 constexpr int NONE = 0x7fffffff;
 
 struct Lists {
@@ -129,55 +129,60 @@ __device__ inline int size_class(const Branch& branch) {
     return max(32 - __clz(tiles - 1), LEAST_SIZE_CLASS);
 }
 
-// Writes the first step of each chosen branch to `roots`, with its key.
-extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i64 count, const i64* pin_nodes,
-                                           i64 pin_count, const bool* nets, Rule rule, int* node_of, u32* branch_of,
-                                           u32* pieces, int* contacts, Branch* branches, u8* roles, int* highest,
-                                           int* roots, i64* keys, Totals* totals) {
-    const GridState state = STATE;
-    const Forest forest = {{steps, count, state.width, state.height}, node_of, branch_of, pieces, contacts, branches,
-                           state.layer_count};
-    const auto for_each_step = [&](auto visit) {
-        for (i64 at = thread_rank(); at < count; at += thread_count())
-            if (nets[steps[at] >> NET_SHIFT]) visit(int(at));
-        grid_sync();
-    };
-    for_each_step([&](int at) {
-        branch_of[at] = at, branches[at] = {0, 0, {NONE, NONE, 0, 0}, {NONE, 0}};
-        for (int end = 2 * at; end < 2 * at + 2; end++) pieces[end] = end, highest[end] = contacts[end] = 0;
-    });
-    for_each_step([&](int at) { link(forest, {pin_nodes, pin_count}, roles, at); });
-    for_each_step([&](int at) { describe(state, forest, roles, rule.kind, at); });
-    for_each_step([&](int at) {
-        if (branch_of[at] == at) nominate(forest, rule, highest, branches[at]);
-    });
-    for_each_step([&](int at) {
-        if (branch_of[at] == at && choose(forest, roles, highest, branches[at])) roots[atomicAdd(&totals->jobs, 1)] = at;
-    });
-    for_each_step([&](int at) {
-        const int low = node_of[2 * at], high = node_of[2 * at + 1];
-        const bool stays = !branches[find_root(branch_of, at)].margin;
-        if (stays) unite(pieces, low, high);
-        const int wire = stays ? STAYING_WIRE : CHOSEN_WIRE;
-        if (axis_of(steps[at]) != VIA) atomicOr(&contacts[low], wire), atomicOr(&contacts[high], wire);
-        else if (stays) atomicOr(&contacts[low], STAYING_VIA);
-    });
+__device__ inline void join_pieces(const Forest& forest, int at) {
+    const int low = forest.node_of[2 * at], high = forest.node_of[2 * at + 1];
+    const bool stays = !forest.branches[find_root(forest.branch_of, at)].margin;
+    if (stays) unite(forest.pieces, low, high);
+    const int wire = stays ? STAYING_WIRE : CHOSEN_WIRE;
+    if (axis_of(forest.steps[at]) != VIA) atomicOr(&forest.contacts[low], wire), atomicOr(&forest.contacts[high], wire);
+    else if (stays) atomicOr(&forest.contacts[low], STAYING_VIA);
+}
+
+// The warps stride over the jobs.
+__device__ inline void count_points(const Forest& forest, const Rule& rule, const int* roots, i64* keys, Totals* totals) {
     const u32 jobs = totals->jobs;
     u64 points = 0, old = 0, room = 0, highest_price = 0;
     for (i64 job = warp_rank(); job < jobs; job += warp_count()) {
-        Branch& branch = branches[roots[job]];
+        Branch& branch = forest.branches[roots[job]];
         const Span found = forest.scan(roots[job], {}, 0, 0);
         if (lane() > 0) continue;
         branch.points[0] = found.begin, branch.points[1] = found.end;
         const i64 shuffled = (branch.ends[0] / 2 + rule.seed * 7919) * 0x2C1B3C6D & (1 << 27) - 1;
         keys[job] = i64(31 - size_class(branch)) << 58 | (branch.worst & 0x7fffffff) << 27 | shuffled;
         atomicAdd(&totals->classes[size_class(branch)], 1);
-        points += found.begin + found.end, old += branch.length, room += room_of(branch, rule, layer_count);
+        points += found.begin + found.end, old += branch.length, room += room_of(branch, rule, forest.layers);
         highest_price = max(highest_price, branch.price);
     }
     if (old == 0) return;
     atomicAdd(&totals->points, points), atomicAdd(&totals->old, old), atomicAdd(&totals->room, room);
     atomicMax(&totals->highest_price, highest_price);
+}
+
+// Writes the first step of each chosen branch to `roots`, with its key. Launch each phase in turn, with a thread for each
+// step. One cooperative launch of that size would wait until other streams had left the GPU.
+extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i64 count, const i64* pin_nodes,
+                                           i64 pin_count, const bool* nets, Rule rule, int* node_of, u32* branch_of,
+                                           u32* pieces, int* contacts, Branch* branches, u8* roles, int* highest,
+                                           int* roots, i64* keys, Totals* totals, i64 phase) {
+    const GridState state = STATE;
+    const Forest forest = {{steps, count, state.width, state.height}, node_of, branch_of, pieces, contacts, branches,
+                           state.layer_count};
+    if (phase == COUNT_POINTS) return count_points(forest, rule, roots, keys, totals);
+    const i64 at = thread_rank();
+    if (at >= count || !nets[steps[at] >> NET_SHIFT]) return;
+    if (phase == RESET) {
+        branch_of[at] = at, branches[at] = {0, 0, {NONE, NONE, 0, 0}, {NONE, 0}};
+        for (int end = 2 * at; end < 2 * at + 2; end++) pieces[end] = end, highest[end] = contacts[end] = 0;
+    } else if (phase == LINK) {
+        link(forest, {pin_nodes, pin_count}, roles, at);
+    } else if (phase == DESCRIBE) {
+        describe(state, forest, roles, rule.kind, at);
+    } else if (phase == JOIN_PIECES) {
+        join_pieces(forest, at);
+    } else if (branch_of[at] == at) {
+        if (phase == NOMINATE) nominate(forest, rule, highest, branches[at]);
+        if (phase == CHOOSE && choose(forest, roles, highest, branches[at])) roots[atomicAdd(&totals->jobs, 1)] = at;
+    }
 }
 
 // The whole warp calls this. `taken` counts the points, the old steps and the room that jobs have claimed.

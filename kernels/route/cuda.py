@@ -8,7 +8,6 @@ import numpy as np
 from gpuflow.kernels.maze.cuda import (
     BLOCK,
     BLOCKS_PER_PROCESSOR,
-    SHARED_BYTES_PER_THREAD,
     allocate,
     scratch_words,
     search_macros,
@@ -24,12 +23,12 @@ from gpuflow.kernels.route.grid_state import (
     Trees,
     figure_parts,
 )
-from gpuflow.kernels.route.selection import Selection
+from gpuflow.kernels.route.selection import Selection, tiers_of
 from gpuflow.kernels.route.structs import Branch, Entry, Job, Rule, Totals
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program, processor_count
 
-_BRANCHES = Program("route/branches.cu", cooperative=True)
+_BRANCHES = Program("route/branches.cu")
 _REROUTE = Program("route/reroute.cu", cooperative=True)
 _STEPS = Program("route/steps.cu")
 _DEMAND = Program("route/demand.cu")
@@ -41,8 +40,11 @@ _MEASURE_BLOCK = 16 * WARP
 _NO_STEP = 2**63 - 1
 # Up to this many unused steps, sorting them along is quicker than removing them first.
 _SORTED_ROOM = 1 << 20
-# Into how many parts a block is split, from how many jobs in a batch for each resident block.
-_SPLITS = ((4, 8), (2, 2))
+# Up to how many jobs in a batch for each multiprocessor a block takes all of one, for small windows and for large.
+_WHOLE_BLOCKS = (0.25, 4)
+_PHASES = 7
+# The last phase of choosing branches strides over jobs, whose number the host does not know yet.
+_COUNTING_THREADS = 1 << 18
 # Searches take 64-bit labels only if a path costs this much.
 _NARROW_LIMIT = 1 << 28
 # Segment lists of more pins than this are trimmed, which is worth a read by the host.
@@ -135,38 +137,45 @@ def reroute(
     totals, jobs, lists = _plan(state, steps, pins, nets, packed)
     if not len(jobs):
         return steps, 0
-    batch_count, layers = min(batch_count, len(jobs)), len(state.layers)
-    macros = search_macros(layers, totals["highest_price"] >= _NARROW_LIMIT)
-    resident = BLOCKS_PER_PROCESSOR * processor_count(steps.device.id)
-    # Most windows are too small to occupy a whole block, so a large batch runs faster on more blocks of fewer threads.
-    split = next((split for split, least in _SPLITS if len(jobs) >= least * resident * batch_count), 1)
-    # Each block gets a slot for the job of its rank in the first batch.
-    ranks = np.arange(0, len(jobs), batch_count)[: split * resident]
-    classes = len(totals["classes"]) - 1 - np.searchsorted(totals["classes"][::-1].cumsum(), ranks, side="right")
-    tiles = np.minimum(1 << classes, -(-state.wire.shape[X] // TILE) * -(-state.wire.shape[Y] // TILE))
-    slots = np.concatenate([[0], scratch_words(layers, Sizes(tiles, tiles, 2)).cumsum()])
-    # Round up to a power of two. Otherwise each slightly larger round would leave another block in CuPy's pool.
-    wanted = min(1 << (int(slots[-1]) - 1).bit_length(), scratch_bytes // macros["LABEL"].itemsize)
-    scratch = allocate(int(slots[1]), wanted, macros["LABEL"])
-    blocks = int(np.searchsorted(slots, len(scratch), side="right")) - 1
-    merged = cp.empty(len(steps) + int(totals["room"]), cp.int64)
-    prices = grid.plain_via if len(grid.plain_via) else None, grid.axes
+    macros = search_macros(len(state.layers), totals["highest_price"] >= _NARROW_LIMIT)
+    merged, uncopied = cp.empty(len(steps) + int(totals["room"]), cp.int64), len(steps)
     extras = cp.empty(int(totals["points"]) if len(grid.plain_via) else 0, cp.int32)
-    work = jobs, len(jobs), *lists, extras, batch_count, cp.zeros(batch_count, cp.uint64), scratch, cp.asarray(slots)
-    arguments = *_parameters(state), *prices, steps, len(steps), packed, *work, merged
-    block = BLOCK // split
-    _REROUTE.launch(
-        "reroute", blocks * block, *arguments, block=block, shared=block * SHARED_BYTES_PER_THREAD, **macros
-    )
-    merged = merged[merged != _NO_STEP] if totals["room"] > _SORTED_ROOM else merged
-    return _distinct_steps(merged, macros), int(totals["old"])
+    prices = *_parameters(state), grid.plain_via if len(grid.plain_via) else None, grid.axes
+    processors = processor_count(steps.device.id)
+    for tier, is_large in zip(tiers_of(totals["classes"], len(state.layers), batch_count), (True, False), strict=True):
+        if not tier.batch_count:
+            continue
+        ranks = np.arange(tier.jobs.start, tier.jobs.stop, tier.batch_count)
+        # Where the longest search decides the time of a batch, a block takes a whole multiprocessor.
+        is_whole = len(ranks) <= processors * _WHOLE_BLOCKS[is_large] and macros == search_macros(1, False)
+        block = BLOCK * BLOCKS_PER_PROCESSOR if is_whole else BLOCK
+        ranks = ranks[: processors * BLOCKS_PER_PROCESSOR * BLOCK // block]
+        scratch, slots = _scratch(state.wire.shape, totals["classes"], ranks, scratch_bytes, macros["LABEL"])
+        own, taken = jobs[tier.jobs], cp.zeros(tier.batch_count, cp.uint64)
+        work = own, len(own), *lists, extras, tier.batch_count, taken, scratch, cp.asarray(slots), merged
+        arguments = *prices, steps, uncopied, packed, *work
+        _REROUTE.launch("reroute", (len(slots) - 1) * block, *arguments, block=block, **macros)
+        uncopied = 0
+        del scratch, work, arguments  # The next tier may use the same memory.
+    return _distinct_steps(merged[merged != _NO_STEP] if totals["room"] > _SORTED_ROOM else merged), int(totals["old"])
 
 
-def _distinct_steps(merged: Array, macros: dict[str, Any]) -> Array:
+def _scratch(shape: Shape, class_counts: Array, ranks: Array, most_bytes: int, label: Any) -> tuple[Array, Array]:
+    """Memory with a slot for the job of each of `ranks`, or for as many as fit; and the bounds of the slots."""
+    classes = len(class_counts) - 1 - np.searchsorted(class_counts[::-1].cumsum(), ranks, side="right")
+    tiles = np.minimum(1 << classes, -(-shape[X] // TILE) * -(-shape[Y] // TILE))
+    slots = np.concatenate([[0], scratch_words(shape[0], Sizes(tiles, tiles, 2)).cumsum()])
+    # Round up to a power of two. Otherwise each slightly larger round would leave another block in CuPy's pool.
+    scratch = allocate(int(slots[1]), min(1 << (int(slots[-1]) - 1).bit_length(), most_bytes // label.itemsize), label)
+    return scratch, slots[slots <= len(scratch)]
+
+
+def _distinct_steps(merged: Array) -> Array:
     merged.sort()
-    threads = min(-(-len(merged) // (16 * BLOCK)), 512) * BLOCK
+    threads = min(-(-len(merged) // (8 * BLOCK)), 512) * BLOCK
     steps, counts = cp.empty_like(merged), cp.empty(threads // WARP + 1, cp.int64)
-    _REROUTE.launch("distinct_steps", threads, merged, len(merged), steps, counts, block=BLOCK, **macros)
+    for output in (None, steps):
+        _STEPS.launch("distinct_steps", threads, merged, len(merged), counts, output, block=BLOCK)
     return steps[: int(counts[0])]
 
 
@@ -178,7 +187,9 @@ def _plan(state: GridState, steps: Array, pins: Array, nets: Array, rule: Array)
     roots, keys = cp.empty(count, cp.int32), cp.empty(count, cp.int64)
     outputs = cp.empty(2 * count, cp.uint8), highest, roots, keys, counters
     arguments = *_parameters(state), steps, count, pins, len(pins), nets, rule, *forest, *outputs
-    _BRANCHES.launch("choose_branches", count, *arguments)
+    for phase in range(_PHASES):
+        threads = count if phase < _PHASES - 1 else min(count, _COUNTING_THREADS)
+        _BRANCHES.launch("choose_branches", threads, *arguments, phase)
     totals = counters.get()[0]
     jobs = cp.empty(int(totals["jobs"]), Job)
     points = int(totals["points"])

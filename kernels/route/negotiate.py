@@ -54,10 +54,10 @@ class _Schedule:
 _SCHEDULES = {
     OverflowLimit: (
         _Schedule(1, 16),
-        _Schedule(2, 16, 0.001, 1, 4, 1.12, 12, 1, allowance=4),
-        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 40, 4, allowance=4),
+        _Schedule(2, 16, 0.001, 1, 4, 1.12, 40, 1, allowance=4),
+        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 60, 4, allowance=4),
     ),
-    CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 0.005, 2, 8), _Schedule(5, 32, 0.0003, 0.2, 2)),
+    CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 0.003, 2, 8), _Schedule(5, 32, 0.0003, 0.2, 2)),
 }
 
 # Prices, in wire steps. The first two are multiplied by the weight of overflow.
@@ -67,7 +67,7 @@ _PATTERN_PENALTY, _PATTERN_LAST_TRACK = 1.0, 0.3
 _FINAL_SLOPE = 0.01
 _MARGIN = 4
 _MAX_WEIGHT = 1024
-_MAX_BATCHES = 128
+_MAX_BATCHES = 64
 _CLOSED_PATIENCE = 8
 _PROGRESS = 0.97
 """Overflow has made real progress once it has fallen to this share."""
@@ -187,17 +187,17 @@ def _minimize_overflow(router: Router, best: _BestSolution) -> None:
 
 def _recover(router: Router, schedule: _Schedule, best: _BestSolution) -> None:
     """Reroute the branches that might get cheaper, in windows that widen from round to round, while that pays."""
-    last_gain = schedule.tolerance / 4
+    last_gain = -1.0
     for number in itertools.count(1):
         before = best.figures.score
         router.set_prices(_MAX_WEIGHT, 0, slope=_FINAL_SLOPE)
         max_margin = min(_MARGIN << number, max(*router.shape, _MARGIN))
         rule = Selection(EXCESS, _MARGIN, max_margin, schedule.min_gain, schedule.widening_gain)
-        router.reroute(rule, schedule.batches)
+        selected = router.reroute(rule, schedule.batches)
         best.record(f"recovery {number}")
         # A round takes only some of the branches that meet, so a small gain means little until the gains are falling.
-        gain = 1 - best.figures.score / before if before else 0
-        if gain <= min(schedule.tolerance, max(last_gain, 0)):
+        gain = max(1 - best.figures.score / before, 0) if before else 0
+        if not selected or gain <= min(schedule.tolerance, last_gain):
             return
         last_gain = gain
 

@@ -1,4 +1,4 @@
-// All batches of one round of rip-up and reroute, in one cooperative launch. reroute_cpu.py explains the method.
+// All batches of one tier of a round of rip-up and reroute, in one cooperative launch. reroute_cpu.py explains the method.
 //
 // Batch b has the jobs b, b + batch_count and so on, whose windows are in descending size classes. A block searches the
 // job of its own rank first, and its scratch memory is sized for that, so any later job fits too.
@@ -47,11 +47,14 @@ struct Ends {
     int* extras;
 
     // Sets the extras of one piece's points, and returns that of the old path's end. The whole block calls this.
-    __device__ int price(const Grid& grid, i64 begin, int count) const {
+    __device__ int price(const GridState& state, i64 begin, int count) const {
         const auto saving = [&](i64 point) {
-            const Cell at = points[point];
-            const int stack = exposures[point] ? grid.via[grid.index(at.layer, at.x, at.y)] - grid.plain_via[at.layer] : 0;
-            return min(stack, int(EXACT_PRICE));
+            if (!exposures[point]) return 0;
+            const int stack = min(state.stack_price(points[point]), int(EXACT_PRICE));
+            if (exposures[point] == EXPOSED_END) return stack;
+            const Track track(state, points[point]);
+            const float* capacity = state.capacity + state.index(points[point]);
+            return stack * (fminf(capacity[0], capacity[track.stack_begin() * track.stride]) <= 0.002f ? 15 : 25) >> 5;
         };
         int most = 0, saved = 0;
         for (i64 point = begin + lane(); point < begin + count; point += WARP) {  // Every warp gets the same result.
@@ -78,7 +81,7 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
     if (!__any_sync(ALL_LANES, is_wanted)) return;
     old_price = warp_sum(old_price);
     if (grid.plain_via)
-        old_price += ends.price(grid, job.points, job.sources) + ends.price(grid, job.points + job.sources, job.targets);
+        old_price += ends.price(state, job.points, job.sources) + ends.price(state, job.points + job.sources, job.targets);
 
     const Box box = {job.window[0], job.window[1], job.window[2], job.window[3]};
     Window window = place_window(box, grid.layers, 2, slot, slot_words);
@@ -117,8 +120,9 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
     job.length = length, job.limit = old_price - start - terminals.extra(target), job.status = REPLACED;
 }
 
+// The first `count` steps are copied to `merged`, which only a round's first launch may ask for.
 // `taken` has a zero for each batch. Block b's scratch memory runs from slots[b] to slots[b + 1].
-extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
+extern "C" __global__ void __launch_bounds__(BLOCK * BLOCKS_PER_PROCESSOR, 1)
     reroute(STATE_PARAMETERS, const int* plain_via, const int* axes, const i64* steps, i64 count, Rule rule, Job* jobs,
             i64 job_count, const int* points, const u8* exposures, const int* old, int* extras, i64 batch_count,
             u64* taken, Label* scratch, const i64* slots, i64* merged) {
@@ -157,24 +161,4 @@ extern "C" __global__ void __launch_bounds__(BLOCK, BLOCKS_PER_PROCESSOR)
         grid_sync();
     }
     for (i64 job = warp_rank(); job < job_count; job += warp_count()) paths.finish(jobs[job]);
-}
-
-// Copies the distinct steps of `sorted`, but for NO_STEP. `counts` gets their number, then each warp's.
-extern "C" __global__ void distinct_steps(const i64* sorted, i64 count, i64* steps, i64* counts) {
-    const i64 share = (count + warp_count() - 1) / warp_count(), end = min(count, (warp_rank() + 1) * share);
-    const auto copy = [&](i64 used, bool writes) {
-        for (i64 at = warp_rank() * share + lane(); at - lane() < end; at += WARP) {
-            const bool is_new = at < end && sorted[at] != NO_STEP && (at == 0 || sorted[at] != sorted[at - 1]);
-            const u32 lanes = __ballot_sync(ALL_LANES, is_new);
-            if (is_new && writes) steps[used + __popc(lanes & lower_lanes())] = sorted[at];
-            used += __popc(lanes);
-        }
-        return used;
-    };
-    counts[1 + warp_rank()] = copy(0, false);
-    grid_sync();
-    i64 before = 0;
-    for (i64 other = lane(); other < warp_rank(); other += WARP) before += counts[1 + other];
-    const i64 total = copy(warp_sum(before), true);
-    if (warp_rank() == warp_count() - 1) counts[0] = total;
 }

@@ -15,7 +15,8 @@ from gpuflow.kernels.maze.jobs import Gap, Grid, X, Y, tiles_in
 from gpuflow.kernels.route.branches_cpu import Plan, plan
 from gpuflow.kernels.route.demand_cpu import occupy_steps, overflows, price_of, write_steps
 from gpuflow.kernels.route.grid_state import EXACT_PRICE, NET_SHIFT, STACKED_VIA, GridState, net_slices
-from gpuflow.kernels.route.selection import EXPOSED_END, OVERFLOWING, Selection
+from gpuflow.kernels.route.metric import BLOCKED
+from gpuflow.kernels.route.selection import EXPOSED_END, OVERFLOWING, Selection, tiers_of
 from gpuflow.kernels.route.steps_cpu import PART_STEPS, merge
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.atomic import atomic_add, wait_for
@@ -82,8 +83,9 @@ def reroute(
         return steps, 0
     jobs = _jobs_of(planned, steps)
     tiles, order = tiles_in(planned.windows), np.argsort(planned.keys)
-    batches = [order[first::batch_count] for first in range(min(batch_count, count))]
-    threads = min(int(tiles.sum()) * len(grid.axes) // _TILES_PER_THREAD + 1, len(batches[0]), thread_count())
+    tiers = tiers_of(np.bincount(31 - (planned.keys >> 58)), len(grid.axes), batch_count)
+    batches = [order[tier.jobs][first :: tier.batch_count] for tier in tiers for first in range(tier.batch_count)]
+    threads = min(int(tiles.sum()) * len(grid.axes) // _TILES_PER_THREAD + 1, max(map(len, batches)), thread_count())
     queue = _queue_of(batches, rule.kind == OVERFLOWING)
 
     def take_part(_: int) -> None:
@@ -173,7 +175,7 @@ def _search_job(
     points, exposures, extras = jobs.plan.points[own], jobs.plan.exposures[own], jobs.extras[own]
     sources, limit = as_int(jobs.plan.counts[job, 0]), _total_price(state, old)
     for piece in (slice(0, sources), slice(sources, len(points))):
-        limit += _price_ends(grid, points[piece], exposures[piece], extras[piece])
+        limit += _price_ends(state, grid, points[piece], exposures[piece], extras[piece])
     held = jobs.plan.held[jobs.offsets[1, job] : jobs.offsets[1, job + 1]]
     gap = Gap(jobs.plan.windows[job], points, sources, extras, held)
     used, extra = find_path(grid, gap, limit, work, segments)
@@ -187,16 +189,21 @@ def _search_job(
 
 
 @inner
-def _price_ends(grid: Grid, points: Array, exposures: Array, extras: Array) -> int:
+def _price_ends(state: GridState, grid: Grid, points: Array, exposures: Array, extras: Array) -> int:
     """Set what ending at each point of a piece costs more than at the best. Returns that of the old path's end.
 
     A wire that ends at an exposed point saves the price of the stacked via there.
     """
     most = saved = 0
     for point in range(len(points)):
-        layer, extras[point] = points[point, 0], 0
+        layer, x, y, extras[point] = points[point, 0], points[point, X], points[point, Y], 0
         if exposures[point] and len(grid.plain_via):
-            saving = min(grid.via[layer, points[point, X], points[point, Y]] - grid.plain_via[layer], EXACT_PRICE)
+            saving = min(grid.via[layer, x, y] - grid.plain_via[layer], EXACT_PRICE)
+            if exposures[point] != EXPOSED_END:
+                # The price is that of one more via. The last one cost e**-0.25 of that, or e**-0.75 on a blocked edge.
+                before = (layer, max(x - 1, 0), y) if grid.axes[layer] == X else (layer, x, max(y - 1, 0))
+                is_blocked = min(state.capacity[layer, x, y], state.capacity[before]) <= 2 * BLOCKED
+                saving = saving * (15 if is_blocked else 25) >> 5
             extras[point], most = -saving, max(most, saving)
             saved += saving * (exposures[point] == EXPOSED_END)
     for point in range(len(points)):

@@ -26,7 +26,7 @@ from gpuflow.kernels.route.metric import CongestionCost, Metric
 from gpuflow.kernels.route.prune import prune
 from gpuflow.kernels.route.selection import Selection
 from gpuflow.kernels.route.subnets import Subnets
-from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, namespace, to_host
+from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, backend, is_cuda, namespace, to_host
 
 UNIT = 64
 """The price of a step of average length on an empty grid."""
@@ -111,7 +111,7 @@ class Router:
             laid[index] = self.kernels.route_patterns(self.state, trees, *queue, int(allowance * UNIT))
             self.kernels.occupy_segments(self.state, laid[index], subnets.nets, 1)
         del trees
-        steps = self._joined([self.kernels.expand(laid.pop(), subnets.nets, self.shape, False) for _ in queues])
+        steps = xp.concatenate([self.kernels.expand(laid.pop(), subnets.nets, self.shape, False) for _ in queues])
         steps.sort()
         self.set_routes(self._joined([distinct(steps[part]) for part in net_slices(steps, _STEPS_AT_ONCE)]))
 
@@ -162,10 +162,10 @@ class Router:
     def _joined(self, parts: Sequence[Array]) -> Array:
         if len(parts) == 1:
             return parts[0]
-        # The size is rounded up, so that CuPy's pool can use the same blocks again in the next rounds.
-        count = sum(map(len, parts))
-        grain = 1 << max(count.bit_length() - 4, 0)
-        return self.xp.concatenate(parts, out=self.xp.empty(count + -count % grain, np.int64)[:count])
+        if is_cuda(parts[0]):
+            # No array of a large design has the size that it had a round before, so CuPy's pool would keep growing.
+            self.xp.get_default_memory_pool().free_all_blocks()
+        return self.xp.concatenate(parts)
 
 
 def _empty_state(problem: Problem) -> tuple[GridState, Grid]:

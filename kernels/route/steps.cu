@@ -44,3 +44,20 @@ extern "C" __global__ void follow_runs(const i64* all, i64 count, i64 width, i64
     for (i64 at = firsts[row]; at >= 0; at = steps.find(at, node, axis)) node += steps.stride(axis);
     reinterpret_cast<Segment*>(rows)[row] = {int(first >> NET_SHIFT), steps.point(first >> 2), steps.point(node)};
 }
+
+// Copies the distinct steps of `sorted`, but for NO_STEP. A first launch, with null `steps`, counts those of each warp
+// from counts[1] on. The second sets counts[0] to their sum.
+extern "C" __global__ void distinct_steps(const i64* sorted, i64 count, i64* counts, i64* steps) {
+    const i64 share = (count + warp_count() - 1) / warp_count(), end = min(count, (warp_rank() + 1) * share);
+    i64 used = 0;
+    for (i64 other = lane(); other < warp_rank() && steps; other += WARP) used += counts[1 + other];
+    used = warp_sum(used);
+    for (i64 at = warp_rank() * share + lane(); at - lane() < end; at += WARP) {
+        const bool is_new = at < end && sorted[at] != NO_STEP && (at == 0 || sorted[at] != sorted[at - 1]);
+        const u32 lanes = __ballot_sync(ALL_LANES, is_new);
+        if (is_new && steps) steps[used + __popc(lanes & lower_lanes())] = sorted[at];
+        used += __popc(lanes);
+    }
+    if (!steps) counts[1 + warp_rank()] = used;
+    else if (warp_rank() == warp_count() - 1) counts[0] = used;
+}
