@@ -54,7 +54,7 @@ class _Schedule:
 _SCHEDULES = {
     OverflowLimit: (
         _Schedule(1, 16),
-        _Schedule(2, 16, 0.001, 1, 4, 1.12, 40, 1, allowance=4),
+        _Schedule(2, 16, 0.001, 1, 4, 1.12, 20, 1, allowance=4),
         _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 60, 4, allowance=4),
     ),
     CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 0.003, 2, 8), _Schedule(5, 32, 0.0003, 0.2, 2)),
