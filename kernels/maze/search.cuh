@@ -73,7 +73,8 @@ __device__ inline void open_tiles(const Window& window, const Box* corridors, in
             if (window.tile_slots[tile] != CLOSED) window.tile_slots[tile] = atomicAdd(&shared.open_tiles, 1);
         __syncthreads();
     }
-    for (i64 i = threadIdx.x; i < i64(window.layers + 1) * window.tiles(); i += blockDim.x) window.wire_keys[i] = INFINITE;
+    for (i64 i = threadIdx.x; i < i64(window.layers + 1) * window.tiles(); i += blockDim.x)
+        window.wire_keys[i] = INFINITE;
     const i64 words = i64(shared.open_tiles) * window.layers * TILE_CELLS;
     for (i64 i = threadIdx.x; i < words; i += blockDim.x) window.labels[i] = INFINITE << 3;
     __syncthreads();

@@ -55,7 +55,8 @@ struct Window {
     }
 
     __device__ void set_bit(Cell cell, int mask) const {
-        atomicOr(held_word(tile_slots[tile_of(cell)], cell.layer, mask), u64(1) << (cell.x % TILE * TILE + cell.y % TILE));
+        const u64 bit = u64(1) << (cell.x % TILE * TILE + cell.y % TILE);
+        atomicOr(held_word(tile_slots[tile_of(cell)], cell.layer, mask), bit);
     }
 
     // Null outside the window or its corridors.
@@ -239,8 +240,10 @@ __device__ inline void sweep_tile_vias(const Grid& grid, const Window& window, i
         for (int from = 0; from + 1 < MAX_LAYERS; from++)
             relax(from + 1, distance[from] + (rising >> from & 1 ? price[from] : plain(from)), false);
 #pragma unroll
-        for (int from = MAX_LAYERS - 1; from > 0; from--)
-            relax(from - 1, distance[from] + plain(from - 1) + (falling >> from & 1 ? price[from] - plain(from) : 0), true);
+        for (int from = MAX_LAYERS - 1; from > 0; from--) {
+            const Label passing = falling >> from & 1 ? price[from] - plain(from) : 0;
+            relax(from - 1, distance[from] + plain(from - 1) + passing, true);
+        }
     }
     if (__any_sync(ALL_LANES, changed)) {
         lowest = warp_min(lowest);

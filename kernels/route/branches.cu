@@ -44,7 +44,8 @@ struct Forest {
         };
         load_balance(size, [&](bool valid, int layer, int position) {
             const int at = __shfl_sync(ALL_LANES, begin, layer) + position;
-            if (lists.old) append(olds, valid && find_root(branch_of, at) == root, [&](int row) { lists.old[row] = at; });
+            if (lists.old)
+                append(olds, valid && find_root(branch_of, at) == root, [&](int row) { lists.old[row] = at; });
             for (int end = 2 * at; end < 2 * at + 2; end++) {
                 const Cell point = valid ? steps.point(steps.node_at(end)) : Cell{0, -1, -1};
                 const bool inside = point.x >= x0 && point.x < x1 && point.y >= y0 && point.y < y1;
@@ -115,8 +116,10 @@ __device__ inline bool choose(const Forest& forest, const u8* roles, const int* 
         if (roles[end] != PIN && highest[forest.node_of[end]] != branch.rank) branch.margin = 0;
     const int margin = branch.margin;
     if (!margin) return false;
-    branch.box[0] = max(branch.box[0] - margin, 0), branch.box[2] = min(branch.box[2] + margin + 1, forest.steps.width);
-    branch.box[1] = max(branch.box[1] - margin, 0), branch.box[3] = min(branch.box[3] + margin + 1, forest.steps.height);
+    branch.box[0] = max(branch.box[0] - margin, 0);
+    branch.box[2] = min(branch.box[2] + margin + 1, forest.steps.width);
+    branch.box[1] = max(branch.box[1] - margin, 0);
+    branch.box[3] = min(branch.box[3] + margin + 1, forest.steps.height);
     return true;
 }
 
@@ -139,7 +142,8 @@ __device__ inline void join_pieces(const Forest& forest, int at) {
 }
 
 // The warps stride over the jobs.
-__device__ inline void count_points(const Forest& forest, const Rule& rule, const int* roots, i64* keys, Totals* totals) {
+__device__ inline void count_points(const Forest& forest, const Rule& rule, const int* roots, i64* keys,
+                                    Totals* totals) {
     const u32 jobs = totals->jobs;
     u64 points = 0, old = 0, room = 0, highest_price = 0;
     for (i64 job = warp_rank(); job < jobs; job += warp_count()) {
@@ -158,8 +162,8 @@ __device__ inline void count_points(const Forest& forest, const Rule& rule, cons
     atomicMax(&totals->highest_price, highest_price);
 }
 
-// Writes the first step of each chosen branch to `roots`, with its key. Launch each phase in turn, with a thread for each
-// step. One cooperative launch of that size would wait until other streams had left the GPU.
+// Writes the first step of each chosen branch to `roots`, with its key. Launch each phase in turn, with a thread for
+// each step. One cooperative launch of that size would wait until other streams had left the GPU.
 extern "C" __global__ void choose_branches(STATE_PARAMETERS, const i64* steps, i64 count, const i64* pin_nodes,
                                            i64 pin_count, const bool* nets, Rule rule, int* node_of, u32* branch_of,
                                            u32* pieces, int* contacts, Branch* branches, u8* roles, int* highest,

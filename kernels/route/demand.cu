@@ -45,7 +45,9 @@ extern "C" __global__ void __launch_bounds__(MEASURE_WARPS * WARP)
         if (overflows(state, steps[i])) crowded[steps[i] >> NET_SHIFT] = true;
     }
     const double mine[FIGURES] = {total, worst, on_open, congestion, double(length), double(vias)};
-    const auto combine = [](int figure, double value) { return figure == MAX_OVERFLOW ? warp_max(value) : warp_sum(value); };
+    const auto combine = [](int figure, double value) {
+        return figure == MAX_OVERFLOW ? warp_max(value) : warp_sum(value);
+    };
 #pragma unroll
     for (int figure = 0; figure < FIGURES; figure++) {
         const double combined = combine(figure, mine[figure]);

@@ -49,8 +49,7 @@ class _Schedule:
     """Patterns take detours where a step costs this many times its least. Negotiation finds shorter ones."""
 
 
-# By effort. On the ibm designs a growth of 1.08 gives up to 1% less wire than 1.15 in more rounds, and 1.4 up to 1.3%
-# more for little or no gain in time.
+# By effort. On the ibm designs the slower growth of effort 2 gives up to 0.5% less wire.
 _SCHEDULES = {
     OverflowLimit: (
         _Schedule(1, 16),

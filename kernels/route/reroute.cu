@@ -1,4 +1,4 @@
-// All batches of one tier of a round of rip-up and reroute, in one cooperative launch. reroute_cpu.py explains the method.
+// All batches of one tier of a round, in one cooperative launch. reroute_cpu.py explains the method.
 //
 // Batch b has the jobs b, b + batch_count and so on, whose windows are in descending size classes. A block searches the
 // job of its own rank first, and its scratch memory is sized for that, so any later job fits too.
@@ -20,7 +20,8 @@ struct Paths {
     __device__ void exchange(const GridState& state, const Job& job, int sign) const {
         for (int at = lane(); at < job.old_length + job.length; at += WARP) {
             const bool is_old = at < job.old_length;
-            occupy_step(state, is_old ? old_step(job, at) : merged[job.path + at - job.old_length], is_old ? -sign : sign);
+            const i64 step = is_old ? old_step(job, at) : merged[job.path + at - job.old_length];
+            occupy_step(state, step, is_old ? -sign : sign);
         }
     }
 
@@ -62,7 +63,8 @@ struct Ends {
             if (exposures[point] == EXPOSED_END) saved += saving(point);
         }
         most = warp_max(most);
-        for (i64 point = begin + threadIdx.x; point < begin + count; point += blockDim.x) extras[point] = most - saving(point);
+        for (i64 point = begin + threadIdx.x; point < begin + count; point += blockDim.x)
+            extras[point] = most - saving(point);
         return most - warp_sum(saved);
     }
 };
@@ -81,7 +83,8 @@ __device__ inline void search_job(const GridState& state, const Grid& grid, cons
     if (!__any_sync(ALL_LANES, is_wanted)) return;
     old_price = warp_sum(old_price);
     if (grid.plain_via)
-        old_price += ends.price(state, job.points, job.sources) + ends.price(state, job.points + job.sources, job.targets);
+        old_price += ends.price(state, job.points, job.sources) +
+                     ends.price(state, job.points + job.sources, job.targets);
 
     const Box box = {job.window[0], job.window[1], job.window[2], job.window[3]};
     Window window = place_window(box, grid.layers, 2, slot, slot_words);
