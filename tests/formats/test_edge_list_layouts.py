@@ -261,3 +261,18 @@ def test_a_file_may_declare_two_sides(tmp_path, name, top, shape):
     graph = read(tmp_path, name, top + "1 1 \n2 4 \n")
     assert (graph.shape, entries_of(graph)) == (shape, [(1, 1), (2, 4)])
     assert gf.read_graph(tmp_path / name, bipartite=False).shape == (5, 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice", "options"),
+    [
+        ("0 -> 1\n1 -> 2\n", "columns=", {"columns": (0, 2)}),
+        ("0 -- 1\n1 -- 2\n", "columns=", {"columns": (0, 2)}),
+        ("0: 1\n1: 2\n", "delimiter=':'", {"delimiter": ":"}),
+    ],
+)
+def test_marks_between_the_ends_are_not_taken_for_labels_in_silence(tmp_path, text, advice, options):
+    (path := tmp_path / "edges.txt").write_text(text)
+    with pytest.raises(gf.InputWarning, match=advice):
+        gf.read_graph(path)
+    assert entries_of(gf.read_graph(path, **options)) == [(0, 1), (1, 2)]

@@ -83,6 +83,7 @@ def read_layout(text: Text, dialect: Dialect, rows: list[Row], declared: Declare
     body = [row.cells for row in rows[header:] if len(row.cells) == len(names)]
     if options.columns is None and not is_snap:
         _check_is_no_matrix(rows, header, body)
+        _check_has_no_marks(body)
 
     def holds_weights(at: int) -> bool:
         # A column without a name has no other purpose.
@@ -234,6 +235,17 @@ def _check_is_no_matrix(rows: list[Row], header: bool, body: list[list[str]]) ->
         raise line.fault(_IS_MATRIX)
     if size > 4 or is_hollow or is_binary or (is_symmetric and size > 3):
         warn_of_input(_MAY_BE_MATRIX)
+
+
+def _check_has_no_marks(body: list[list[str]]) -> None:
+    """Warn where arrows or colons, which part the ends in other notations, are taken for parts of labels."""
+    if body and all(len(cells) > 2 and re.fullmatch(r"[-=<>:→↔]+", cells[1]) for cells in body):
+        warn_of_input(f"{shown(body[0][1])} is taken for the target of each edge; columns=(0, 2) skips it")
+    elif body and all(cells[0].endswith(":") for cells in body):
+        warn_of_input(
+            "each line is taken for one edge, whose source ends with a colon. Adjacency lists are not read; "
+            "delimiter=':' reads lines of one target, and columns= confirms these labels"
+        )
 
 
 def _check_commas(dialect: Dialect, rows: list[Row], options: ReadOptions) -> None:
