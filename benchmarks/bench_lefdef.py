@@ -20,7 +20,8 @@ from benchmarks.harness import Rows, Settings, time_once, time_warm
 from gpuflow.kernels.runtime.arrays import to_host
 
 # The share withheld on each layer from the bottom, the last one repeating, for the cases without reference guides.
-_WITHHELD = {"nvdla_asap7": "1,.5,.5,.5,.5,.5,.5,1", "sram128_asap7": "1,.5,.5,.5,.5,.5,.5,1", "ispd18_test1": "1,0"}
+_DEFAULT, _HALF = "1,0", "1,.5,.5,.5,.5,.5,.5,1"
+_WITHHELD = {"nvdla_asap7": [_HALF], "sram128_asap7": [_DEFAULT, _HALF], "ispd18_test1": [_DEFAULT]}
 # On Linux. `getrusage` would report at least the size of the process that starts this one.
 _PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))"
 
@@ -56,7 +57,7 @@ def cases(settings: Settings) -> Iterator[Case]:
         raise SystemExit("set GPUFLOW_SHARED to the folder that holds data/lefdef")
     for entry in json.loads((shared / "data/lefdef/manifest.json").read_text())["cases"]:
         if entry["facts"]["nets"] <= 400_000 >> 2 * settings.shrink:
-            for withheld in dict.fromkeys(each["reduce"] for each in entry["references"]) or [_WITHHELD[entry["name"]]]:
+            for withheld in dict.fromkeys(each["reduce"] for each in entry["references"]) or _WITHHELD[entry["name"]]:
                 with tempfile.TemporaryDirectory() as folder:
                     yield Case(shared, entry, withheld, Path(folder))
 
@@ -85,7 +86,13 @@ def time_row(case: Case, settings: Settings, repeats: int = 3) -> tuple[dict[str
         runs.append((reading, routing, writing, reading + routing + writing))
     gf.verify(design, routes)
     seconds = dict(zip(("read s", "route s", "write s", "total s"), np.median(runs[1:], axis=0) / 1000, strict=True))
-    return {"case": case.name, "nets": len(routes), **seconds, "own overflow": routes.total_overflow}, routes
+    return {
+        "case": case.name,
+        "withheld": case.withheld,
+        "nets": len(routes),
+        **seconds,
+        "own overflow": routes.total_overflow,
+    }, routes
 
 
 def process_row(case: Case, settings: Settings) -> dict[str, Any]:

@@ -178,10 +178,15 @@ def _minimize_overflow(router: Router, best: _BestSolution) -> None:
         before = best.figures.open_overflow
         if not before:
             return
-        router.set_prices(_MAX_WEIGHT, _LAST_TRACK, slope=_FINAL_SLOPE)
-        router.reroute(Selection(OVERFLOWING, _MARGIN + _extra_margin(router, before)), _MAX_BATCHES, router.crowded)
+        squeeze(router, before)
         if best.record(f"squeeze {number}").open_overflow > 0.995 * before:
             return
+
+
+def squeeze(router: Router, overflow: float) -> None:
+    """One round of `_minimize_overflow`, after the `measure` that found this `overflow`."""
+    router.set_prices(_MAX_WEIGHT, _LAST_TRACK, slope=_FINAL_SLOPE)
+    router.reroute(Selection(OVERFLOWING, _MARGIN + _extra_margin(router, overflow)), _MAX_BATCHES, router.crowded)
 
 
 def _recover(router: Router, schedule: _Schedule, best: _BestSolution) -> None:

@@ -24,7 +24,7 @@ from gpuflow.kernels.route.coverage import (
 )
 from gpuflow.kernels.route.grid_state import CELL_MASK, NET_SHIFT, VIA, contains, distinct, points_of, step_ends
 from gpuflow.kernels.route.metric import Metric, OverflowLimit
-from gpuflow.kernels.route.negotiate import Round, solve
+from gpuflow.kernels.route.negotiate import Round, solve, squeeze
 from gpuflow.kernels.route.prune import prune
 from gpuflow.kernels.route.router import Problem, Router
 from gpuflow.kernels.route.subnets import Subnets, choose_points, make_subnets
@@ -32,6 +32,7 @@ from gpuflow.kernels.runtime.arrays import Array, backend, histogram, namespace
 
 _WORTHWHILE = 0.9
 """Routes that were to stay are changed only if that leaves at most this share of the new overflow."""
+_MUCH_OVERFLOW = 32
 _RESTORING_ROUNDS = 8
 
 
@@ -57,12 +58,15 @@ def route_all(
 ) -> tuple[Array, Array]:
     """The segments of every net, and the demand in the units of the capacity."""
     flow = _Flow(task, effort, scratch_bytes, progress)
-    routed = None if start is None else flow.keep(start.steps)
+    is_limit, routed, tolerated = isinstance(task.metric, OverflowLimit), None, None
+    if start is not None:
+        routed = flow.keep(start.steps)
+        tolerated = flow.settled_overflow() if start.overflow is None and is_limit else start.overflow
     for layers in flow.classes:
         flow.route(layers, routed)
-    if start is not None and isinstance(task.metric, OverflowLimit):
-        flow.relieve(flow.classes, start.overflow)
-    elif len(flow.classes) > 1 and isinstance(task.metric, OverflowLimit):
+    if is_limit and start is not None:
+        flow.relieve(flow.classes, tolerated)
+    elif is_limit and len(flow.classes) > 1:
         flow.relieve(flow.classes[:-1], None)  # The earlier classes may have taken tracks that the last one needs.
     return flow.segments, flow.demand
 
@@ -99,6 +103,25 @@ class _Flow:
             steps = prune(steps, distinct(points), shape, self._count)
             self.segments, self.demand = self._kernels.to_segments(steps, shape), self._demand_of(steps)
         return shared >= 0
+
+    def settled_overflow(self) -> Array | None:
+        """The overflow on open edges, if an earlier negotiation seems to have left it: a trial round hardly lowers it.
+
+        Negotiating again would take half as long as routing anew, and gain nothing.
+        """
+        task = self._task
+        if self.demand is None or not (self.demand > task.capacity).any():
+            return None
+        overflow = (self.demand - task.capacity).clip(0, None) * ~closed_edges(
+            task.capacity, task.directions, task.metric
+        )
+        if float(overflow.sum()) < _MUCH_OVERFLOW:  # One round proves little about a few edges.
+            return None
+        steps = segment_steps(self.segments, self._shape)
+        router = Router(Problem(*task[:4], self._pins_on(steps)), self._scratch_bytes)
+        router.set_routes(steps)
+        squeeze(router, before := router.measure().open_overflow)
+        return overflow if router.measure().open_overflow > _WORTHWHILE * before else None
 
     def route(self, layers: tuple[int, int], routed: Array | None) -> None:
         """Route the nets of a class from scratch, except those that are `routed`."""

@@ -46,6 +46,20 @@ def test_without_an_edit_nothing_changes_even_if_overflow_is_left(reroute, adjus
     assert (changed_nets(old, new), new.score, new.total_overflow) == (set(), old.score, old.total_overflow)
 
 
+def test_old_overflow_is_not_negotiated_again(tmp_path, device):
+    design, rounds = chips.read(tmp_path, chips.placed(PLACES, NETS, SIZE), adjustment=0.9), []
+    old = gf.route(design)
+    for start in (old, old.guides):
+        assert gf.route(design, start=start, progress=rounds.append).total_overflow == old.total_overflow > 100
+    assert not rounds
+
+
+def test_fewer_tracks_are_new_overflow(reroute):
+    old, new = reroute(chips.placed(PLACES, NETS, SIZE), {"adjustment": 0}, {"adjustment": 0.65})
+    assert (old.demand - new.capacity).clip(0, None).sum() > 100
+    assert new.total_overflow == 0
+
+
 def test_moving_one_pin_changes_its_net_and_hardly_another(reroute):
     old, new = reroute(chips.placed([[23 - PLACES[0][0], 19 - PLACES[0][1]], *PLACES[1:]], NETS, SIZE))
     assert "n0" in changed_nets(old, new)

@@ -66,6 +66,7 @@ def write(file: IO[bytes], guides: Guides, gcell: tuple[int, int]) -> None:
     with ThreadPoolExecutor(min(thread_count(), _MAX_THREADS), "gpuflow-guides") as pool:
         for text in pool.map(print_chunk, range(0, len(rows), _CHUNK_RECTANGLES)):
             file.write(text)
+    pa.default_memory_pool().release_unused()  # Otherwise the pool keeps more than the file's size.
 
 
 def _text(text: str) -> pa.Scalar:

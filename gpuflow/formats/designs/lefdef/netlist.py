@@ -159,15 +159,22 @@ def in_gcells(points: AccessPoints, bounds: tuple[Array, Array]) -> tuple[Access
     A gcell serves if it has the center of a large rectangle, or the most centers, which is OpenROAD's own choice.
     """
     x, y = (
-        ((values - own[0]) // (own[1] - own[0])).clip(0, len(own) - 2)
+        ((values - own[0]) // (own[1] - own[0])).clip(0, len(own) - 2).astype(np.int32)
         for values, own in zip((points.x, points.y), bounds, strict=True)
     )
-    keys = points.terminals << 31 | x * (len(bounds[1]) - 1) + y
+    # Most pins lie in one gcell. They get their first large rectangle, and need no vote.
+    rows, (is_chosen, is_spread) = np.flatnonzero(points.is_large), np.zeros((2, len(x)), np.bool_)
+    is_chosen[rows[run_starts(points.terminals[rows])]] = True
+    is_spread[points.terminals[(run_starts(x) | run_starts(y)) & ~run_starts(points.terminals)]] = True
+    rows = np.flatnonzero(is_spread[points.terminals])
+    keys = points.terminals[rows].astype(np.int64) << 31 | x[rows] * (len(bounds[1]) - 1) + y[rows]
     order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(run_starts(keys[order]))
-    firsts, is_pin_start = order[starts], run_starts(points.terminals[order[starts]])
-    votes = np.diff(starts, append=len(keys)) << 32 | len(keys) - firsts  # On a tie, the earlier rectangle wins.
+    rows, starts = rows[order], np.flatnonzero(run_starts(keys[order]))
+    firsts, is_pin_start = rows[starts], run_starts(points.terminals[rows[starts]])
+    votes = np.diff(starts, append=len(rows)) << 32 | len(x) - firsts  # On a tie, the earlier rectangle wins.
     most = np.maximum.reduceat(votes, np.flatnonzero(is_pin_start))[is_pin_start.cumsum() - 1]
-    large = np.maximum.reduceat(np.where(points.is_large[order], order, -1), starts)
-    chosen = np.where(large >= 0, large, firsts)[(large >= 0) | (votes == most)]
-    return points.where(chosen), np.column_stack([points.levels[chosen], x[chosen], y[chosen]]).astype(np.int32)
+    large = np.maximum.reduceat(np.where(points.is_large[rows], rows, -1), starts)
+    is_chosen[rows] = False
+    is_chosen[np.where(large >= 0, large, firsts)[(large >= 0) | (votes == most)]] = True
+    chosen = np.flatnonzero(is_chosen)
+    return points.where(chosen), np.column_stack([points.levels[chosen], x[chosen], y[chosen]])
