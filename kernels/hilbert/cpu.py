@@ -5,16 +5,19 @@ coordinate type. Each table look-up is then done for the whole chunk, so that co
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from gpuflow.kernels.hilbert.curves import Curve, Grid, tables
+from gpuflow.kernels.primitives.cpu import sort_pairs
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import jit
 
 _LEVELS = {2: 6, 3: 3}  # Levels per look-up: the most for which the table fits the L1 cache.
 _CHUNK = 1 << 13
+_CURVES: tuple[Curve, Curve] = ("morton", "hilbert")
 
 
 def extents(columns: Sequence[Array]) -> list[tuple[float, float]]:
@@ -68,6 +71,30 @@ def decode(
         for axis, column in enumerate(axes):
             points[start : start + _CHUNK, column] = cells[axis - dims, : len(chunk)]
     return points, None
+
+
+def serialize(
+    columns: Sequence[Array], lows: Sequence[float], side: float, bits: int, batch: Array | None
+) -> tuple[Array, Array, Array] | None:
+    """The codes, stable orders and inverses of one or more 3D points, each int64 with a row for each of four curves.
+
+    They are Morton's and then Hilbert's, each as it is and with x and y exchanged. Cells have the side `side` and start
+    at `lows`, and every finite point must be in one. None if a point is not finite, or a batch number does not fit.
+    """
+    if not all(np.isfinite(column).all() for column in columns):
+        return None
+    x, y, z = (
+        ((column.astype(np.float64) - low) / side).astype(np.int32) for column, low in zip(columns, lows, strict=True)
+    )
+    codes, order, inverse = (np.empty((4, len(x)), np.int64) for _ in range(3))
+    for row, (curve, cells) in enumerate(product(_CURVES, ([x, y, z], [y, x, z]))):
+        keys, bad_row = encode(curve, cells, Grid(bits), False, batch, codes.dtype)
+        if bad_row is not None:
+            return None
+        codes[row] = keys
+        order[row] = sort_pairs(keys, None, int(keys.max()).bit_length(), False)[1]
+        inverse[row, order[row]] = np.arange(len(x))
+    return codes, order, inverse
 
 
 def _count_within(values: Array, most: int) -> int:

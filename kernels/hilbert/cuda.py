@@ -1,4 +1,4 @@
-"""Launchers for extents.cu, encode.cu and decode.cu. The functions are documented in cpu.py.
+"""Launchers for the CUDA sources of this folder. The functions are documented in cpu.py.
 
 The kernels take under a millisecond for 10**8 points, so host overhead matters, and tables and macros are cached.
 """
@@ -13,14 +13,17 @@ import numpy as np
 
 from gpuflow.kernels.hilbert.curves import Curve, Grid, tables
 from gpuflow.kernels.hilbert.structs import Spans
+from gpuflow.kernels.primitives.cuda import MIN_RADIX_KEYS, sort_pairs
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import Program
 
 _EXTENTS = Program("hilbert/extents.cu")
 _PROGRAMS = {"encode": Program("hilbert/encode.cu"), "decode": Program("hilbert/decode.cu")}
+_SERIALIZE = Program("hilbert/serialize.cu")
 
 _THREADS, _ITEMS = 256, 4
 _EXTENT_THREADS = 1 << 18
+_SERIALIZE_THREADS = 1 << 17
 _NO_SPANS = np.zeros(1, Spans)
 
 _local = threading.local()
@@ -65,6 +68,31 @@ def decode(
     walk = _walk("decode", curve, len(axes), bits, cp.cuda.runtime.getDevice())
     arguments = [*_strided(codes), axes[0], axes[1], axes[-1], points]
     return points, walk.run(len(codes), arguments, {"CODE": codes.dtype, "CELL": dtype})
+
+
+def serialize(
+    columns: Sequence[Array], lows: Sequence[float], side: float, bits: int, batch: Array | None
+) -> tuple[Array, Array, Array] | None:
+    count = len(columns[0])
+    codes, order, inverse = (cp.empty((4, count), cp.int64) for _ in range(3))
+    keys = cp.empty(4 * count, cp.uint64) if 4 * count < MIN_RADIX_KEYS else None
+    highest = cp.zeros(1, cp.uint64)
+    arguments, macros = _column_parameters(columns)
+    arguments += (None, 0) if batch is None else _strided(batch)
+    walk = _walk("encode", "hilbert", 3, bits, cp.cuda.runtime.getDevice())
+    macros |= walk.macros | {"BATCH": np.dtype(np.int32) if batch is None else batch.dtype}
+    arguments += [count, *lows, side, *walk.arguments, codes, keys, highest]
+    _SERIALIZE.launch("four_codes", min(count, _SERIALIZE_THREADS), *arguments, block=_THREADS, **macros)
+    code_bits = 3 * bits + int(highest.get()[0]).bit_length()
+    if code_bits > 63:
+        return None
+    if keys is not None and code_bits <= 62:
+        positions = sort_pairs(keys, None, 64, False)[1]
+    else:
+        del keys
+        positions = cp.concatenate([sort_pairs(row, None, code_bits, False)[1] for row in codes])
+    _SERIALIZE.launch("orders_and_inverses", 4 * count, positions, count, order, inverse, **macros)
+    return codes, order, inverse
 
 
 class _Walk(NamedTuple):

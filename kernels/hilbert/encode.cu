@@ -30,20 +30,6 @@ __device__ inline u32 cell_of(T coordinate, const Span& span, u32 last, bool& go
     }
 }
 
-__device__ inline Word code_of(const u32 (&cell)[3], const Table& table, u32 entry) {
-    Word code = 0;
-#pragma unroll
-    for (int step = STEPS - 1; step >= 0; step--) {
-        u32 corners = 0;
-#pragma unroll
-        for (int axis = 0; axis < DIMS; axis++)
-            corners = corners << LEVELS | (cell[axis] >> step * LEVELS & LEVEL_MASK);
-        entry = table.after(entry, corners);
-        code = code << STEP_BITS | (entry & STEP_MASK);
-    }
-    return code;
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS)
 encode(COLUMN_PARAMETERS, const BATCH* __restrict__ batch, i64 batch_stride, i64 last_batch, Spans spans,
        CODE* __restrict__ codes, WALK_PARAMETERS) {

@@ -15,7 +15,7 @@
 #define ROUNDS 4
 #endif
 
-constexpr int TILE = THREADS * ITEMS;
+[[maybe_unused]] constexpr int TILE = THREADS * ITEMS;
 constexpr int STEP_BITS = DIMS * LEVELS;
 constexpr u32 STEP_MASK = (1u << STEP_BITS) - 1;
 constexpr u32 LEVEL_MASK = (1u << LEVELS) - 1;
@@ -36,6 +36,20 @@ struct __align__(16) Table {
         return entries[(previous & ~STEP_MASK) | (input & STEP_MASK)];
     }
 };
+
+__device__ inline Word code_of(const u32 (&cell)[3], const Table& table, u32 entry) {
+    Word code = 0;
+#pragma unroll
+    for (int step = STEPS - 1; step >= 0; step--) {
+        u32 corners = 0;
+#pragma unroll
+        for (int axis = 0; axis < DIMS; axis++)
+            corners = corners << LEVELS | (cell[axis] >> step * LEVELS & LEVEL_MASK);
+        entry = table.after(entry, corners);
+        code = code << STEP_BITS | (entry & STEP_MASK);
+    }
+    return code;
+}
 
 // The last parameters of every kernel. `start` is the state to begin in. For the other two see report_bad_row.
 #define WALK_PARAMETERS i64 count, i64 bits, const u16* __restrict__ curve, i64 start, u32* any_bad, u64* rows_left

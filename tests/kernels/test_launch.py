@@ -12,6 +12,7 @@ from gpuflow.kernels.graph.parts import Parts
 from gpuflow.kernels.runtime import arrays
 from gpuflow.kernels.runtime.source import ROOT, Source
 from gpuflow.kernels.runtime.structs import declarations, struct
+from gpuflow.pipelines import serialize_points
 from tests.graphs import stencil
 from tests.kernels import stand_in
 from tests.stages.test_route import crowded_design
@@ -167,6 +168,9 @@ def test_the_curve_launchers_pass(launched):
     gf.hilbert_encode(points[:, ::2], bits=8, batch=np.zeros(100, np.int16)[::2])
     gf.morton_decode(gf.morton_encode(points, bits=20)[::3], dims=3, bits=20)
     assert launched == {"extents", "encode", "decode"}
+    serialize_points(points, np.zeros(100, np.int16)[::2], bits=9)
+    serialize_points(np.ones((5, 3), np.uint16), bits=21)
+    assert launched >= {"four_codes", "orders_and_inverses"}
 
 
 def test_the_launchers_of_packed_graphs_pass(launched):

@@ -5,7 +5,6 @@ import gpuflow as gf
 from gpuflow.data.device import device_of, to_device
 from gpuflow.kernels.runtime.arrays import to_host
 from gpuflow.pipelines import serialize_points
-from gpuflow.stages import voxels
 
 POINTS = (np.random.default_rng(0).random((700, 3)) * [4, 2, 1] - 1).astype(np.float32)
 CLOUDS = np.random.default_rng(1).integers(0, 2, 700)
@@ -24,13 +23,21 @@ def as_lists(result):
 
 
 @pytest.mark.parametrize(("bits", "batch"), [(4, CLOUDS), (10, 0 * CLOUDS), (16, CLOUDS), (20, 7 * CLOUDS), (21, None)])
-@pytest.mark.parametrize("shares_a_sort", [True, False])
-def test_an_array_gives_stable_orders_on_its_device(device, monkeypatch, bits, batch, shares_a_sort):
-    if not shares_a_sort:
-        monkeypatch.setattr(voxels, "_SHARED_SORT_CODES", 0)
+def test_an_array_gives_stable_orders_on_its_device(device, bits, batch):
     result = serialize_points(to_device(POINTS, device), batch, bits=bits, grid_size=0.3)
     assert {(device_of(part), part.dtype.name) for part in result.values()} == {(device, "int64")}
     assert as_lists(result) == expected(CELLS, 0 if batch is None else batch, bits)
+
+
+@pytest.mark.parametrize("count", [300_001, pytest.param(1_100_000, marks=pytest.mark.large)])
+@pytest.mark.parametrize("bits", [7, 21])
+def test_many_points_that_fill_every_bit(device, count, bits):
+    cells = np.random.default_rng(3).integers(0, 2**bits, (count, 4), np.int32)[:, 1:]
+    result = {name: to_host(part) for name, part in serialize_points(to_device(cells, device), bits=bits).items()}
+    assert np.array_equal(result["code"][1], gf.morton_encode(cells, bits=bits, axes=(1, 0, 2)))
+    assert np.array_equal(result["code"][2], gf.hilbert_encode(cells, bits=bits))
+    assert np.array_equal(result["order"][3], np.argsort(result["code"][3], kind="stable"))
+    assert (np.take_along_axis(result["order"], result["inverse"], 1) == np.arange(count)).all()
 
 
 def test_integers_are_cell_numbers(device):
@@ -67,6 +74,7 @@ def test_tensors_give_tensors(device, torch):
         (CELLS - 1, {}, "run from -1 to 12"),
         (POINTS, {"batch": CLOUDS[1:]}, "699 numbers"),
         (POINTS, {"batch": -CLOUDS}, "batch number -1"),
+        (POINTS, {"batch": CLOUDS.astype(np.int8), "bits": 21}, "from 0 to 0"),
         (POINTS, {"grid_size": 0}, "above 0"),
         (POINTS, {"out": "orders"}, "needs a path"),
     ],
