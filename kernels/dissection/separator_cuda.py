@@ -16,16 +16,14 @@ _COARSEST = 40
 """Pieces are coarsened to about this many vertices."""
 _TRIALS, _ITEMS_PER_VERTEX, _MIN_ITEMS = 16, 4, 1 << 19
 """The worse trials drop out when a level has no room for them all. A coarse separator says little about the fine one:
-with room for only one trial on the finest level, grids and meshes had 5 to 10% more fill."""
+with room for only one trial on the finest level, grids and meshes had 3 to 10% more fill."""
 _ROUNDS, _HEAT = 60, 0.08
 
 
 def separators(level: Level, pieces: Array, sizes: Array, rng: np.random.Generator) -> Array:
     """A mask with a separator for each connected piece. `pieces` ascends, and `sizes` counts their vertices."""
-    caps, budget = (
-        cp.maximum(2 * sizes.astype(cp.int64) // _COARSEST, 2),
-        max(_ITEMS_PER_VERTEX * level.size, _MIN_ITEMS),
-    )
+    caps = cp.maximum(2 * sizes.astype(cp.int64) // _COARSEST, 2)
+    budget = max(_ITEMS_PER_VERTEX * level.size, _MIN_ITEMS)
     best: Array = None
     for graph, groups, coarse in hierarchy(level, pieces, caps, _COARSEST * len(sizes), rng):
         if best is None:

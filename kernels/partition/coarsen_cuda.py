@@ -90,7 +90,7 @@ def _match_by_neighbor(level: Level, groups: Array, caps: Array, mates: Array) -
     entries, choices = len(level.indices), cp.zeros(level.size, cp.uint64)
     arguments = *level[:3], level.size, entries, mates, choices
     _COARSEN.launch("choose_neighbors", threads_for_entries(entries), *arguments)
-    light = 2 * level.weights <= (caps[:1] if groups is None else caps.take(groups))
+    light = 2 * level.weights <= (caps if groups is None else caps.take(groups))
     singles = cp.flatnonzero((mates < 0) & light).astype(cp.int32)
     if len(singles) < 2:
         return

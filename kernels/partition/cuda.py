@@ -1,7 +1,5 @@
 """Multilevel k-way partitioning on the GPU. `partition` is documented in cpu.py, and the kernels are in refine.cu."""
 
-from typing import NamedTuple
-
 import cupy as cp
 import numpy as np
 
@@ -19,40 +17,24 @@ _BUCKETS, _STALE = 128, 1  # As in refine.cu.
 _COARSEST_PER_PART, _MIN_COARSEST = 8, 512
 _MIN_TABLE_DEGREE = 16
 """A vertex with fewer neighbors than this, or than a quarter of the parts, counts its ties anew when they change."""
-_FINEST_TOLERANCE = 0.25
-
-
-class _Effort(NamedTuple):
-    cycles: int
-    tolerances: tuple[float, ...]
-    """One for each refinement of a coarse level. refine.cu describes them, and `patience`."""
-    patience: int
-
-
-_EFFORTS = {1: _Effort(1, (0.75,), 12), 2: _Effort(2, (0.75, 0.375), 24)}
+_COARSE_TOLERANCE, _FINEST_TOLERANCE = 0.75, 0.25
+_PATIENCE = {1: 12, 2: 60}
+"""By effort. For the same rounds, more patience gave smaller cuts than coarsening again within the parts."""
 
 
 def partition(level: Level, parts: int, limit: int, effort: int, seed: int, connected: bool) -> Array:
-    rng, total = np.random.default_rng(seed), int(level.weights.sum())
-    cycles, tolerances, patience = _EFFORTS[effort]
+    rng, total, patience = np.random.default_rng(seed), int(level.weights.sum()), _PATIENCE[effort]
     size = max(_COARSEST_PER_PART * parts, _MIN_COARSEST)
-    caps = cp.full(parts, max(2 * total // size, 1), cp.int64)
-    labels = None
-    for _ in range(cycles):  # Later cycles coarsen within the parts, so that other clusters can move as one.
-        steps, labels = hierarchy(level, labels, caps, size, rng), None
-        for graph, groups, coarse in steps:
-            if labels is None:
-                labels = _first_labels(graph, parts, limit, effort, seed) if groups is None else groups.copy()
-            if coarse is None:
-                labels = _refine(graph, labels, parts, limit, total, _FINEST_TOLERANCE, patience, rng)
-                continue
+    labels: Array = None
+    for graph, _, coarse in hierarchy(level, None, cp.full(1, max(2 * total // size, 1), cp.int64), size, rng):
+        if labels is None:
+            labels = _first_labels(graph, parts, limit, seed)
+        if coarse is not None:
             # With less room than half a vertex, a level would spend its rounds on failing to balance.
             loose_limit = max(limit, total // parts + total // graph.size // 2)
-            for tolerance in tolerances:
-                labels = _refine(graph, labels, parts, loose_limit, total, tolerance, patience, rng)
-            labels = labels.take(coarse)
-            del graph  # Its memory serves the next.
-    return labels
+            labels = _refine(graph, labels, parts, loose_limit, total, _COARSE_TOLERANCE, patience, rng).take(coarse)
+        del graph  # Its memory serves the next.
+    return _refine(level, labels, parts, limit, total, _FINEST_TOLERANCE, patience, rng)
 
 
 def part_weights(weights: Array, labels: Array, parts: int) -> Array:
@@ -65,11 +47,11 @@ def _loads(weights: Array, labels: Array, parts: int) -> Array:
     return loads
 
 
-def _first_labels(coarsest: Level, parts: int, limit: int, effort: int, seed: int) -> Array:
+def _first_labels(coarsest: Level, parts: int, limit: int, seed: int) -> Array:
     indptr, indices, edge_weights, weights = map(to_host, coarsest)
     order = np.argsort(np.repeat(np.arange(coarsest.size) << 32, np.diff(indptr)) | indices)  # METIS depends on it.
     on_host = Level(indptr, indices[order], None if edge_weights is None else edge_weights[order], weights)
-    return cp.asarray(cpu.partition(on_host, parts, limit, effort, seed, False))
+    return cp.asarray(cpu.partition(on_host, parts, limit, 1, seed, False))
 
 
 def _refine(
@@ -82,7 +64,7 @@ def _refine(
     patience: int,
     rng: np.random.Generator,
 ) -> Array:
-    """Overwrites `labels`."""
+    """Overwrites `labels`. refine.cu describes `tolerance` and `patience`."""
     size = level.size
     has_table = level.indptr[1:] - level.indptr[:-1] >= max(_MIN_TABLE_DEGREE, parts // 4)
     through = cp.cumsum(has_table, dtype=cp.int32)

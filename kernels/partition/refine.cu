@@ -16,7 +16,8 @@
 constexpr int BUCKETS = 128;  // Of loss per weight. Each is a factor of sqrt(2).
 constexpr int NONE = -1;
 constexpr float MIN_PROGRESS = 0.001f;
-constexpr int GREEDY_EVICTIONS = 2;  // The rounds in a row in which evicted vertices may overfill their best parts.
+constexpr int GREEDY_EVICTIONS = 2;
+constexpr int MAX_DRAWS = 32;  // A vertex that has drawn no part by then goes to the lightest, which 8 would overfill.
 
 // The values of `flags`. A vertex with neither has no entry in `moves`.
 constexpr u8 STALE = 1;  // The vertex or a neighbor has moved.
@@ -172,7 +173,7 @@ struct Refinement {
             const Ties found = measure(vertex, salt, admits);
             move = {found.target, found.gain};
         }
-        for (u32 draw = 0; draw < 8 && move.target == NONE; draw++) {
+        for (u32 draw = 0; draw < MAX_DRAWS && move.target == NONE; draw++) {
             const int part = hash(hash(vertex) + salt + draw) % parts;
             if (fits(part) && uniform(vertex, ~salt + draw) * (limit - loads[roomiest]) < limit - loads[part])
                 move.target = part;
@@ -273,7 +274,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
             turn++, streak = 0;
         } else {
             streak++;
-            const float inflow = streak > GREEDY_EVICTIONS ? found.excess : 0;
+            // Evicted vertices go to their best parts at first, and may overfill them. Then parts admit only a share,
+            // and from then on none, so that the vertices are dealt out by room.
+            const float inflow = streak <= GREEDY_EVICTIONS ? 0 : streak == GREEDY_EVICTIONS + 1 ? found.excess : 1e30f;
             const auto is_evictable = [&](int vertex) { return loads[labels[vertex]] > limit && weights[vertex] > 0; };
             i64 slot = 0, sum = 0;  // Interior vertices mostly share a bucket, so a thread adds up its runs.
             for (i64 vertex = thread_rank(); vertex < vertices; vertex += thread_count()) {
