@@ -110,7 +110,7 @@ def _real(name: str, graph: gf.Graph, known: dict[str, Any]) -> dict[str, Any]:
     """Figures over the medians of METIS, and over SciPy's bandwidth."""
     row: dict[str, Any] = {"graph": name}
     for parts in (2, 8, 64):
-        cuts = [gf.verify(graph, gf.partition(graph, parts=parts, seed=seed)).cut for seed in range(5)]
+        cuts = [gf.verify(graph, gf.partition(graph, parts=parts, seed=seed)).cut for seed in range(3)]
         row[f"cut {parts}"] = np.median(cuts) / known["cut"][str(parts)]["median"]
     row["fill"] = gf.verify(graph, gf.dissection_order(graph)).fill / known["nd_fill"]["median"]
     return row | {"bandwidth": gf.verify(graph, gf.rcm_order(graph)).bandwidth / known["rcm"]["bandwidth"]}
