@@ -139,7 +139,7 @@ def test_files_that_cannot_be_read(tmp_path):
     (tmp_path / "cut.txt.gz").write_bytes(gzip.compress(b"0 1\n" * 100)[:-9])
     (tmp_path / "packed.txt").write_bytes(gzip.compress(b"0 1\n"))
     (tmp_path / "empty.zip").write_bytes(b"PK\x05\x06" + bytes(18))
-    faults = {"missing.gr": "no such file", "": "directory", "cut.txt.gz": "ended", "packed.txt": r"end with \.gz"}
+    faults = {"missing.gr": "no such file", "": "folder has no", "cut.txt.gz": "ended", "packed.txt": r"end with \.gz"}
     for name, fault in (faults | {"empty.zip": "archive is empty"}).items():
         with pytest.raises(gf.InputError, match=f"{name}: .*{fault}"):
             gf.read_graph(tmp_path / name)
