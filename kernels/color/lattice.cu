@@ -23,6 +23,26 @@ extern "C" __global__ void are_mirrored(const Offset* __restrict__ indptr, const
     }
 }
 
+// One block. `found` gets the matrix's height and width, and then its items if there is `room` for them.
+extern "C" __global__ void corner_rows(const Offset* __restrict__ indptr, const int* __restrict__ indices, i64 first,
+                                       i64 room, int* __restrict__ found) {
+    __shared__ int width;
+    const i64 height = i64(indptr[1] - indptr[0]) + 1;
+    const auto bounds_of = [&](i64 row) { return indptr + (row == 0 ? 0 : indices[indptr[0] + row - 1] - first); };
+    if (threadIdx.x == 0) width = 0;
+    __syncthreads();
+    for (i64 row = threadIdx.x; row < height; row += BLOCK)
+        atomicMax(&width, int(bounds_of(row)[1] - bounds_of(row)[0]));
+    __syncthreads();
+    if (threadIdx.x == 0) found[0] = height, found[1] = width;
+    if (height * width > room) return;
+    for (i64 item = threadIdx.x; item < height * width; item += BLOCK) {
+        const Offset* const bounds = bounds_of(item / width);
+        const i64 entry = bounds[0] + item % width;
+        found[2 + item] = entry < bounds[1] ? indices[entry] - first : -1;
+    }
+}
+
 extern "C" __global__ void apply_formula(Lattice lattice, i64 vertices, int* __restrict__ colors, bool* used) {
     constexpr int MAX_AXES = sizeof(lattice.sides) / sizeof(int);
     for (i64 vertex = thread_rank(); vertex < vertices; vertex += thread_count()) {

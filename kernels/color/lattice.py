@@ -16,7 +16,7 @@ import numpy as np
 
 from gpuflow.kernels.color.limits import MAX_LATTICE_COLORS
 from gpuflow.kernels.color.structs import MAX_AXES, Lattice
-from gpuflow.kernels.runtime.arrays import Array, backend, namespace, to_host
+from gpuflow.kernels.runtime.arrays import Array, backend
 
 # The host examines at most this many pairs of vertices at the corner.
 _MAX_PAIRS = 1 << 22
@@ -42,16 +42,16 @@ def lattice_coloring(
     colors, or with `columns`, the columns of each row do.
     """
     vertices, kernels = len(indptr) - 1, backend("color.lattice", indptr)
-    begin, end = indptr[:2].tolist()
-    neighbors = to_host(indices[begin:end]).astype(np.int64) - first
+    corner = kernels.corner_rows(indptr, indices, first, _MAX_PAIRS)
     # A grid whose corner touches every vertex is a clique.
-    if len(neighbors) >= vertices - 1 or not (corner := _corner_rows(indptr, indices, first, neighbors, columns)):
+    if corner is None or len(corner) >= vertices or (columns and corner.size * corner.shape[1] > _MAX_PAIRS):
         return None
-    strides = _strides(corner)
+    owners = np.append(0, corner[0, : len(corner) - 1])
+    strides = _strides(owners, corner)
     if len(strides) > MAX_AXES or vertices % strides[-1]:
         return None
     sides = [outer // inner for inner, outer in itertools.pairwise([*strides, vertices])]
-    formula = _best_formula(_steps(corner, sides, columns), len(sides))
+    formula = _best_formula(_steps(owners, corner, sides, columns), len(sides))
     if formula.colors >= min(fewer_than, MAX_LATTICE_COLORS + 1):
         return None
 
@@ -63,34 +63,24 @@ def lattice_coloring(
     return (colors, formula.colors) if is_valid else None
 
 
-def _corner_rows(indptr: Array, indices: Array, first: int, neighbors: Array, columns: bool) -> dict[int, Array]:
-    """The rows of vertex 0 and of its neighbors, on the host. Empty if they make too many pairs."""
-    xp = namespace(indptr)
-    begins, ends = to_host(indptr.take(xp.asarray(neighbors + np.array([[0], [1]])))).astype(np.int64)
-    if not 0 < ((ends - begins) ** (2 if columns else 1)).sum() <= _MAX_PAIRS:
-        return {}
-    entries = np.concatenate([np.arange(*bounds) for bounds in zip(begins, ends, strict=True)])
-    rows = np.split(to_host(indices.take(xp.asarray(entries))).astype(np.int64) - first, np.cumsum(ends - begins)[:-1])
-    return {0: neighbors} | dict(zip(neighbors.tolist(), rows, strict=True))
-
-
-def _strides(corner: dict[int, Array]) -> list[int]:
+def _strides(owners: Array, corner: Array) -> list[int]:
     """How far apart neighbors along each axis are numbered. An axis begins where a step along the last is no edge."""
     strides = [1]
-    for vertex, row in corner.items():
+    for vertex, row in zip(owners.tolist(), corner.tolist(), strict=True):
         if vertex > strides[-1] and vertex % strides[-1] == 0 and vertex - strides[-1] not in row:
             strides.append(vertex)
     return strides
 
 
-def _steps(corner: dict[int, Array], sides: list[int], columns: bool) -> Steps:
+def _steps(owners: Array, corner: Array, sides: list[int], columns: bool) -> Steps:
     """The distinct steps between the corner's vertices that must differ, each in the direction of ascending numbers."""
+    # Each row goes after a vertex that it is compared with anyway, which also takes the place of its padding.
+    heads = np.maximum(corner[:, :1], 0) if columns else owners[:, None]
+    rows = np.hstack([heads, np.where(corner < 0, heads, corner)])
     # With every side doubled, the difference of two vertices' numbers no longer mixes the axes.
-    doubled, parts = [2 * side for side in sides], [np.array(list(corner)), *corner.values()]
-    numbers = np.ravel_multi_index(np.unravel_index(np.concatenate(parts), sides, order="F"), doubled, order="F")
-    owners, *rows = np.split(numbers, np.cumsum([len(part) for part in parts[:-1]]))
-    from_rows = [(row - (row[:, None] if columns else own)).ravel() for own, row in zip(owners, rows, strict=True)]
-    differences = np.unique(abs(np.concatenate(from_rows)))
+    doubled = [2 * side for side in sides]
+    rows = np.ravel_multi_index(np.unravel_index(rows, sides, order="F"), doubled, order="F")
+    differences = np.unique(rows[:, :, None] - rows[:, None] if columns else abs(rows - rows[:, :1]))
     center = np.ravel_multi_index(tuple(sides), doubled, order="F")
     steps = np.transpose(np.unravel_index(differences[differences > 0] + center, doubled, order="F")) - sides
     return tuple(map(tuple, steps.tolist()))

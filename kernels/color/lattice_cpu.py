@@ -33,6 +33,19 @@ def _are_mirrored(indptr: Array, indices: Array, offsets: Array) -> Array:
     return mirrored
 
 
+def corner_rows(indptr: Array, indices: Array, first: int, max_size: int) -> Array | None:
+    """The rows of vertex 0 and of each vertex in it, less `first`, as a host matrix that is padded with -1.
+
+    None if it would have no items, or more than `max_size`.
+    """
+    owners = np.append(0, indices[indptr[0] : indptr[1]] - first)
+    begins, lengths = indptr[owners, None], (indptr[owners + 1] - indptr[owners])[:, None]
+    if not 0 < len(owners) * int(lengths.max()) <= max_size:
+        return None
+    places = np.arange(lengths.max())
+    return np.where(places < lengths, indices.take(begins + places, mode="clip") - first, -1)
+
+
 def color_by_lattice(indptr: Array, indices: Array, first: int, lattice: Array, columns: bool) -> tuple[Array, bool]:
     """The colors that a `Lattice` gives, and whether they are valid and all in use. See `lattice_coloring`."""
     formula = lattice[0]

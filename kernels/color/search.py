@@ -23,16 +23,14 @@ def color_vertices(
     indptr: Array, indices: Array, parts: Parts | None, *, effort: int, seed: int, balance: bool
 ) -> tuple[Array, int]:
     """The colors and their number. Up to effort 1, each of `parts` gets the colors that it would get alone."""
-    salt, recolor = salt_of(seed), backend("color.recolor", indptr)
+    salt = salt_of(seed)
     colors, count = backend("color", indptr).largest_first(indptr, indices, salt, parts)
-    if effort >= 1 and count > 2 and parts is None:
-        move = recolor.move_pair if is_dense(len(colors), len(indices)) else recolor.move_groups
-        count -= bool(move(indptr, indices, colors, count - 1))
-    elif effort >= 1 and count > 2:
-        recolor.move_in_parts(indptr, indices, colors, parts)
-        count = int(colors.max()) + 1
     if effort >= 1 and count > 2:
-        count = _use_lattices(indptr, indices, colors, count, parts)
+        count = (
+            _improve_whole(indptr, indices, colors, count)
+            if parts is None
+            else _improve_parts(indptr, indices, colors, parts)
+        )
     if effort == 2:
         colors, count = fewest_colors(indptr, indices, colors, count, salt)
     if balance:
@@ -40,20 +38,31 @@ def color_vertices(
     return colors, count
 
 
-def _use_lattices(indptr: Array, indices: Array, colors: Array, count: int, parts: Parts | None) -> int:
-    """Recolor, in place, each part for which a periodic coloring has fewer colors. Returns the new count."""
-    grids = backend("color.lattice", indptr).mirrored_parts(indptr, indices, parts)
-    if not grids:
+def _improve_whole(indptr: Array, indices: Array, colors: Array, count: int) -> int:
+    """Take a periodic coloring if one has fewer colors, or else try to free the top color. Returns the new count."""
+    is_grid = backend("color.lattice", indptr).mirrored_parts(indptr, indices, None)
+    if is_grid and (found := lattice_coloring(indptr, indices, fewer_than=count)):
+        colors[:], count = found
         return count
-    offsets = (0, len(colors)) if parts is None else parts.offsets
-    counts = [count] if parts is None else backend("color.recolor", indptr).counts_of_parts(colors, parts)
+    recolor = backend("color.recolor", indptr)
+    move = recolor.move_pair if is_dense(len(colors), len(indices)) else recolor.move_groups
+    return count - bool(move(indptr, indices, colors, count - 1))
+
+
+def _improve_parts(indptr: Array, indices: Array, colors: Array, parts: Parts) -> int:
+    """`_improve_whole` for each part of more than two colors."""
+    recolor, grids = (
+        backend("color.recolor", indptr),
+        backend("color.lattice", indptr).mirrored_parts(indptr, indices, parts),
+    )
+    counts = recolor.counts_of_parts(colors, parts) if grids else []
+    recolor.move_in_parts(indptr, indices, colors, parts)
     for part in grids:
-        first, end = offsets[part : part + 2]
-        if counts[part] > 2 and (
-            found := lattice_coloring(indptr[first : end + 1], indices, fewer_than=counts[part], first=first)
-        ):
-            colors[first:end], counts[part] = found
-    return max(counts)
+        first, end = parts.offsets[part : part + 2]
+        own = indptr[first : end + 1]
+        if counts[part] > 2 and (found := lattice_coloring(own, indices, fewer_than=counts[part], first=first)):
+            colors[first:end] = found[0]
+    return int(colors.max()) + 1
 
 
 def fewest_colors(
