@@ -1,8 +1,9 @@
 """Matrix Market `.mtx` files, in both layouts and with every field and symmetry.
 
 SciPy parses the coordinate layout's values. It reads `1,5` as 1, overlooks surplus fields and crashes on some line
-ends, so it is only shown text that is proved well-formed. Patterns, integers and the array layout are plain tables:
-SciPy would double a pattern's memory with a column of ones, and fills up a short array with zeros.
+ends, so it is only shown text that is proved well-formed. Patterns and the array layout are plain tables:
+SciPy would double a pattern's memory with a column of ones, and fills up a short array with zeros. So are integers
+on their way to the GPU, which parses them itself.
 """
 
 import io
@@ -65,7 +66,8 @@ class _Header:
 
 def read(text: Text, options: ReadOptions) -> Graph:
     header = _read_header(text)
-    if header.dense or header.field in ("pattern", "integer") or header.entries < _MIN_SCIPY_ENTRIES:
+    for_the_gpu = header.field == "integer" and options.device == "cuda"
+    if header.dense or header.field == "pattern" or for_the_gpu or header.entries < _MIN_SCIPY_ENTRIES:
         columns = _read_table(text, header, options.device)
     else:
         columns = _read_with_scipy(text, header)
