@@ -159,6 +159,8 @@ def test_loggers_locks_and_functions_of_libraries_resume(run, thing):
     ],
 )
 def test_what_cannot_be_seen_through_runs_again_with_a_warning(run, thing, named):
+    if "polars" in thing:
+        pytest.importorskip("polars")
     for _ in range(2):
         with pytest.warns(UserWarning, match=named):
             results = run(f"THING = {thing}\ndef rule(x): return THING and x")
