@@ -28,8 +28,8 @@ from gpuflow.stages.verify import verify
 Args = tuple[Any, ...]
 Options = dict[str, Any]
 
-# In entries, rows and columns. From here on the kernels of one graph fill an H100; and on the CPU, copying a graph into
-# a pack costs more than the calls that it saves.
+# In entries, rows and columns. From about here on the kernels of one graph fill an H100. The CPU has fewer calls to
+# save by packing, so its limit is far lower; that one is an estimate.
 _MOST_SIZE_ON_GPU, _MOST_SIZE_ON_CPU = 1 << 21, 1 << 13
 _MOST_FILE_BYTES = 8 << 20
 # Files are uploaded in groups of this size, so that the host's copies stay in its cache and their memory is reused.

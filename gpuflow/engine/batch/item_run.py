@@ -131,7 +131,7 @@ class ItemRun:
             if self._clock.stream is not None and not self._job.keep_on_device:
                 self._doing = self._job.name
                 self.result = map_leaves(self.result, lambda leaf: on_host(leaf, downloaded))
-            self._end(Outcome(self.position, self.result, None, self._timings, False, False, written, self._opaque))
+            self._end(Outcome(self.position, self.result, timings=self._timings, written=written, opaque=self._opaque))
         except Exception as error:
             self._fail(error)
 
