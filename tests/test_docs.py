@@ -7,19 +7,39 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = ROOT / "docs/recipes.md"
+SCRIPTS = dict(
+    re.findall(r"^## ([^\n]*).*?^```python\n(.*?)^```", RECIPES.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+)
 
 
 def examples_of(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.large
-@pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run_in_order(device, page, tmp_path):
+def run(script, folder):
     # With -c there is no main script for a cluster's workers to import again.
-    script = "\n".join(examples_of(page))
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples_of(page) and page != RECIPES], ids=lambda page: page.name
+)
+def test_the_examples_of_a_page_run_in_order(device, page, tmp_path):
+    run("\n".join(examples_of(page)), tmp_path)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("title", [title for title, script in SCRIPTS.items() if "import torch" not in script])
+def test_a_recipe_runs_by_itself(device, title, tmp_path):
+    run(SCRIPTS[title], tmp_path)
+
+
+@pytest.mark.large
+def test_the_recipe_for_torch_runs(torch, tmp_path):
+    run(SCRIPTS["A Point Transformer step"], tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
