@@ -27,7 +27,7 @@ def demo(
     ] = Path("gpuflow-demo"),
     running: RunOptions,
 ) -> None:
-    """Generate small inputs, run all five algorithms on them through dask, verify the results, and draw them."""
+    """Generate small inputs, run five of the algorithms on them through dask, verify the results, and draw them."""
     _reserve_folder(out)
     write_samples(out)
     draws = importlib.util.find_spec("matplotlib") is not None
