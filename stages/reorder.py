@@ -95,6 +95,8 @@ def _check_length(permutation: Permutation, length: int, what: str) -> None:
 
 def _reordered_array(value: Any, permutation: Permutation, axis: Axis) -> Any:
     array = value if is_torch(value) or is_masked(value) else as_array(value, "value")
+    if array.ndim == 0 and array.dtype == object:
+        raise InputError(f"reorder needs an array, a table or a Graph, not a {type(value).__name__}")
     for dimension in {"rows": (0,), "cols": (1,), "both": (0, 1)}[axis]:
         what = ("rows", "columns")[dimension]
         if array.ndim <= dimension:

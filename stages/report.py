@@ -86,5 +86,8 @@ def write_parquet(value: Value | pa.Table | ArrowStream, path: PathT) -> PathT:
     if not isinstance(table, pa.Table):
         raise InputError(f"write_parquet needs a table, but a {type(value).__name__} is one column")
     with writing(path) as file:
-        pq.write_table(move_to_column(table), file)
+        try:
+            pq.write_table(move_to_column(table), file)
+        except pa.ArrowNotImplementedError as error:  # Parquet lacks the type of a column.
+            raise InputError(str(error)) from None
     return path

@@ -85,7 +85,8 @@ def looks_stripped(table: pa.Table, *names: str) -> bool:
 def read_metadata(table: pa.Table, kind: str, version: int) -> dict[str, Any]:
     """What `table_with_metadata` stored, for a `kind` up to format `version`. Empty if there is none."""
     if not isinstance(table, pa.Table):
-        raise InputError(f"{kind}.from_arrow needs a pyarrow Table or a DataFrame, not {type(table).__name__}")
+        advice = "; collect or compute it first" * (hasattr(table, "collect") or hasattr(table, "compute"))
+        raise InputError(f"{kind}.from_arrow needs a pyarrow Table or a DataFrame, not {type(table).__name__}{advice}")
     text = (table.schema.metadata or {}).get(_METADATA_KEY) or _copy_from_pandas(table.schema, kind)
     if text is None:
         return {}

@@ -7,6 +7,7 @@ from enum import IntEnum
 from itertools import product
 from typing import NamedTuple
 
+from gpuflow.data.frames import UNNAMED_INDEX
 from gpuflow.errors import InputError, warn_of_input
 
 Columns = Sequence[str | int]
@@ -55,9 +56,9 @@ _ATTRIBUTE = re.compile(
     r"price|cost|length|distance|rating|size"
 )
 _EDGE_ID = re.compile(r"(edge|link|row|record|tx|transaction)?[\W_]*(id|no|nr|num|number|key|idx|index)?|[fe]id|osmid")
-# What pandas, polars, R and SQL call the row numbers that they add.
-_ROW_NUMBERS = re.compile(r"unnamed: ?[\d.]+|__index_level_\d+__|(level_0|index)|(row|edge)[_. ]?(id|nr|number|names)")
-_WEIGHT_NAMES = ("weight", "weights", "value", "cost", "length", "distance")
+# What pandas, polars, R and SQL call the row numbers that they put first.
+_ROW_NUMBERS = re.compile(r"unnamed: ?[\d.]+|level_0|index|(row|edge)[_. ]?(id|nr|number|names)")
+WEIGHT_NAMES = ("weight", "weights", "value", "cost", "length", "distance")
 _KEY_NAMES = ("id", "key", "index", "edge_id")
 _NEO4J_END = re.compile(r".*:(START|END)_ID(\(.*\))?")
 
@@ -141,7 +142,7 @@ def choose_columns(names: Sequence[str], wanted: Columns | None, holds_numbers: 
         return [0, 1, 2] if len(names) > 2 and holds_numbers(2) else [0, 1]
     plain = [name.strip().lower() for name in names]
     usable = _without_row_numbers(plain)
-    weight = [plain.index(name) for name in _WEIGHT_NAMES if name in plain][:1] if len(usable) > 2 else []
+    weight = [plain.index(name) for name in WEIGHT_NAMES if name in plain][:1] if len(usable) > 2 else []
     leading = [at for at in usable if at not in weight][:2]
     ends, is_doubtful = _choose_ends(names, usable, leading)
     third = [at for at in usable[2:3] if {*ends} == {*usable[:2]} and plain[at] not in _KEY_NAMES and holds_numbers(at)]
@@ -159,9 +160,9 @@ def choose_columns(names: Sequence[str], wanted: Columns | None, holds_numbers: 
 
 def _without_row_numbers(plain: list[str]) -> list[int]:
     usable = list(range(len(plain)))[len(plain) > 2 and not plain[0] and bool(plain[1]) :]
-    while len(usable) > 2 and plain[usable[-1]].startswith("__index"):
-        usable.pop()
-    while _ROW_NUMBERS.fullmatch(plain[usable[0]]) and sum(plain[at] not in _WEIGHT_NAMES for at in usable) > 2:
+    if len(named := [at for at in usable if not UNNAMED_INDEX.fullmatch(plain[at])]) >= 2:
+        usable = named
+    while _ROW_NUMBERS.fullmatch(plain[usable[0]]) and sum(plain[at] not in WEIGHT_NAMES for at in usable) > 2:
         usable.pop(0)
     return usable
 

@@ -20,9 +20,10 @@ from gpuflow.data.builders import EndNumbering, GrowingArray
 from gpuflow.data.checks import first_true
 from gpuflow.data.csr import Csr
 from gpuflow.data.edge_columns import Columns as Columns
-from gpuflow.data.edge_columns import choose_columns, declares_two_sides
+from gpuflow.data.edge_columns import choose_columns, declares_two_sides, named_ends
+from gpuflow.data.frames import index_names
 from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, as_ids, as_one_array, positions_of, shape_of_edges, take_ids
-from gpuflow.errors import InputError
+from gpuflow.errors import InputError, warn_of_input
 from gpuflow.kernels.runtime.arrays import Array, to_host
 
 _VERSION = 1
@@ -93,9 +94,9 @@ def read_batches(
     bipartite: bool | None,
 ) -> dict[str, Any]:
     """Like `read`, for a streamed table: `batches(names, rows)` yields the named columns, `rows` rows at a time."""
-    if not has_own_metadata(schema) and (columns is not None or relabel or schema.names[:2] != ["source", "target"]):
-        schema = schema.remove_metadata()
-    metadata = read_metadata(pa.Table.from_batches([], schema), "Graph", _VERSION)
+    # pandas' copy of the metadata outlives any edit, so it is trusted only for what looks like the same table.
+    trusted = has_own_metadata(schema) or (columns is None and not relabel and schema.names[:2] == ["source", "target"])
+    metadata = read_metadata(pa.Table.from_batches([], schema), "Graph", _VERSION) if trusted else {}
     if metadata and not has_own_metadata(schema):
         with suppress(InputError):
             edges = _read_edges(schema, metadata, batches, columns, relabel, bipartite)
@@ -115,7 +116,7 @@ def _read_edges(
     bipartite: bool | None,
 ) -> dict[str, Any]:
     arguments = _per_vertex_arrays(metadata)
-    chosen = [schema.field(at) for at in choose_columns(schema.names, columns, lambda at: _is_number(schema.types[at]))]
+    chosen = _choose_fields(schema, columns)
     names = [field.name for field in chosen]
     if repeated := [name for name in names if schema.names.count(name) > 1]:
         raise InputError(f"the table has several columns named {repeated[0]!r}")
@@ -157,6 +158,26 @@ def _read_edges(
         "weights": weights.finish() if len(names) > 2 else None,
         **arguments,
     }
+
+
+def _choose_fields(schema: pa.Schema, columns: Columns | None) -> list[pa.Field]:
+    """The source, the target and perhaps the weight. A pandas index may hold the ends, as after `groupby`."""
+    fields = list(schema)
+    index = index_names(schema) if columns is None and not has_own_metadata(schema) else []
+    if index:
+        others = [field for field in fields if field.name not in index]
+        ends = named_ends([*index, *(field.name for field in others)])
+        if min(ends.source, ends.target) < len(index) if ends else len(index) == 2 or len(others) < 2:
+            if index[0] not in schema.names:
+                raise InputError(f"{index[0]!r} is a pandas index that has no column; store it after reset_index()")
+            fields = [field for field in fields if field.name in index] + others
+        elif not ends:
+            warn_of_input(f"the index {index[0]!r} is not taken for an end; columns= says which columns to read")
+
+    def may_be_weight(at: int) -> bool:
+        return _is_number(fields[at].type) and fields[at].name not in index
+
+    return [fields[at] for at in choose_columns([field.name for field in fields], columns, may_be_weight)]
 
 
 def _per_vertex_arrays(metadata: dict[str, Any]) -> dict[str, Any]:

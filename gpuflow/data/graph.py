@@ -179,8 +179,10 @@ class Graph(Value):
 
         It shares the arrays of a CSR matrix in canonical format, which must then not be changed.
         """
-        if not hasattr(matrix, "tocoo") or len(matrix.shape) != 2:
-            raise InputError(f"from_scipy needs a sparse matrix with two dimensions, not {type(matrix).__name__}")
+        if not hasattr(matrix, "tocoo"):
+            raise InputError(f"from_scipy needs a sparse matrix, not {type(matrix).__name__}")
+        if len(matrix.shape) != 2:
+            raise InputError(f"a graph needs a sparse matrix with two dimensions, but the shape is {matrix.shape}")
         options = {"shape": matrix.shape, "row_ids": row_ids, "col_ids": col_ids, "device": device}
         if matrix.format != "csr":
             edges = matrix.tocoo()

@@ -39,6 +39,8 @@ def _block(cells: Any, device: Device) -> tuple[Array, Array]:
         sizes = np.fromiter(map(len, cells), np.int64, len(cells))
         return to_device(sizes, device), integer_vector(list(chain.from_iterable(cells)), "cells", device)
     matrix = as_array(cells, "cells")
+    if matrix.ndim == 0:
+        raise InputError(f"cells must be a matrix, lists of nodes or a mesh's `cells`, not a {type(cells).__name__}")
     if matrix.ndim != 2:
         raise InputError(f"cells must have a row of nodes for each cell, but has shape {matrix.shape}")
     members = integer_vector(matrix.reshape(-1), "cells", device)

@@ -65,6 +65,8 @@ def as_points(points: Any, axes: Axes = None) -> Points:
                 raise InputError(f"row {column.is_null().index(True).as_py()} has no value in column {label!r}")
         return Points([column.to_numpy() for column in columns], labels, sources, len(names))
     matrix = borrow(points, "points")
+    if matrix.ndim == 0:
+        raise InputError(f"points must be an array or a table, not a {type(points).__name__}")
     if matrix.ndim != 2:
         raise InputError(f"points must have the shape (n, 2) or (n, 3), not {matrix.shape}")
     if matrix.dtype.kind not in "iuf":
@@ -93,7 +95,7 @@ def checked_axes(axes: Axes, width: int) -> list[int]:
     """The numbers of the two or three columns, out of `width`, that the curve runs through."""
     if axes is None:
         if width not in MAX_BITS:
-            advice = "; choose them with axes=" if width > 3 else ""
+            advice = "; choose them with axes=, or drop the others" if width > 3 else ""
             raise InputError(f"a curve needs 2 or 3 coordinates, but there are {width}{advice}")
         return list(range(width))
     chosen = [int(axis) for axis in axes if isinstance(axis, numbers.Integral) and 0 <= int(axis) < width]

@@ -1,7 +1,6 @@
 """A folder of Parquet files as a dask DataFrame, and back with its Arrow types and metadata."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from dask.base import compute
 from dask.dataframe import from_map
 from dask.delayed import delayed
 
+from gpuflow.data.frames import UNNAMED_INDEX
 from gpuflow.data.large_metadata import is_moved
 from gpuflow.errors import InputError
 from gpuflow.formats.files import PathLike, locate, writing
@@ -21,8 +21,6 @@ from gpuflow.formats.graphs.parquet import parts_of
 from gpuflow.formats.tables import with_index_column
 
 _PARTITION_BYTES = 256 << 20
-# Of the rows that pandas gave no name, only the place in their old file.
-_ROW_NUMBERS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def read(path: PathLike) -> tuple[Any, pa.Schema]:
@@ -50,7 +48,7 @@ def _joined(schemas: Sequence[pa.Schema], with_folders: pa.Schema) -> pa.Schema:
         raise InputError("a file has large metadata in a column; sort it by itself")
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     fields = [*schema, *(field for field in with_folders if field.name not in schema.names)]
-    fields = [field for field in fields if not _ROW_NUMBERS.fullmatch(field.name)]
+    fields = [field for field in fields if not UNNAMED_INDEX.fullmatch(field.name)]  # It only numbers the old rows.
     fields = [
         field.with_nullable(field.nullable or any(field.name not in s.names for s in schemas)) for field in fields
     ]

@@ -181,7 +181,66 @@ def test_a_result_is_not_taken_for_a_table_of_points(tmp_path):
     graph = gf.Graph.from_edges([0, 1], [1, 2])
     with pytest.raises(gf.WiringError, match="but got Graph"):
         gf.hilbert_sort(graph, ["source", "target"])
-    with pytest.raises(gf.InputError, match="must have the shape"):
+    with pytest.raises(gf.InputError, match="not a Graph"):
         gf.hilbert_order(graph)
     rows = pq.read_table(gf.write_parquet(gf.summarize.map([graph, graph]).compute(), tmp_path / "a.pq"))
     assert rows["entries"].to_pylist() == [2, 2]
+
+
+def through(route, frame, tmp_path):
+    if route == "frame":
+        return gf.Graph.from_arrow(frame)
+    if route == "file":
+        frame.to_parquet(tmp_path / "edges.parquet")
+    else:
+        pytest.importorskip("dask.dataframe").from_pandas(frame, 1).to_parquet(tmp_path / "edges.parquet")
+    return gf.read_graph(tmp_path / "edges.parquet")
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # dask uses it.
+@pytest.mark.parametrize("route", ["frame", "file", "dask"])
+@pytest.mark.parametrize(
+    ("columns", "index", "weighted"),
+    [
+        ("src dst", [], False),
+        ("p q", [], False),
+        ("src dst trip", ["trip"], False),
+        ("src dst km trip", ["trip"], True),
+        ("src dst km", ["src"], True),
+        ("p q", ["p"], False),
+    ],
+)
+def test_a_pandas_index_is_no_weight_but_may_be_an_end(tmp_path, route, columns, index, weighted):
+    rows = np.array([[0, 1, 10, 70], [1, 2, 20, 80], [3, 0, 50, 99]])[:, : len(columns.split())]
+    frame = pytest.importorskip("pandas").DataFrame(rows, columns=columns.split())
+    graph = through(route, frame.set_index(index) if index else frame, tmp_path)
+    assert entries_of(graph) == list(map(tuple, rows[:, : 2 + weighted].tolist()))
+
+
+def test_the_index_of_a_groupby_or_of_evenly_spaced_ends(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    calls = pandas.DataFrame({"p": [0, 0, 1], "q": [1, 1, 2], "n": [10, 20, 5]})
+    for route in ("frame", "file"):
+        assert entries_of(through(route, calls.groupby(["p", "q"]).sum(), tmp_path)) == [(0, 1, 30), (1, 2, 5)]
+    with pytest.warns(gf.InputWarning, match="the index 'p' is not taken for an end"):
+        gf.Graph.from_arrow(calls.set_index("p"))
+    successors = pandas.DataFrame({"dst": [1, 0], "km": [7, 8]}, pandas.RangeIndex(2, name="src"))
+    assert entries_of(gf.Graph.from_arrow(successors)) == [(0, 1, 7), (1, 0, 8)]
+    with pytest.raises(gf.InputError, match="'src' is a pandas index that has no column"):
+        through("file", successors, tmp_path)
+
+
+def test_the_index_that_dask_stores_is_no_coordinate(tmp_path):
+    path = gf.write_parquet(pa.table({"east": [1.5], "north": [2.5], "__null_dask_index__": [0]}), tmp_path / "a.pq")
+    assert gf.read_points(path).tolist() == [[1.5, 2.5]]
+
+
+def test_errors_name_a_lazy_frame_and_a_column_that_does_not_fit(tmp_path):
+    lazy = pytest.importorskip("polars").from_arrow(PLACES).lazy()
+    for call in (gf.Graph.from_arrow, gf.hilbert_order, lambda frame: gf.reorder(frame, [0])):
+        with pytest.raises(gf.InputError, match="LazyFrame"):
+            call(lazy)
+    with pytest.raises(gf.InputError, match="Sparse"):
+        gf.Graph.from_arrow(pytest.importorskip("pandas").DataFrame([[0, 1]]).astype("Sparse[int]"))
+    with pytest.raises(gf.InputError, match=r"cannot write .*month_day_nano_interval"):
+        gf.write_parquet(pa.table([pa.nulls(1, pa.month_day_nano_interval())], ["span"]), tmp_path / "a.pq")

@@ -69,6 +69,41 @@ def test_parts_keep_gpuflows_metadata_only_if_they_share_it(tmp_path):
     assert gf.read_graph(tmp_path).row_ids.to_pylist() == ["a", "b", "c"]
 
 
+def test_parts_may_store_their_labels_in_different_ways(tmp_path):
+    part(tmp_path / "0.parquet", src=pa.array(["a"]).dictionary_encode(), dst=["b"])
+    part(tmp_path / "1.parquet", src=["b"], dst=pa.array(["c"], pa.large_string()))
+    assert entries_of(gf.read_graph(tmp_path)) == [(0, 1), (1, 2)]
+
+
+def test_a_weight_in_the_names_of_subfolders_is_not_lost_in_silence(tmp_path):
+    part(tmp_path / "weight=3/0.parquet", src=[0], dst=[1])
+    with pytest.warns(gf.InputWarning, match="'weight' is only in the names of the subfolders"):
+        gf.read_graph(tmp_path)
+    assert entries_of(gf.read_graph(tmp_path, columns=["src", "dst"])) == [(0, 1)]
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"])
+def test_a_table_that_keeps_its_old_rows_gets_a_warning(tmp_path, log):
+    part(tmp_path / "0.parquet", src=[0], dst=[1])
+    part(tmp_path / log, version=[1])
+    with pytest.warns(gf.InputWarning, match="Delta, Hudi or Iceberg"):
+        gf.read_graph(tmp_path)
+
+
+def test_a_linked_subfolder_is_not_skipped_in_silence(tmp_path):
+    for folder in ("edges", "elsewhere"):
+        part(tmp_path / folder / "0.parquet", src=[0], dst=[1])
+    (tmp_path / "edges/more").symlink_to(tmp_path / "elsewhere")
+    with pytest.warns(gf.InputWarning, match="more is a link to a folder"):
+        gf.read_graph(tmp_path / "edges")
+
+
+def test_text_under_the_name_of_a_parquet_file(tmp_path):
+    (tmp_path / "a.parquet").write_text("<html>Access denied</html>")
+    with pytest.raises(gf.InputError, match=r"does not start as a \.parquet file does"):
+        gf.read_graph(tmp_path / "a.parquet")
+
+
 def test_resume_sees_a_new_part(tmp_path):
     counts = []
     for number in range(2):

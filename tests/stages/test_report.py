@@ -39,7 +39,7 @@ def test_a_later_format_version_is_refused():
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
     path = gf.write_parquet(pa.table({"a": [1]}), tmp_path / "a.parquet")
-    with pytest.raises(pa.ArrowException):
+    with pytest.raises(gf.InputError):
         gf.write_parquet(pa.table({"a": pa.array([{}], pa.struct([]))}), path)
     assert list(tmp_path.iterdir()) == [path]
     assert pq.read_table(path).to_pylist() == [{"a": 1}]
