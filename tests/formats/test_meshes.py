@@ -16,7 +16,7 @@ QUAD, TRIANGLES = [0, 1, 2, 3], [[1, 4, 2], [0, 1, 2]]
 GMSH = """$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n4\n30 0 0 0\n10 1 0 0\n20 0 1 0\n40 5 5 5\n$EndNodes
 $Elements\n2\n1 1 2 0 1 10 40\n2 2 2 0 1 30 10 20\n$EndElements\n"""
 ABAQUS = """*Heading\n*Node\n30, 0, 0, 0\n10, 1, 0, 0\n** Stra\xdfe\n20, 0, 1, 0\n40, 5, 5, 5
-*Element, type=T3D2\n1, 10, 40\n*Element, type=S3\n** faces\n2, 30, 10, 20\n*Node Output\n"""
+*Element, type=T3D2\n1, 10, 40\n*Element, type=s3\n** faces\n2, 30, 10, 20\n*Node Output\n"""
 
 
 @pytest.fixture
@@ -62,15 +62,47 @@ def test_nodes_go_by_their_place_in_the_file(meshio, tmp_path, name, text, newli
     assert gf.read_points(path)[3].tolist() == [5, 5, 5]
 
 
-def test_an_stl_file_shares_the_corners_of_its_triangles(meshio, tmp_path):
-    meshio.Mesh(POINTS, [("triangle", TRIANGLES)]).write(tmp_path / "a.stl", binary=True)
+@pytest.mark.parametrize("binary", [False, True])
+def test_an_stl_file_shares_the_corners_of_its_triangles(meshio, tmp_path, binary):
+    meshio.Mesh(POINTS, [("triangle", TRIANGLES)]).write(tmp_path / "a.stl", binary=binary)
     assert gf.read_graph(tmp_path / "a.stl").summary() == {"rows": 4, "cols": 4, "entries": 10}
 
 
-def test_an_abaqus_file_of_several_parts_is_refused(meshio, tmp_path):
-    (tmp_path / "a.inp").write_text(ABAQUS * 2, encoding="utf-8")
-    with pytest.raises(gf.InputError, match=r"one \*NODE list"):
+@pytest.mark.parametrize(
+    ("more", "fault"),
+    [(ABAQUS, "one .NODE list"), ("*Elgen\n1, 2\n", "ELGEN"), ("*Element, type=S3, input=b.inp\n", "INPUT=")],
+)
+def test_an_abaqus_file_that_does_not_list_one_part_is_refused(meshio, tmp_path, more, fault):
+    (tmp_path / "a.inp").write_text(ABAQUS + more, encoding="utf-8")
+    with pytest.raises(gf.InputError, match=fault):
         gf.read_graph(tmp_path / "a.inp")
+
+
+def test_the_normals_of_an_obj_file_belong_to_its_vertices_only_without_faces(meshio, tmp_path):
+    cloud = "v 0 0 0 7 8 9\nv 1 0 0 7 8 9\nv 0 1 0 7 8 9\nvn 1 0 0\nvn 0 1 0\nvn 0 0 1\n"
+    (path := tmp_path / "a.obj").write_text(cloud)
+    last = {"x": 0, "y": 1, "z": 0, "3": 7, "4": 8, "5": 9}
+    assert gf.read_points(path, attributes=True).to_pylist()[2] == last | {"obj:vn": [0, 0, 1]}
+    path.write_text(cloud + "vt 0 0\nf 1/1/3 2/1/2 3/1/1\n")
+    assert (edges_in(path), gf.read_points(path, attributes=True).to_pylist()[2]) == (pairs_in([[0, 1, 2]]), last)
+
+
+@pytest.mark.parametrize("loss", ["piece", "strip"])
+def test_cells_that_meshio_skips_are_not_lost_in_silence(meshio, tmp_path, loss):
+    meshio.Mesh(POINTS, [("quad", [QUAD]), ("line", [[3, 4]])]).write(path := tmp_path / "a.vtu", binary=False)
+    text = path.read_text()
+    piece = text[text.index("<Piece") : text.index("</UnstructuredGrid>")]
+    path.write_text(text.replace(piece, piece * 2) if loss == "piece" else text.replace("\n9\n3\n", "\n6\n3\n"))
+    with pytest.raises(gf.InputError, match="reads 2 of the 4 cells" if loss == "piece" else "reads 1 of the 2 cells"):
+        gf.read_graph(path)
+
+
+def test_gmsh_node_data_is_not_matched_by_position_in_silence(meshio, tmp_path):
+    data = '$NodeData\n1\n"heat"\n1\n0\n3\n0\n1\n4\n10 1\n20 2\n30 3\n40 4\n$EndNodeData\n'
+    (tmp_path / "a.msh").write_text(GMSH + data)
+    assert gf.read_points(tmp_path / "a.msh").shape == (4, 3)
+    with pytest.warns(gf.InputWarning, match="ignores the tags"):
+        gf.read_points(tmp_path / "a.msh", attributes=["heat"])
 
 
 def test_another_format_may_be_called_inp(tmp_path):

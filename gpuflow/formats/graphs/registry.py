@@ -114,8 +114,7 @@ def _read_mesh(file: IO[bytes], head: bytes, format: str, options: ReadOptions) 
 
         nodes, cells = ply.read_faces(BinaryFile.of(file, head).content())
     else:
-        mesh = meshes.read(file, head, format)
-        nodes, cells = len(mesh.points), mesh.cells
+        nodes, cells = meshes.read_cells(file, head, format)
     if not any(map(len, cells)):
         raise InputError("the file has points but no cells or faces; read it with read_points")
     return Graph.from_cells(cells, nodes=nodes, device=options.device)
@@ -171,6 +170,8 @@ def _text_format(text: Text, suffix: str) -> str:
         return by_suffix
     if suffix == ".gr" and not is_number(words[0]):
         raise problem.unexpected("a problem line such as 'p sp VERTICES EDGES' or 'p tw VERTICES EDGES'")
+    if by_suffix in ("parquet", "npz"):
+        raise InputError(f"the file does not start as a {suffix} file does; if it is text, give format=")
     if not by_suffix and re.search(r"[,;]|\}$", problem.text):
         return "csv"
     if not by_suffix and first.text.startswith("#"):

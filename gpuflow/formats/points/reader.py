@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpuflow.data.checks import check_choice, first_true
+from gpuflow.data.frames import UNNAMED_INDEX
 from gpuflow.data.graph import MAX_VERTICES
 from gpuflow.data.points import as_points
-from gpuflow.errors import InputError
+from gpuflow.errors import InputError, warn_of_input
 from gpuflow.formats import meshes
 from gpuflow.formats.files import PathLike, reading_source
 from gpuflow.formats.graphs import dimacs, matrix_market, parquet
@@ -41,7 +42,7 @@ _BY_MAGIC = {
     b"ply\r": "ply",
 }
 _USUAL_NAMES = (("x", "y", "z"), ("x", "y"), ("lon", "lat"), ("lng", "lat"), ("long", "lat"), ("longitude", "latitude"))
-_ROW_NAMES = ("", "id", "index", "unnamed: 0", "__index_level_0__")
+_ROW_NAMES = ("", "id", "index", "unnamed: 0")
 
 Columns = Sequence[str | int] | None
 
@@ -68,7 +69,10 @@ def read(
             format = "ply"
         format = format or meshes.format_of(head, suffix)
         if format in meshes.FORMATS:
-            return _from_mesh(meshes.read(file, head, format), columns, wanted)
+            points = _from_mesh(meshes.read(head + file.read(), format), columns, wanted)
+            if format == "msh" and set(points.attributes) - {"x", "y", "z", "gmsh:dim_tags"}:
+                warn_of_input("meshio ignores the tags in $NodeData, so its rows are taken to be in the nodes' order")
+            return points
         if format in ("las", "laz"):
             cloud = las.read(BinaryFile.of(file, head).content())
             return _from_named(las.names_of(cloud), functools.partial(las.column, cloud), columns, wanted, las=cloud)
@@ -104,7 +108,7 @@ def choose_columns(names: Sequence[str], columns: Columns) -> list[int]:
         for usual in _USUAL_NAMES:
             if all(plain.count(name) == 1 for name in usual):
                 return [plain.index(name) for name in usual]
-        chosen = [at for at, name in enumerate(plain) if name not in _ROW_NAMES]
+        chosen = [at for at, name in enumerate(plain) if name not in _ROW_NAMES and not UNNAMED_INDEX.fullmatch(name)]
         if len(chosen) not in (2, 3):
             raise InputError(f"it is not clear which of the columns {list(names)} are coordinates; give columns=")
         return chosen
@@ -243,10 +247,13 @@ def _read_ply(file: BinaryFile, columns: Columns, wanted: Attributes) -> PointFi
 
 
 def _from_mesh(mesh: Any, columns: Columns, wanted: Attributes) -> PointFile:
-    data = dict(zip("xyz", mesh.points.T, strict=False))
+    # An OBJ file may have colors after the coordinates.
+    data = dict(zip([*"xyz", *_numbered(mesh.points.shape[1])[3:]], mesh.points.T, strict=False))
     for name, values in mesh.point_data.items():
         is_vector = values.size == len(values)
-        data[f"{name}_data" if name.lower() in "xyz" else name] = values.reshape(-1 if is_vector else (len(values), -1))
+        data[f"{name}_data" if name.lower() in ("x", "y", "z") else name] = values.reshape(
+            -1 if is_vector else (len(values), -1)
+        )
     return _from_named(list(data), data.__getitem__, columns or range(min(mesh.points.shape[1], 3)), wanted)
 
 
