@@ -56,7 +56,7 @@ def reorder_graph_file(
     ordered = verify(graph, permutation, reorder(graph, permutation))
     written = write_graph(numbered_for(ordered, graph, output), output)
     if points_output is not None:
-        write_point_file(point_file, permutation, points_output)
+        write_point_file(point_file, permutation, points_output, keep_axes=False)
     if order_output is not None:
         write_parquet(permutation, order_output)
     distances = {"distance_before": mean_neighbor_distance(graph), "distance_after": mean_neighbor_distance(ordered)}
@@ -81,7 +81,7 @@ def reorder_table_file(
         point_file = read_point_file(path, output=output, columns=columns, decimal=decimal)
         points = coordinates_on(point_file, device=device)
         permutation = hilbert_order(points, bits=bits, bounds=bounds_for(points, bits), cubic=cubic)
-        return summarize(output, write_point_file(point_file, permutation, output))
+        return summarize(output, write_point_file(point_file, permutation, output, keep_axes=True))
     figures = sort_table_file(
         path, output=output, columns=columns, decimal=decimal, bits=bits, cubic=cubic, device=device
     )

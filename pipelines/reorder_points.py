@@ -40,9 +40,12 @@ def coordinates_on(points: Any, *, device: str | None) -> Any:
 
 
 @stage
-def write_point_file(points: Any, permutation: Permutation, output: PathLike) -> dict[str, Any]:
-    """Write what `read_point_file` gave, in a new order. Returns figures for `summarize`."""
+def write_point_file(points: Any, permutation: Permutation, output: PathLike, *, keep_axes: bool) -> dict[str, Any]:
+    """Write what `read_point_file` gave, in a new order. Returns figures for `summarize`.
+
+    With `keep_axes` the file's own x stays x, in whatever order its coordinates were chosen.
+    """
     from gpuflow.formats.points import writer
 
-    writer.write(points, output, to_host(permutation.order))
+    writer.write(points.in_axis_order() if keep_axes else points, output, to_host(permutation.order))
     return {"rows": len(permutation), "columns": ",".join(points.names[: points.coordinates.shape[1]])}

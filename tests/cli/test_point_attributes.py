@@ -107,3 +107,10 @@ def test_what_is_left_out_is_named_and_never_lost(command):
     assert (status, Path("a.ply").read_bytes()) == (1, content)
     assert "would lose its 'face'" in err
     assert "only the points of a LAS" in command("reorder", "a.ply", "b.las")[2]
+
+
+@pytest.mark.parametrize("output", ["b.ply", "b.xyz"])
+def test_the_order_of_the_columns_steers_the_curve_and_swaps_no_axes(command, output):
+    write_points(XYZ, "a.ply")
+    assert command("reorder", "a.ply", output, "--columns", "z,x,y")[0] == 0
+    assert gf.read_points(output).tolist() == gf.reorder(XYZ, gf.hilbert_order(XYZ, axes=[2, 0, 1])).tolist()

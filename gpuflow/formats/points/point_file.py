@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -30,6 +30,14 @@ class PointFile:
     """What a PLY file has besides, such as faces."""
     las: Any = None
     """The whole content of a LAS file."""
+
+    def in_axis_order(self) -> "PointFile":
+        """With coordinates that the file calls x, y and z in that order, so that writing them swaps none."""
+        names = [name.lower() for name in self.names]
+        if names == sorted(names) or not set(names) <= set("xyz"):
+            return self
+        order = sorted(range(len(names)), key=names.__getitem__)
+        return replace(self, coordinates=self.coordinates[:, order], names=[self.names[at] for at in order])
 
     def table(self, *, as_spelled: bool = False) -> pa.Table:
         """The coordinates, which are called x, y and z unless an attribute is, and then the attributes."""
@@ -86,12 +94,8 @@ def _as_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if pc.any(pc.match_substring_regex(filled, r"^(-?0[0-9]|\+[0-9]+$)")).as_py():
         return cells
     try:
-        return (
-            filled.cast(pa.int64())
-            if all_match("-?[0-9]+")
-            else filled.cast(pa.float64())
-            if all_match(REAL)
-            else cells
-        )
+        if all_match("-?[0-9]+"):
+            return filled.cast(pa.int64())
+        return filled.cast(pa.float64()) if all_match(REAL) else cells
     except pa.ArrowInvalid:  # An integer of over 64 bits.
         return cells
