@@ -71,7 +71,7 @@ def locate(path: PathLike) -> tuple[Any, str]:
 
 def split_at_name(path: PathLike) -> tuple[str, str, str]:
     """What comes before a file's own name, that name, and what follows it: a URL's query, or the file's archive."""
-    text = os.fspath(path)
+    text = os.fspath(path).rstrip("/")  # The name of a folder of Parquet parts may end with one.
     url = None if "://" not in text or text.startswith(_LOCAL_PROTOCOLS) else _URL.match(text)
     head = text[: url.end()] + text[url.end() :].partition("::")[0] if url else text
     start = max(head.rfind("/"), head.rfind(os.sep)) + 1
@@ -89,7 +89,8 @@ def split_at_name(path: PathLike) -> tuple[str, str, str]:
 def matching_files(pattern: str) -> list[str]:
     """The files that a glob matches, sorted. As in a shell, a wildcard skips names that start with a dot.
 
-    A file or a folder that exists under the very name is taken literally, such as `run[1]`.
+    A file or a folder that exists under the very name is taken literally, such as `run[1]`. A glob that ends with `/`
+    matches folders instead.
     """
     local = local_path(pattern)
     if local is None:
@@ -98,7 +99,8 @@ def matching_files(pattern: str) -> list[str]:
     while glob.has_magic(literal) and not os.path.exists(literal):
         literal = os.path.dirname(literal)
     found = glob.glob(glob.escape(literal) + local[len(literal) :], recursive=True)
-    files = sorted({path for path in found if not os.path.isdir(path)})
+    wants_folders = local.endswith("/") and literal != local
+    files = sorted({path.rstrip("/") for path in found if os.path.isdir(path) == wants_folders})
     return [f"file://{os.path.abspath(path)}" for path in files] if is_url(pattern) else files
 
 
@@ -113,7 +115,7 @@ def _matching_urls(pattern: str) -> list[str]:
         ending = chained + container
         try:
             system, inner = locate(url + ending)
-            paths = _listed(system, inner, is_web)
+            paths = _listed(system, inner, is_web, url.endswith("/") and _wildcard(url, is_web) is not None)
         except FileNotFoundError:
             continue
         # File systems list their paths without host, user or archive, so only what the wildcards matched is used.
@@ -122,7 +124,7 @@ def _matching_urls(pattern: str) -> list[str]:
     return found
 
 
-def _listed(system: Any, pattern: str, is_web: bool) -> list[str]:
+def _listed(system: Any, pattern: str, is_web: bool, wants_folders: bool) -> list[str]:
     start = len(_folder_before_wildcard(pattern, is_web))
     if (not _wildcard(pattern, is_web) or "[" in pattern) and system.isfile(pattern):
         return [pattern]
@@ -130,7 +132,7 @@ def _listed(system: Any, pattern: str, is_web: bool) -> list[str]:
     if not found and "[" in pattern:
         found = system.glob(pattern.replace("[", "[[]"), detail=True)
     wants_hidden = "/." in f"/{pattern[start:]}"
-    files = (path for path, info in found.items() if info["type"] != "directory")
+    files = (path for path, info in found.items() if (info["type"] == "directory") == wants_folders)
     return [path for path in files if wants_hidden or "/." not in f"/{path[start:]}"]
 
 

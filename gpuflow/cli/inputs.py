@@ -11,7 +11,7 @@ from gpuflow.paths import local_path, matching_files, split_at_name
 
 
 class Match(str):
-    """A file that a glob has matched."""
+    """A file, or a folder of Parquet parts, that a glob has matched."""
 
     folder: str
     """Its folder, from the glob's first wildcard on."""

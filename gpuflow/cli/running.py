@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import typer
 
 from gpuflow.cli.gpu_start import start_gpu
@@ -64,12 +65,12 @@ def run_files(
     for failure in results.failures:
         report_failure(items[failure.item], failure)
     if failed:
-        _record_failures(failed, files, results)
-    if len(results.failures) < len(results):
-        table = results.to_arrow()
+        _write_or_remove(failed, failures_table(files, results.failures) if results.failures else None)
+    table = results.to_arrow() if len(results.failures) < len(results) else None
+    if table is not None:
         print_table(table, as_json=running.as_json)
-        if summary:
-            write_parquet(table, summary)
+    if summary:
+        _write_or_remove(summary, table)
     if results.failures:
         raise typer.Exit(1)
     return results
@@ -106,10 +107,10 @@ def _with_own_out(runnable: Runnable[..., Any]) -> Runnable[..., Any]:
     return pipeline(call)
 
 
-def _record_failures(path: str, files: Sequence[Any], results: Results[Any]) -> None:
-    """Write the list of failures, or remove that of an earlier run."""
-    if results.failures:
-        write_parquet(failures_table(files, results.failures), path)
+def _write_or_remove(path: str, table: pa.Table | None) -> None:
+    """Without a table, an earlier run's must not pass for this one's."""
+    if table is not None:
+        write_parquet(table, path)
         return
     system, inner = locate(path)
     if system.isfile(inner):

@@ -145,6 +145,15 @@ def test_a_glob_keeps_its_folders_whatever_it_matches(command):
     assert made_files() == ["a[1].mtx.colors.parquet", "day=1/a[1].mtx.colors.parquet", "summary.parquet"]
 
 
+@pytest.mark.parametrize("inputs", [["{}/day=*/"], ["{}/day=1/", "{}/day=2"]])
+@pytest.mark.parametrize("root", ["data", "memory://days"])
+def test_folders_of_parts_name_their_results(command, root, inputs):
+    for name in ("day=1/part-0", "day=2/part-0", "day=3"):
+        gf.write_graph(clique(2), f"{root}/{name}.parquet")
+    assert command("color", *(each.format(root) for each in inputs), "--out", "made")[0] == 0
+    assert made_files() == ["day=1.colors.parquet", "day=2.colors.parquet", "summary.parquet"]
+
+
 def test_failures_are_listed_in_the_output_folder_until_they_are_mended(command):
     gf.write_graph(clique(2), "a.mtx")
     Path("b.mtx").write_text("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 3\n")
@@ -155,6 +164,8 @@ def test_failures_are_listed_in_the_output_folder_until_they_are_mended(command)
     gf.write_graph(clique(2), "b.mtx")
     assert command("run", "survey", "*.mtx", "--out", "made")[0] == 0
     assert made_files() == ["summary.parquet"]
+    assert command("run", "survey", "*.gr", "--out", "made")[0] == 1
+    assert made_files() == ["failures.parquet"]
 
 
 @pytest.mark.parametrize("scheduler", ["threads", pytest.param("cluster", marks=pytest.mark.large)])
