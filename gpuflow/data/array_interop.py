@@ -72,8 +72,6 @@ def borrow(value: Any, name: str) -> Array:
         value = value.detach()
         if value.is_floating_point() and value.element_size() < 4:
             value = value.float()
-    if is_masked(value) and value.mask.any():
-        raise InputError(f"row {np.argwhere(np.atleast_1d(value.mask))[0, 0]} of {name} has a masked value")
     array = as_array(value, name)
     if array.dtype.kind == "f" and array.itemsize not in (4, 8):
         return array.astype(np.float32 if array.itemsize < 4 else np.float64)

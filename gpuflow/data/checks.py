@@ -25,6 +25,8 @@ def as_array(values: Any, name: str) -> Array:
         import cupy
 
         return cupy.from_dlpack(values)
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any():
+        raise InputError(f"row {np.argwhere(np.atleast_1d(values.mask))[0, 0]} of {name} has a masked value")
     try:
         array = np.asarray(values)
     except ValueError as error:

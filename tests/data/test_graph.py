@@ -131,3 +131,18 @@ def test_every_entry_finds_its_row_among_hubs_and_empty_rows(device, wide):
     graph = random_graph(3000, 4000, skew=6)
     table = (with_wide_offsets(graph) if wide else graph).to_arrow()
     assert list(zip(*table.to_pydict().values(), strict=True)) == entries_of(graph)
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("sources", lambda values: gf.Graph.from_edges(values, [1, 0])),
+        ("weights", lambda values: gf.Graph.from_edges([0, 1], [1, 0], values)),
+        ("indices", lambda values: gf.Graph.from_csr([0, 1, 2], values)),
+        ("cells", lambda values: gf.Graph.from_cells(np.ma.column_stack([[2, 2], values]))),
+    ],
+)
+def test_what_lies_under_a_mask_is_never_read(name, build):
+    assert build(np.ma.masked_equal([0, 1], 9)).nnz == build(np.array([0, 1])).nnz
+    with pytest.raises(gf.InputError, match=f"row 1 of {name} has a masked value"):
+        build(np.ma.masked_equal([0, 1], 1))
