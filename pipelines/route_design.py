@@ -4,7 +4,7 @@ from typing import Any
 import pyarrow as pa
 
 from gpuflow import pipeline, plot, read_design, route, summarize, verify, write_routes
-from gpuflow.formats.designs.kinds import is_lefdef
+from gpuflow.formats.designs.kinds import is_lefdef, split_lefdef
 from gpuflow.formats.files import PathLike
 from gpuflow.pipelines.file_names import files_of_design, output_for
 
@@ -50,6 +50,8 @@ def route_design(
         via_demand=via_demand,
         device=device,
     )
+    if is_lefdef(files):  # The row and the outputs are named after the DEF file, wherever it stands.
+        (path,), _ = split_lefdef(files)
     routes = verify(design, route(design, effort=effort))
     if out is not None:
         write_routes(routes, output_for(path, out, ".guide" if is_lefdef(files) else ".routes"))

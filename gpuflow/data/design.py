@@ -133,6 +133,7 @@ class Design(Value):
         """This design with its components, and so their pins, at other locations. The capacity stays as it is.
 
         `locations` has rows of `x, y` like `placement.locations`. Arrays on the design's GPU do not leave it.
+        A pin beyond the die counts as in the nearest cell.
         """
         if self.placement is None:
             raise InputError("this design has no components, because it was not read from a DEF file")

@@ -34,7 +34,7 @@ class Guides(Value):
     """Of the nets."""
     layer_names: tuple[str, ...]
     rectangles: Array
-    """int32 rows of `net, layer, x0, y0, x1, y1`, by net, in the units of the DEF file."""
+    """int32 rows of `net, layer, x0, y0, x1, y1`, by net, in database units."""
 
     def __init__(self, names: Any, layer_names: Any, rectangles: Any, *, device: str | None = None) -> None:
         target, rows, layer_names = resolve_device(device), as_array(rectangles, "rectangles"), tuple(layer_names)

@@ -26,7 +26,7 @@ _VERSION = 1
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Placement(Value):
-    """The components of a design, in the order and the units of its DEF file."""
+    """The components of a design, in the order of its DEF file and in database units."""
 
     names: pa.Array
     locations: Array

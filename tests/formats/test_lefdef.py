@@ -88,6 +88,16 @@ def test_a_gcell_is_15_median_pitches(tmp_path, steps, layers, side):
     assert chips.read(tmp_path, text, layers=layers).geometry.x_bounds[1] == side
 
 
+def test_a_def_file_is_converted_to_the_finer_units_of_the_technology(tmp_path):
+    """OpenROAD does that, and then reads guides in those units."""
+    text = FULL.replace("+ USE POWER", "+ POLYGON m5 ( 0 0 ) ( 4000 * ) ( * 600 ) ( 0 * )")
+    coarse = re.sub(r"(?<!DO )(?<=[ -])(\d+)0(?= )", r"\1", text)
+    with pytest.warns(UserWarning, match=r"it has 100 units to the micron, and .*tech.lef has 1000"):
+        design = chips.read(tmp_path, coarse)
+    assert_same(design, chips.read(tmp_path, text))
+    assert_same(design, chips.read(tmp_path, text, tech=TECH.replace("MICRONS 1000", "MICRONS 100")))
+
+
 def test_without_tracks_the_pitches_give_them(tmp_path):
     with pytest.warns(UserWarning, match="there are no TRACKS"):
         design = chips.read(tmp_path, re.sub("TRACKS.*", "", FULL))
@@ -170,6 +180,11 @@ STRIPE = {("m3", 1, 0): 4, ("m3", 2, 0): 4}
         ("specialnets", "VDD + ROUTED + SHAPE RING + RECT m3 + MASK 1 ( 3000 400 ) ( 4000 600 )", STRIPE),
         ("specialnets", "VDD + SHIELD n + SHAPE RING + MASK 2 + RECT m3 ( 3000 400 ) ( 4000 600 )", STRIPE),
         ("specialnets", "VDD + POLYGON m3 ( 3000 400 ) ( 4000 * ) ( * 600 ) ( 3000 * )", STRIPE),
+        (
+            "specialnets",
+            "VDD + ROUTED m3 200 ( 3000 500 ) ( 3700 * ) ( * 700 )",
+            {("m3", 1, 0): 5, ("m3", 2, 0): 5},
+        ),
         ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) via23", {("m3", 1, 0): 6}),
         ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) pads", {("m3", 1, 0): 6}),
         ("specialnets", "VDD + ROUTED m2 0 ( 3000 500 ) made", {("m3", 1, 0): 6}),
@@ -198,6 +213,7 @@ def test_obstacles_close_the_tracks_that_they_come_near(tmp_path, section, entry
         "RECT MASK 1 ( 4 .6 ) ( 3 4e-1 );",
         "POLYGON 3 0.4 4 0.4 4 0.6 3 0.6 ;",
         "WIDTH 0.2 ; PATH 3.1 0.5 3.9 0.5 ;",
+        "PATH 3.02 0.42 3.98 0.42 3.98 0.58 3.02 0.58 ;",
         "RECT ITERATE 3 0.4 3.1 0.4 DO 2 BY 3 STEP 0.9 0.1 ;",
         "VIA 3 0.5 short ; VIA 4 0.5 short ;",
     ],
@@ -276,6 +292,23 @@ def test_options_that_cannot_apply_are_not_ignored_in_silence(tmp_path):
         chips.read(tmp_path, def_text(), clock_layers=("m3", "m5"))
     with pytest.warns(UserWarning, match=r"D\[0\] of the master RAM lies above the allowed layers"):
         chips.read(tmp_path, FULL, layers=("m1", "m2"))
+    with pytest.warns(UserWarning, match=r"the region \[3000.0, .*is outside the die"):
+        chips.read(tmp_path, FULL, regions=[(3000, 3000, 6000, 6000, "m2", 0.5)])
+    with pytest.warns(UserWarning, match="m4 has no TRACKS"):
+        chips.read(tmp_path, FULL.replace("m4 m5", "m5"))
+    with pytest.warns(UserWarning, match="m2 has no horizontal or vertical DIRECTION"):
+        chips.read(tmp_path, FULL, tech=TECH.replace("VERTICAL", "DIAG45", 1))
+
+
+def test_pins_outside_the_die_get_a_warning(tmp_path):
+    cells, pins = [buffer("idle", -5, 2), buffer("a", 1, 2), buffer("b", 40, 2)], [io_pin("n", "m2", 0, -1)]
+    with pytest.warns(UserWarning, match="top.def: line 10: 'b' lies outside the die, as do 1 more"):
+        chips.read(tmp_path, def_text(cells, ["n ( a Y ) ( b A )"], pins=pins))
+
+
+def test_a_section_whose_first_line_is_lost_is_not_skipped(tmp_path):
+    with pytest.raises(gf.InputError, match="END NETS closes no section"):
+        chips.read(tmp_path, FULL.replace("\nNETS", "\nHISTORY run #3 ;\nNETS"))
 
 
 def test_files_come_in_any_order_and_may_be_compressed(tmp_path):
@@ -336,6 +369,7 @@ END m"""
             if "DESIGN" in text
             else re.sub(r"\b(MACRO|LAYER|RECT|END|TYPE ROUTING)\b", lambda m: m[0].title(), text)
         ),
+        lambda text: re.sub(r"\+ [A-Z]+|\b(END|NETS|TRACKS X|DO|LAYER|CLOCK|NEW|RECT)\b", lambda m: m[0].lower(), text),
         lambda text: text.replace("MACRO BUF", "LAYER m2 TYPE ROUTING ; END m2\nMACRO BUF"),
     ],
 )
@@ -385,7 +419,9 @@ def test_bad_input_names_the_file_the_line_and_the_cause(tmp_path, old, new, cau
 
 def test_a_wrong_set_of_files(tmp_path):
     tech, cells, top = chips.save(tmp_path, FULL)
+    (tmp_path / "top.guide").write_text(GUIDES)
     for files, cause in [
+        ((tech, cells, top, tmp_path / "top.guide"), "top.guide: line 1: 'n' begins no .* or no LEF file"),
         ((cells, top), "top.def: the technology LEF is missing: there is no LAYER of TYPE ROUTING in .*cells.lef"),
         ((top,), "the technology LEF is missing: no LEF file was given"),
         ((tech, cells), "a design needs a DEF file"),
@@ -421,6 +457,7 @@ def test_a_sweep_reads_its_lef_files_once_and_again_when_they_change(tmp_path, m
         os.utime(lef, (1, 1))
     rows = route_design.map(tmp_path / "at*.def", *lefs, layers=("m1", "m2")).compute().to_arrow()
     assert (rows["wirelength"].to_pylist(), rows["vias"].to_pylist(), len(parsed)) == ([1, 2, 3, 4], [0] * 4, 2)
+    assert route_design(*lefs, tmp_path / "at2.def")["file"][0].as_py().endswith("at2.def")
     lefs[1].write_text(CELLS.replace("BUF", "INV"))
     with pytest.raises(gf.InputError, match="unknown master 'BUF'"):
         route_design(tmp_path / "at2.def", *lefs)

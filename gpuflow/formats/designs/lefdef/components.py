@@ -49,6 +49,7 @@ def read_components(file: DefFile, library: Library) -> Components:
     file.require(at + 1, Key.OPEN, "a location as '( x y )'")
     file.require(at + 4, Key.CLOSE, "a location as '( x y )'")
     locations, orientations = words.integers(at[:, None] + (2, 3)).astype(np.int64), file.keys[at + 5]
+    locations *= library.def_scale
     words.require(orientations <= Key.FE, at + 5, "an orientation")
 
     sizes = np.array([(0, 0, 0, *master.size) for master in masters], np.int64).reshape(-1, 5)

@@ -20,7 +20,7 @@ from gpuflow.formats.designs.lefdef.shapes import (
     shift,
     turn,
 )
-from gpuflow.formats.designs.words import Cursor, Words, quoted
+from gpuflow.formats.designs.words import MAX_COORDINATE, Cursor, Words, quoted
 from gpuflow.formats.files import PathLike
 from gpuflow.kernels.runtime.arrays import Array
 
@@ -36,6 +36,13 @@ class Key(IntEnum):
 
 
 _SYMBOLS = {"SEMICOLON": ";", "DASH": "-", "PLUS": "+", "OPEN": "(", "CLOSE": ")", "STAR": "*"}
+# Keywords may have any case. Orientations and PIN stand where a name may, so they must be in capitals.
+_SPELLINGS = {
+    _SYMBOLS.get(key.name, spelling): key
+    for key in Key
+    if key != Key.OTHER
+    for spelling in ([key.name] if key <= Key.FE or key == Key.PIN else [key.name, key.name.lower(), key.name.title()])
+}
 _SECTIONS = {"VIAS", "COMPONENTS", "PINS", "BLOCKAGES", "SPECIALNETS", "NETS", "PROPERTYDEFINITIONS", "FILLS"}
 _SECTIONS |= {"STYLES", "NONDEFAULTRULES", "REGIONS", "PINPROPERTIES", "SLOTS", "SCANCHAINS", "GROUPS"}
 _MAX_TRACKS = 1 << 24
@@ -62,8 +69,7 @@ class IoPin(NamedTuple):
 class DefFile:
     def __init__(self, path: PathLike) -> None:
         self.words = words = Words(path)
-        known = words.index_in(_SYMBOLS.get(key.name, key.name) for key in Key if key != Key.OTHER)
-        self.keys = known.astype(np.uint8)[words.ids]
+        self.keys = np.array([*_SPELLINGS.values(), Key.OTHER], np.uint8)[words.index_in(_SPELLINGS)][words.ids]
         """The `Key` of each word."""
         self._semicolons = np.flatnonzero(self.keys == Key.SEMICOLON.value)
         self._statements: dict[str, list[tuple[int, int]]] = {"UNITS": [], "DIEAREA": [], "TRACKS": []}
@@ -74,10 +80,12 @@ class DefFile:
         words, at = self.words, 0
         closers = np.flatnonzero(self.keys[:-1] == Key.END.value)
         while at < len(words):
-            keyword = words.text(at)
+            keyword = words.text(at).upper()
             if keyword == "END":
-                if words.text(at + 1) == "DESIGN":
+                if (closed := words.text(at + 1).upper()) == "DESIGN":
                     return
+                if closed in _SECTIONS - {"PROPERTYDEFINITIONS"}:
+                    raise words.fault(at, f"END {closed} closes no section; does the statement before it lack a ';'?")
                 at += 2
             elif keyword in _SECTIONS:
                 ends = closers[(closers > at) & (words.ids[closers + 1] == words.ids[at])]
@@ -151,13 +159,15 @@ class DefFile:
             raise cursor.unexpected("at least 1 unit to the micron")
         return units
 
-    def die(self) -> list[Point]:
+    def die(self, library: Library) -> list[Point]:
         """Two corners, or a polygon."""
         cursor = self._statement("DIEAREA")
-        points: list[Point] = [(round(x), round(y)) for x, y in cursor.points(2)]
+        points: list[Point] = [library.from_def(*point) for point in cursor.points(2)]
         x0, y0, x1, y1 = bounding_box(points)
         if x0 == x1 or y0 == y1:
             raise cursor.fault("the DIEAREA is empty")
+        if max(-x0, -y0, x1, y1) >= MAX_COORDINATE:
+            raise cursor.fault(f"the DIEAREA reaches beyond {MAX_COORDINATE:,} database units")
         return points
 
     def tracks(self, library: Library) -> list[list[range]]:
@@ -165,16 +175,16 @@ class DefFile:
         patterns: list[list[range]] = [[] for _ in library.layers]
         for span in self._statements["TRACKS"]:
             cursor = Cursor(self.words, *span)
-            if (axis := cursor.take()) not in ("X", "Y"):
+            if (axis := cursor.take().upper()) not in ("X", "Y"):
                 raise cursor.unexpected("X or Y")
-            start = round(cursor.number())
+            start = round(cursor.number() * library.def_scale)
             cursor.expect("DO")
             count = round(cursor.number())
             cursor.expect("STEP")
-            step = round(cursor.number())
+            step = round(cursor.number() * library.def_scale)
             if not 0 <= count <= _MAX_TRACKS or step < (count > 1):
                 raise cursor.fault(f"expected up to {_MAX_TRACKS:,} tracks and a STEP of at least 1")
-            while cursor.peek() != ";" and cursor.take() != "LAYER":
+            while cursor.peek() != ";" and cursor.take().upper() != "LAYER":
                 pass
             while (name := cursor.take()) != ";":
                 level = library.level_of(name, self.words.source, cursor.position)
@@ -216,8 +226,8 @@ class DefFile:
                         raise cursor.unexpected("an orientation")
                     places[len(ports) - 1] = point, ORIENTATIONS.index(orientation)
             rows = [pins[name].rows if name in pins else np.empty((0, 5), np.int64)]
-            for port, ((x, y), turned) in places.items():
-                rows.append(shift(turn(library.rows_of(ports[port]), turned), round(x), round(y)))
+            for port, (point, turned) in places.items():
+                rows.append(shift(turn(library.rows_of(ports[port]), turned), *library.from_def(*point)))
             pins[name] = IoPin(position, net, np.concatenate(rows))
         return pins
 
@@ -229,7 +239,7 @@ class DefFile:
                 continue
             cursor.expect("LAYER")
             boxes, blocks_wires = shapes.start_patch(cursor), True
-            while (keyword := cursor.take()) != ";":
+            while (keyword := cursor.take().upper()) != ";":
                 if keyword == "COMPONENT":
                     cursor.take()
                 elif keyword in ("FILLS", "SLOTS"):
@@ -256,12 +266,12 @@ def _options(cursor: Cursor) -> Iterator[str]:
     """The keyword after each `+` of an entry. Values that the caller leaves are skipped."""
     while (word := cursor.take()) != ";":
         if word == "+" and cursor.peek() != ";":
-            yield cursor.take()
+            yield cursor.take().upper()
 
 
 def _next_points(cursor: Cursor, least: int) -> list[Point]:
     """Points, after any mask or spacing."""
-    while cursor.accept("+") or cursor.peek() in ("MASK", "SPACING", "DESIGNRULEWIDTH"):
+    while cursor.accept("+") or cursor.peek().upper() in ("MASK", "SPACING", "DESIGNRULEWIDTH"):
         cursor.take()
         cursor.number()
     return cursor.points(least)

@@ -21,7 +21,7 @@ from gpuflow.formats.designs.words import Cursor, Source, Words, quoted
 from gpuflow.formats.files import PathLike, locate
 
 _NAMED_BLOCKS = ("SITE", "VIARULE", "ARRAY")
-_PLAIN_BLOCKS = ("UNITS", "PROPERTYDEFINITIONS", "SPACING", "IRDROP", "NOISETABLE", "CORRECTIONTABLE")
+_PLAIN_BLOCKS = ("PROPERTYDEFINITIONS", "SPACING", "IRDROP", "NOISETABLE", "CORRECTIONTABLE")
 _MAX_REPEATS = 1 << 20
 # File times advance in ticks, so a file that is younger than this may change again and keep its time.
 _SETTLED_SECONDS = 0.05
@@ -54,6 +54,8 @@ class Macro:
 @dataclass
 class Lef:
     words: Words
+    units: int | None = None
+    """Database units to the micron."""
     layers: dict[str, Layer] = field(default_factory=dict)
     vias: dict[str, Shapes] = field(default_factory=dict)
     macros: dict[str, Macro | range] = field(default_factory=dict)
@@ -95,7 +97,9 @@ def _parse(path: PathLike) -> Lef:
     while cursor:
         word = cursor.take()
         keyword = word.upper()
-        if keyword == "LAYER":
+        if keyword == "UNITS":
+            _read_units(cursor, lef)
+        elif keyword == "LAYER":
             layer = _read_layer(cursor)
             lef.layers.setdefault(layer.name, layer)
         elif keyword == "VIA":
@@ -113,8 +117,8 @@ def _parse(path: PathLike) -> Lef:
             cursor.expect("LIBRARY")
         elif keyword in ("DESIGN", "COMPONENTS"):
             raise cursor.fault(f"{keyword} belongs in a DEF file, but this one was taken for LEF by its name")
-        elif keyword != ";":
-            cursor.skip_past()
+        elif keyword != ";" and not cursor.seek(";"):
+            raise cursor.fault(f"{quoted(word)} begins no complete statement; is it truncated, or no LEF file?")
     return lef
 
 
@@ -132,6 +136,14 @@ def _next_statement(cursor: Cursor, block: str | None) -> str:
     if block is not None:
         cursor.expect(block)
     return ""
+
+
+def _read_units(cursor: Cursor, lef: Lef) -> None:
+    while keyword := _next_statement(cursor, "UNITS"):
+        if keyword == "DATABASE":
+            cursor.expect("MICRONS")
+            lef.units = round(cursor.number())
+        cursor.skip_past()
 
 
 def _read_layer(cursor: Cursor) -> Layer:
@@ -181,7 +193,7 @@ def _read_via(cursor: Cursor, lef: Lef) -> None:
         pass
     while keyword := _next_statement(cursor, name):
         generated.read(keyword, cursor)
-        _read_shape(keyword, cursor, shapes, 0)
+        _read_shape(keyword, cursor, shapes, None)
         cursor.skip_past()
     shapes.patches += generated.pads()
     lef.vias.setdefault(name, shapes)
@@ -238,15 +250,15 @@ def _read_macro(cursor: Cursor, name: str, lef: Lef) -> Macro:
 
 
 def _read_shapes(cursor: Cursor, shapes: Shapes) -> None:
-    width = 0.0
+    width = None
     while keyword := _next_statement(cursor, None):
         if keyword in ("WIDTH", "LAYER"):
-            width = cursor.number() if keyword == "WIDTH" else 0
+            width = cursor.number() if keyword == "WIDTH" else None
         _read_shape(keyword, cursor, shapes, width)
         cursor.skip_past()
 
 
-def _read_shape(keyword: str, cursor: Cursor, shapes: Shapes, path_width: float) -> None:
+def _read_shape(keyword: str, cursor: Cursor, shapes: Shapes, path_width: float | None) -> None:
     """Add what a statement draws, if anything, and leave its `;`."""
     if keyword == "LAYER":
         shapes.start_patch(cursor)
@@ -266,11 +278,12 @@ def _read_shape(keyword: str, cursor: Cursor, shapes: Shapes, path_width: float)
     else:
         boxes: list[Box] = [bounding_box(points)]
         if keyword != "RECT":
-            boxes = polygon_boxes(points) if keyword == "POLYGON" else path_boxes(points, path_width)
+            boxes = polygon_boxes(points) if keyword == "POLYGON" else path_boxes(points, path_width or 0)
         if repeats:
             moves = _read_repeats(cursor)
             boxes = [(x0 + dx, y0 + dy, x1 + dx, y1 + dy) for x0, y0, x1, y1 in boxes for dx, dy in moves]
-        shapes.patches[-1].boxes.extend(boxes)
+        patch = shapes.patches[-1]
+        (patch.center_lines if keyword == "PATH" and path_width is None else patch.boxes).extend(boxes)
     if cursor.peek() != ";":
         cursor.expect(";")
 

@@ -1,4 +1,4 @@
-"""The LEF files of a design, joined, and in the units of its DEF file."""
+"""The LEF files of a design, joined, and in database units."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuflow.errors import InputError
 from gpuflow.formats.designs.lefdef.lef_file import Layer, Lef, Macro
-from gpuflow.formats.designs.lefdef.shapes import Shapes, shift
+from gpuflow.formats.designs.lefdef.shapes import Shapes, grown, shift
 from gpuflow.formats.designs.words import MAX_COORDINATE, Source, quoted
 from gpuflow.kernels.runtime.arrays import Array
 
@@ -27,8 +27,8 @@ class Master(NamedTuple):
 
 
 class Library:
-    def __init__(self, lefs: Sequence[Lef], units: int, design_path: str) -> None:
-        self.units, self._lefs = units, lefs
+    def __init__(self, lefs: Sequence[Lef], def_units: int, design_path: str) -> None:
+        self._lefs = lefs
         # A cell library may repeat some layers, so the order of the stack is that of the file with the most.
         ranked = sorted(lefs, key=lambda lef: -sum(layer.is_routing for layer in lef.layers.values()))
         defined: dict[str, Layer] = {}
@@ -44,9 +44,21 @@ class Library:
         self.levels = dict.fromkeys([*defined, "OVERLAP"], NOT_ROUTING)
         self.levels |= {layer.name: level for level, layer in enumerate(self.layers)}
         self.vias = {name: via for lef in ranked[::-1] for name, via in lef.vias.items()}
+        # OpenROAD converts a DEF file to the technology's units where those are finer, and reads guides in them.
+        units = ranked[0].units or def_units
+        self.def_scale = units // def_units if units > def_units and units % def_units == 0 else 1
+        """The database units in one unit of the DEF file."""
+        self.units = def_units * self.def_scale
+        """Database units to the micron."""
+        if self.def_scale > 1:
+            found = f"it has {def_units} units to the micron, and {ranked[0].source.path} has {units}"
+            warnings.warn(f"{design_path}: {found}; guides and locations are in the latter", stacklevel=2)
 
     def scaled(self, microns: float) -> int:
         return max(min(round(microns * self.units), MAX_COORDINATE), -MAX_COORDINATE)
+
+    def from_def(self, x: float, y: float) -> tuple[int, int]:
+        return round(x * self.def_scale), round(y * self.def_scale)
 
     def level_of(self, layer: str, source: Source, position: int) -> int:
         if layer not in self.levels:
@@ -55,14 +67,11 @@ class Library:
 
     def rows_of(self, shapes: Shapes) -> Array:
         """The rectangles on routing layers, as int64 rows of `level, x0, y0, x1, y1`."""
-        scale = self.units if shapes.in_microns else 1
-        levels = [self.level_of(patch.layer, shapes.source, patch.position) for patch in shapes.patches]
-        found = [
-            (level, *box)
-            for level, patch in zip(levels, shapes.patches, strict=True)
-            if level != NOT_ROUTING
-            for box in patch.boxes
-        ]
+        scale, found = self.units if shapes.in_microns else self.def_scale, []
+        for patch in shapes.patches:
+            if (level := self.level_of(patch.layer, shapes.source, patch.position)) != NOT_ROUTING:
+                paths = [grown(line, self.layers[level].width / 2) for line in patch.center_lines]
+                found += [(level, *box) for box in patch.boxes + paths]
         rows = np.rint(np.array(found, np.float64).reshape(-1, 5) * (1, scale, scale, scale, scale))
         parts = [rows.clip(-MAX_COORDINATE, MAX_COORDINATE).astype(np.int64)]
         for name, position, (x, y) in shapes.vias:

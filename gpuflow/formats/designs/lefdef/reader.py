@@ -22,6 +22,7 @@ from gpuflow.formats.designs.lefdef.options import Options, checked_regions, lay
 from gpuflow.formats.designs.lefdef.shapes import Box, Point, bounding_box, polygon_boxes
 from gpuflow.formats.designs.lefdef.tracks import Obstacles
 from gpuflow.formats.designs.lefdef.wiring import Wiring, WiringReader
+from gpuflow.formats.designs.words import quoted
 from gpuflow.formats.files import PathLike
 from gpuflow.kernels.maze.jobs import MAX_LAYERS, SIDE_BITS
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array
@@ -43,10 +44,10 @@ def read(def_path: PathLike, lef_paths: Sequence[PathLike], options: Options, de
         wiring = [wires.read(items, special=False), wires.read(special, special=True)]
         terminals = netlist.read_terminals(file, items, components, io_pins)
         is_special = np.isin(file.words.ids[items.begins + 1], file.words.ids[special.begins + 1])
-        is_open = (np.bincount(terminals.nets, minlength=len(is_special)) > 1) & ~wiring[0].is_wired
-        is_routed = is_open & ~is_special
-        if (is_open & is_special).any():
-            names = ", ".join(map(file.words.text, items.begins[is_open & is_special][:5] + 1))
+        needs_wires = (np.bincount(terminals.nets, minlength=len(is_special)) > 1) & ~wiring[0].is_wired
+        is_routed = needs_wires & ~is_special
+        if (needs_wires & is_special).any():
+            names = ", ".join(map(file.words.text, items.begins[needs_wires & is_special][:5] + 1))
             warnings.warn(f"{os.fspath(def_path)}: nets that are also special get no guides: {names}", stacklevel=2)
         routed = terminals.where(is_routed[terminals.nets])
 
@@ -55,6 +56,7 @@ def read(def_path: PathLike, lef_paths: Sequence[PathLike], options: Options, de
         obstacles = _obstacles(file, library, components, idle_pins, wiring, wires.pads)
         counting = {level: pool.submit(grid.capacity_of, level, obstacles) for level in grid.wired_levels}
         points = netlist.access_points(file, terminals, is_routed[terminals.nets], components, io_pins, grid.top)
+        _warn_of_pins_outside(file, grid.die, components, routed, [io_pins[name] for name in reached])
         points, pins = netlist.in_gcells(points, grid.bounds)
         capacity = grid.empty_capacity(max(grid.top, int(points.levels.max(initial=0))) + 1)
         for level, counted in counting.items():
@@ -92,7 +94,7 @@ class _Grid:
     """The gcells and the layers of a design, as its files and the options decide them."""
 
     def __init__(self, file: DefFile, library: Library, options: Options) -> None:
-        self._library, self._path, self._die = library, file.words.source.path, bounding_box(file.die())
+        self._library, self._path, self.die = library, file.words.source.path, bounding_box(file.die(library))
         names = [layer.name for layer in library.layers]
         self._patterns = self._track_patterns(file)
         self._shares, self._regions = (
@@ -110,7 +112,7 @@ class _Grid:
         if not self.wired_levels:
             raise InputError(f"{self._path}: none of the allowed layers has tracks")
         side = tracks.gcell_side(self._patterns, self.top)
-        x0, y0, x1, y1 = map(int, self._die)
+        x0, y0, x1, y1 = map(int, self.die)
         width, height = (x1 - x0) // side, (y1 - y0) // side
         if max(width, height) > 1 << SIDE_BITS or width * height * (self.top + 1) > INT32_MAX:
             limits = f"{1 << SIDE_BITS:,} a side and {INT32_MAX:,} on all layers"
@@ -122,11 +124,25 @@ class _Grid:
                 if letter not in usable and cells > 1:
                     span = f"{names[levels[0]]} to {names[levels[-1]]}"
                     raise InputError(f"{self._path}: the {kind} {span} have no {word} tracks")
+        self._warn_of_options_without_effect(names)
+
+    def _warn_of_options_without_effect(self, names: list[str]) -> None:
+        for level in sorted({*self.signals, *self.clocks} - {*self.wired_levels}):
+            if self._shares[level] < 1:
+                lack = (
+                    "no horizontal or vertical DIRECTION"
+                    if self._library.layers[level].direction == "-"
+                    else "no TRACKS"
+                )
+                warnings.warn(f"{self._path}: {names[level]} has {lack}, so it gets no wires", stacklevel=2)
+        for box, _, _ in self._regions:
+            if _misses(self.die, *box * self._library.units):
+                warnings.warn(f"{self._path}: the region {box.tolist()}, in microns, is outside the die", stacklevel=2)
 
     def _track_patterns(self, file: DefFile) -> list[list[range]]:
         patterns = file.tracks(self._library)
         if not any(patterns):
-            patterns = tracks.patterns_from_pitches(self._library, self._die)
+            patterns = tracks.patterns_from_pitches(self._library, self.die)
             if not any(patterns):
                 raise InputError(f"{self._path}: there are no TRACKS, and no layer has a PITCH and a DIRECTION")
             warnings.warn(f"{self._path}: there are no TRACKS, so each layer's PITCH gives them", stacklevel=2)
@@ -170,7 +186,7 @@ def _obstacles(
     wiring: list[Wiring],
     pads: list[Array],
 ) -> list[Obstacles]:
-    outside = [(level, *box) for box in _outside(file.die()) for level in range(len(library.layers))]
+    outside = [(level, *box) for box in _beyond_outline(file.die(library)) for level in range(len(library.layers))]
     loose = [file.blockages(library), np.array(outside, np.int64).reshape(-1, 5), *(pin.rows for pin in idle_pins)]
     masters = [tracks.obstacles_of(master, library) for master in components.masters]
     vias = np.concatenate([each.vias for each in wiring])
@@ -181,7 +197,25 @@ def _obstacles(
     ]
 
 
-def _outside(die: list[Point]) -> list[Box]:
+def _misses(die: Box, x0: Array, y0: Array, x1: Array, y1: Array) -> Array:
+    """Whether a box, or each of many, lies wholly outside the die."""
+    return (x1 < die[0]) | (y1 < die[1]) | (x0 > die[2]) | (y0 > die[3])
+
+
+def _warn_of_pins_outside(
+    file: DefFile, die: Box, components: Components, routed: netlist.Terminals, io_pins: list[IoPin]
+) -> None:
+    """They are routed to the nearest gcell, which does not cover them."""
+    is_outside = np.append(_misses(die, *components.boxes.T), False)
+    positions = set(components.positions[routed.components[is_outside[routed.components]]].tolist())
+    positions |= {pin.position for pin in io_pins if all(_misses(die, *row[1:]) for row in pin.rows.tolist())}
+    if positions:
+        more = f", as do {len(positions) - 1:,} more" * (len(positions) > 1)
+        cause = f"{quoted(file.words.text(min(positions)))} lies outside the die{more}; guides end at the die's edge"
+        warnings.warn(str(file.words.fault(min(positions), cause)), stacklevel=2)
+
+
+def _beyond_outline(die: list[Point]) -> list[Box]:
     """What a die that is a polygon leaves of its bounding box."""
     x0, y0, x1, y1 = bounding_box(die)
     return polygon_boxes(die, [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]) if len(die) > 3 else []

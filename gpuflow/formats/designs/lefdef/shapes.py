@@ -32,12 +32,15 @@ _MATRICES = np.array(
 _VIA_PARAMETERS = {"CUTSIZE": 2, "CUTSPACING": 2, "ENCLOSURE": 4, "ROWCOL": 2, "ORIGIN": 2, "OFFSET": 4}
 
 
-class Patch(NamedTuple):
+@dataclass
+class Patch:
     """Rectangles on one layer, with the position of the layer's name in the file."""
 
     layer: str
     position: int
-    boxes: list[Box]
+    boxes: list[Box] = field(default_factory=list)
+    center_lines: list[Box] = field(default_factory=list)
+    """Of paths that have the layer's width, which another file may give."""
 
 
 class PlacedVia(NamedTuple):
@@ -57,7 +60,7 @@ class Shapes:
 
     def start_patch(self, cursor: Cursor) -> list[Box]:
         """Take a layer's name, and return the list for its rectangles."""
-        self.patches.append(Patch(cursor.take(), cursor.position, []))
+        self.patches.append(Patch(cursor.take(), cursor.position))
         return self.patches[-1].boxes
 
 
@@ -107,9 +110,12 @@ def bounding_box(points: Sequence[Point]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
+def grown(box: Box, margin: float) -> Box:
+    return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
+
+
 def path_boxes(points: Sequence[Point], width: float) -> list[Box]:
-    boxes = map(bounding_box, pairwise(points) if len(points) > 1 else [points])
-    return [(x0 - width / 2, y0 - width / 2, x1 + width / 2, y1 + width / 2) for x0, y0, x1, y1 in boxes]
+    return [grown(bounding_box(ends), width / 2) for ends in (pairwise(points) if len(points) > 1 else [points])]
 
 
 def polygon_boxes(*outlines: Sequence[Point]) -> list[Box]:

@@ -7,7 +7,7 @@ import numpy as np
 from gpuflow.formats.designs.lefdef.def_file import DefFile, Items, Key
 from gpuflow.formats.designs.lefdef.library import NOT_ROUTING, Library
 from gpuflow.formats.designs.lefdef.shapes import polygon_boxes
-from gpuflow.formats.designs.words import NOT_A_NUMBER, Cursor, quoted
+from gpuflow.formats.designs.words import MAX_COORDINATE, NOT_A_NUMBER, Cursor, quoted
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
@@ -36,16 +36,18 @@ class _Tables(NamedTuple):
     """The first three are indexed by the vocabulary."""
 
     values: Array
+    """In database units."""
     levels: Array
     vias: Array
     via_levels: Array
     """The lowest and the highest level of each via."""
     widths: Array
+    def_scale: int
 
 
 class WiringReader:
     def __init__(self, file: DefFile, library: Library) -> None:
-        self._file, words = file, file.words
+        self._file, self._library, words = file, library, file.words
         numbers = words.index_in(library.vias)
         self.pads = [np.empty((0, 5), np.int64)] * len(library.vias)
         """The shapes of each via that the file mentions."""
@@ -56,7 +58,11 @@ class WiringReader:
                 via_levels[via] = rows[:, 0].min(), rows[:, 0].max()
         levels = np.array([*library.levels.values(), _UNKNOWN], np.int32)[words.index_in(library.levels)]
         widths = np.array([library.scaled(layer.width) for layer in library.layers] + [0], np.int64)
-        self._tables = _Tables(words.values, levels, numbers.copy(), via_levels, widths)
+        values, scale = words.values, library.def_scale
+        if scale > 1:
+            scaled = values.astype(np.int64) * scale
+            values = np.where(abs(scaled) < MAX_COORDINATE, scaled, NOT_A_NUMBER).astype(np.int32)
+        self._tables = _Tables(values, levels, numbers.copy(), via_levels, widths, scale)
 
     def read(self, items: Items, special: bool) -> Wiring:
         words, is_wired = self._file.words, np.zeros(len(items.begins), np.bool_)
@@ -77,7 +83,8 @@ class WiringReader:
         for begin, end in polygons[: counts[2]].tolist():
             level = self._tables.levels[words.ids[begin]]
             cursor = Cursor(words, begin + (4 if self._file.keys[begin + 1] == Key.PLUS else 1), end)
-            parts.append(np.array([(level, *box) for box in polygon_boxes(cursor.points(3))], np.int64).reshape(-1, 5))
+            slabs = polygon_boxes([self._library.from_def(*point) for point in cursor.points(3)])
+            parts.append(np.array([(level, *box) for box in slabs], np.int64).reshape(-1, 5))
         return Wiring(np.concatenate(parts), _spread_arrays(vias[: counts[1]]), is_wired)
 
 
@@ -138,7 +145,7 @@ def _read_paths(
     A polygon is the span of its words. Looking ahead is safe for four words past a `;`, which are at least the `END`
     of the section and of the design.
     """
-    values, levels, via_numbers, via_levels, widths = tables
+    values, levels, via_numbers, via_levels, widths, def_scale = tables
     none = as_int(NOT_A_NUMBER)
     box_count = via_count = polygon_count = level = width = via = orientation = as_int(0)
     for net in range(len(begins)):
@@ -206,6 +213,7 @@ def _read_paths(
                     below, above = (low, high) if x0 == x and y0 != y else (half, half)
                     x1, y1 = max(x0, x) + right, max(y0, y) + above
                     box_count = _add_box(boxes, box_count, level, min(x0, x) - left, min(y0, y) - below, x1, y1)
+                    reach = max(reach, half) if special else reach  # The next segment fills the corner.
             elif x == none:
                 return _BAD_POINT, at, 0, 0, 0
             elif key == Key.RECT:
@@ -224,7 +232,7 @@ def _read_paths(
                 if keys[at] == Key.DO:
                     if at + 6 >= end:
                         return _BAD_ARRAY, at, 0, 0, 0
-                    columns, rows = as_int(values[ids[at + 1]]), as_int(values[ids[at + 3]])
+                    columns, rows = values[ids[at + 1]] // def_scale, values[ids[at + 3]] // def_scale
                     dx, dy = values[ids[at + 5]], values[ids[at + 6]]
                     if min(columns, rows) < 1 or columns * rows > _MAX_VIA_ARRAY or min(dx, dy) == none:
                         return _BAD_ARRAY, at, 0, 0, 0
