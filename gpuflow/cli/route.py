@@ -6,6 +6,7 @@ import typer
 
 import gpuflow as gf
 from gpuflow.cli import chip_options as chip
+from gpuflow.cli.inputs import expand_globs
 from gpuflow.cli.options import RunOptions, as_target
 from gpuflow.cli.running import run_files
 from gpuflow.errors import InputError
@@ -23,7 +24,9 @@ def route(
     case: Annotated[
         list[str],
         typer.Argument(
-            help="LEF files and a DEF file, a .gr or ibm file, or a .cap and a .net file.", show_default=False
+            help="LEF files and a DEF file, a .gr or ibm file, or a .cap and a .net file.",
+            show_default=False,
+            callback=expand_globs,
         ),
     ],
     *,
@@ -102,6 +105,9 @@ def _show_congestion(design: gf.Design, routes: gf.Routes) -> None:
     geometry = design.geometry
     if geometry.units_per_micron:
         typer.echo(_usage_table(routes.layer_usage().to_pylist()), err=True)
+    if design.skipped:
+        reasons = "special, wired already or with fewer than two pins"
+        typer.echo(f"nets without guides ({reasons}): {len(design.skipped):,}", err=True)
     if closed := routes.closed_edges_used:
         typer.echo(f"wires cross {closed:,} edges without tracks, because there is no other way", err=True)
     for edge in routes.worst_edges(_EDGES_SHOWN).to_pylist():

@@ -27,17 +27,20 @@ def draw_routes(
     A design from LEF and DEF gets all its layers by default. Maze routes get only nets: by default all.
     """
     chosen = None if nets is None else [_number_of(net, routes) for net in ([nets] if isinstance(nets, str) else nets)]
+    shown: list[Array | None] = [None]
     if routes.design is None:
         panels = [figure.subplots()]
         panels[0].set(xlabel="x", ylabel="y", aspect="equal", title=f"{len(routes):,} nets, cost {routes.score:,}")
     else:
-        panels = _draw_congestion(routes, figure, layers)
+        masks = _panels_of(routes.design, layers)
+        panels = _draw_congestion(routes, figure, masks)
+        shown = [mask if title in routes.design.geometry.layer_names else None for title, mask in masks.items()]
     for panel in panels:
         panel.locator_params(integer=True, min_n_ticks=1)
     if chosen is None and routes.design is not None:
         return
-    for panel in panels:
-        _draw_nets(routes, chosen, panel)
+    for panel, mask in zip(panels, shown, strict=True):
+        _draw_nets(routes, chosen, panel, mask)
     if chosen and len(chosen) <= _MAX_LABELS:
         labels = [f"net {net}" if routes.design is None else routes.design.names[net].as_py() for net in chosen]
         handles = [panels[0].plot([], [], color=_NET_COLORS[at % len(_NET_COLORS)])[0] for at in range(len(chosen))]
@@ -87,13 +90,13 @@ def _panels_of(design: Design, layers: Iterable[str] | str | None) -> dict[str, 
     return {name: names == name for name in chosen}
 
 
-def _draw_congestion(routes: Routes, figure: Any, layers: Iterable[str] | str | None) -> list[Any]:
+def _draw_congestion(routes: Routes, figure: Any, masks: dict[str, Array]) -> list[Any]:
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import ListedColormap
 
     design, overflow = routes._design("congestion"), routes.overflow
-    masks, (xs, ys), units = _panels_of(design, layers), _bounds_of(design), design.geometry.units_per_micron
+    (xs, ys), units = _bounds_of(design), design.geometry.units_per_micron
     panels = _new_panels(figure, len(masks), (ys[-1] - ys[0]) / (xs[-1] - xs[0]))
     shades = ListedColormap(colormaps["Greys"](np.linspace(0, 0.8, 64))).with_extremes(bad="wheat")
     reds = ListedColormap(np.linspace((1, 0.6, 0.6), (1, 0, 0), 64))
@@ -106,9 +109,13 @@ def _draw_congestion(routes: Routes, figure: Any, layers: Iterable[str] | str | 
     for panel, (title, mask) in zip(panels, masks.items(), strict=True):
         demand, capacity = (np.asarray(each)[mask].clip(0).sum(axis=0) for each in (routes.demand, design.capacity))
         share = np.divide(demand, capacity, out=np.full(demand.shape, np.nan), where=capacity > 0).clip(0, 1)
+        letters = set(np.array([*design.directions])[mask].tolist())
+        if letters in ({"x"}, {"y"}):  # No edge leaves the last cell, so that lacks no tracks.
+            np.nan_to_num(share[-1] if "x" in letters else share[:, -1], copy=False)
         image = panel.imshow(share.T, cmap=shades, vmax=1, **style)
         hot = panel.imshow(np.where(excess[title] > 0, excess[title], np.nan).T, cmap=reds, vmax=worst or 1, **style)
         panel.set(xlabel="x (µm)" if units else "x", ylabel="y (µm)" if units else "y")
+        panel.tick_params(labelbottom=True, labelleft=True)
         panel.set_title(title, parse_math=False)
         if units and len(outlines):
             panel.add_collection(PolyCollection(outlines / units, facecolors="none", edgecolors="navy", linewidths=0.6))
@@ -141,7 +148,8 @@ def _bounds_of(design: Design) -> list[Array]:
     return [np.arange(cells + 1) - 0.5 for cells in design.shape[1:]]
 
 
-def _draw_nets(routes: Routes, chosen: list[int] | None, panel: Any) -> None:
+def _draw_nets(routes: Routes, chosen: list[int] | None, panel: Any, layers: Array | None) -> None:
+    """With a mask of `layers`, only the wires on those and the vias that reach them."""
     from matplotlib.collections import LineCollection
 
     places = np.arange(len(routes)) if chosen is None else np.full(len(routes), -1)
@@ -152,6 +160,9 @@ def _draw_nets(routes: Routes, chosen: list[int] | None, panel: Any) -> None:
         return [_NET_COLORS[place % len(_NET_COLORS)] for place in places[nets]]
 
     segments = routes.segments[places[routes.segments[:, 0]] >= 0]
+    if layers is not None:
+        lowest, highest = np.flatnonzero(layers)[[0, -1]]
+        segments = segments[(segments[:, 1] <= highest) & (segments[:, 4] >= lowest)]
     ends = segments[:, [2, 3, 5, 6]].reshape(-1, 2, 2).astype(np.float64)
     if routes.design is not None:
         for axis, bounds in enumerate(_bounds_of(routes.design)):

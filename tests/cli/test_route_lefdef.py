@@ -31,8 +31,9 @@ def test_the_command_writes_the_guides_of_its_options_and_the_table_of_layers(de
 
 def test_overflow_is_shown_by_layer_name_and_in_microns(command):
     cells, nets = [chips.buffer("a", 0, 0), chips.buffer("b", 1, 0)], ["p ( a Y ) ( b A )", "q ( a A ) ( b Y )"]
-    chips.save(".", chips.def_text(cells, nets, size=(2, 1)))
+    chips.save(".", chips.def_text(cells, [*nets, "lone"], size=(2, 1)))
     _, _, err = command("route", *FILES, "--layers", "m2:m3", "--adjustment", "0.99")
+    assert "fewer than two pins): 1\n" in err
     assert "overflow at m3, (0.75, 0.75) um, along x: demand 2, capacity 1" in err
     assert re.search(r"\nTotal +1 +2 +200.00% +1 / +0 / +1\n", err)
 
@@ -53,6 +54,15 @@ def test_several_def_files_are_a_batch(command, words):
     status, out, _ = command(*words, *FILES, "other.def", "-o", "out", "--json")
     assert (status, [json.loads(row)["nets"] for row in out.splitlines()]) == (0, [60, 9])
     assert [len(chips.parse_guides(f"out/{name}.def.guide")) for name in ("top", "other")] == [60, 9]
+
+
+def test_quoted_globs_are_expanded(command):
+    *_, top = chips.save(".", chips.placed(PLACES, NETS[:9], SIZE))
+    for run in "ab":
+        Path("runs", run).mkdir(parents=True)
+        Path("runs", run, "top.def").write_text(top.read_text())
+    status, out, _ = command("route", "*.lef", "runs/*/top.def", "--json")
+    assert (status, [json.loads(row)["nets"] for row in out.splitlines()]) == (0, [9, 9])
 
 
 @pytest.mark.parametrize(
@@ -83,6 +93,10 @@ def test_the_picture_has_a_panel_for_each_layer_in_microns_with_macros_outlined(
     assert (panel.get_xlabel(), panel.images[0].get_extent()) == ("x (µm)", [0, 15, 0, 12])
     assert panel.collections[0].get_paths()[0].get_extents().extents.tolist() == [6, 6, 12, 10.5]
     assert [0.75, 0.75] in panel.collections[2].get_offsets().tolist()
+    wires = routes.segments[routes.segments[:, 1] == routes.segments[:, 4]]
+    drawn = [len(panel.collections[1].get_segments()) for panel in figure.axes[:4]]
+    assert drawn == [(wires[:, 1] == layer).sum() for layer in range(1, 5)]
+    assert not figure.axes[3].images[0].get_array().mask.any()  # Nothing on m5 lacks tracks.
     with pytest.raises(gf.InputError, match="name some of those with wires: m2, m3"):
         gf.plot(routes, tmp_path / "map.png", layers=["m1"])
     assert gf.plot(routes.guides, tmp_path / "guides.png", nets=["n"]).stat().st_size
