@@ -9,7 +9,7 @@ import numpy as np
 
 import gpuflow as gf
 from benchmarks.baselines import shared_folder, standard_graphs, workloads
-from benchmarks.harness import Rows, Settings, geometric_means, peak_megabytes, time_once, time_warm
+from benchmarks.harness import Rows, Settings, geometric_means, peak_megabytes, time_warm
 
 # Minimum degree serves the others better than dissection, and their factors are too large to verify.
 _WITH_SEPARATORS = ("grid", "road", "mesh", "geometric")
@@ -53,9 +53,8 @@ def _measure(
     figure: str,
     parts: int | None = None,
 ) -> None:
-    """Each call gets a graph of which nothing is known yet."""
-    megabytes, result = peak_megabytes(lambda: stage(graph._with()), settings)
-    milliseconds = time_warm(lambda: stage(graph._with()), 3 if settings.device == "cuda" else 1)[0]
+    milliseconds = _time(stage, graph, 3 if settings.device == "cuda" else 1)[0]
+    megabytes, result = peak_megabytes(lambda: stage(graph._with()), settings)  # Second, so that compiling is over.
     found = getattr(gf.verify(graph, result), figure)
     row = {"graph": name, "task": task, "ms": milliseconds, figure: found, "memory": 1e6 * megabytes / graph.nbytes}
     wanted = {"workload": name, "shrink": settings.shrink} | ({"rival": "jet", "k": parts} if parts else {"task": task})
@@ -63,6 +62,11 @@ def _measure(
         if wanted.items() <= rival.items() and figure in rival:
             row |= {"speedup": 1000 * rival["seconds"] / milliseconds, "of the rival's": found / rival[figure]}
     tables.setdefault(task, []).append(row)
+
+
+def _time(stage: Callable[[gf.Graph], Any], graph: gf.Graph, repeats: int) -> tuple[float, Any]:
+    """Each call gets a graph of which nothing is known yet."""
+    return time_warm(lambda: stage(graph._with()), repeats)
 
 
 def _recorded() -> Rows:
@@ -99,18 +103,27 @@ def _deep(name: str, graph: gf.Graph) -> dict[str, Any]:
     row: dict[str, Any] = {"graph": name}
     stages: dict[str, Any] = {"weak": gf.components, "strong": partial(gf.components, strong=True), "rcm": gf.rcm_order}
     for task, stage in stages.items():
-        row[f"{task} ms"], result = time_once(partial(stage, graph))
+        row[f"{task} ms"], result = _time(stage, graph, 1)
         gf.verify(graph, result)
         if graph.device == "cuda":
-            row[f"{task} CPU ms"] = time_warm(partial(stage, graph.to("cpu")), 1)[0]
+            row[f"{task} CPU ms"] = _time(stage, graph.to("cpu"), 1)[0]
     return row
 
 
 def _real(name: str, graph: gf.Graph, known: dict[str, Any]) -> dict[str, Any]:
-    """Figures over the medians of METIS, and over SciPy's bandwidth."""
+    """Figures over the medians of METIS, and over SciPy's bandwidth and profile."""
     row: dict[str, Any] = {"graph": name}
     for parts in (2, 8, 64):
         cuts = [gf.verify(graph, gf.partition(graph, parts=parts, seed=seed)).cut for seed in range(3)]
         row[f"cut {parts}"] = np.median(cuts) / known["cut"][str(parts)]["median"]
     row["fill"] = gf.verify(graph, gf.dissection_order(graph)).fill / known["nd_fill"]["median"]
-    return row | {"bandwidth": gf.verify(graph, gf.rcm_order(graph)).bandwidth / known["rcm"]["bandwidth"]}
+    order = gf.verify(graph, gf.rcm_order(graph))
+    band = {"bandwidth": order.bandwidth, "profile": _profile(gf.reorder(graph, order))}
+    return row | {name: figure / known["rcm"][name] for name, figure in band.items()}
+
+
+def _profile(graph: gf.Graph) -> int:
+    """How far the rows of the symmetrized pattern reach to the left of the diagonal, in all."""
+    entries, widths = graph.to("cpu").to_scipy().tocoo(), np.zeros(graph.shape[0], np.int64)
+    np.maximum.at(widths, np.maximum(entries.row, entries.col), abs(entries.row - entries.col))
+    return int(widths.sum())
