@@ -32,10 +32,10 @@ def partition(
 ) -> Partition:
     """Divide the vertices into `parts` parts of about equal weight, with few edges between them.
 
-    No part is empty, or heavier than `1 + imbalance` times the mean, or than the mean rounded up if that is more. A
-    vertex weighs 1 unless the graph has `vertex_weights`. Edge direction and loops are ignored. With `weighted`,
-    duplicate entries add up, and an edge weighs as much as the heavier of its two directions. With `connected`, each
-    part is connected. Raises `InputError` if no such parts exist, or if none are found.
+    No part is empty, or heavier than `1 + imbalance` times the mean; with whole weights, the mean rounded up is always
+    allowed. A vertex weighs 1 unless the graph has `vertex_weights`. Edge direction and loops are ignored. With
+    `weighted`, duplicate entries add up, and an edge weighs as much as the heavier of its two directions. With
+    `connected`, each part is connected. Raises `InputError` if no such parts exist, or if none are found.
 
     `effort=2` takes longer for a smaller cut. The result repeats from run to run on one back end, and `seed` varies it.
     On the CPU the work is done by METIS.
@@ -88,7 +88,7 @@ def _checked(weights: Array, name: str) -> Array:
 
 def _vertex_weights(graph: Graph, parts: int, imbalance: float) -> tuple[Array, int, int]:
     """Whole weights in proportion to the graph's, their sum, and the most that a part may have of them."""
-    xp, given = namespace(graph.indptr), graph.vertex_weights
+    xp, given, whole = namespace(graph.indptr), graph.vertex_weights, True
     if given is None:
         weights = given = xp.ones(graph.shape[0], np.int64)
     elif given.size != len(given):
@@ -99,7 +99,8 @@ def _vertex_weights(graph: Graph, parts: int, imbalance: float) -> tuple[Array, 
             whole = given.sum() < _MAX_TOTAL and (given == xp.rint(given)).all()
             weights = xp.rint(given if whole else given / given.sum() * _MAX_TOTAL).astype(np.int64)
     total = int(weights.sum())
-    limit = min(max(int((1 + Fraction(str(imbalance))) * total / parts), -(-total // parts)), total)
+    limit = max(int((1 + Fraction(str(imbalance))) * total / parts), -(-total // parts))
+    limit = min(limit if whole else limit + (limit >> 32), total)  # Rounding must not make equal sums differ.
     if (heaviest := int(weights.max())) > limit:
         vertex = int(weights.argmax())
         raise InputError(

@@ -11,22 +11,22 @@ from gpuflow.kernels.runtime.arrays import Array
 _MAX_TOTAL = 2**30  # Some builds of METIS count in 32 bits.
 
 
-def k_way(level: Level, parts: int, limit: int, seed: int, tries: int = 1, connected: bool = False) -> Array:
-    """Labels for a graph that has edges. Parts may be empty, or heavier than `limit`.
+def k_way(level: Level, parts: int, imbalance: float, seed: int, tries: int, connected: bool) -> Array:
+    """Labels for a graph that has edges, and is connected if the parts are to be. Parts may be empty or too heavy.
 
-    No vertex may outweigh `limit`, and with `connected` the graph must be connected.
+    The vertex weights may be floats.
     """
-    total = int(level.weights.sum())
-    weights = level.weights if total <= _MAX_TOTAL else level.weights * (_MAX_TOTAL / total)
-    # In thousandths. METIS rounds its own limit down, so this aims between two whole weights.
-    slack = min(max(round(1000 * ((limit + 0.5) * parts / total - 1)), 1), 1000)
+    weights, total = level.weights, level.weights.sum()
+    if weights.dtype.kind == "f" or total > _MAX_TOTAL:
+        weights = weights * (_MAX_TOTAL / total)
+    thousandths = min(max(round(1000 * imbalance), 1), 1000)
     found = pymetis.part_graph(
         parts,
         _adjacency(level.indptr, level.indices),
         vweights=_integers(weights),
         eweights=None if level.edge_weights is None else _integers(level.edge_weights),
         recursive=False,
-        options=pymetis.Options(ufactor=slack, seed=_seed(seed), ncuts=tries, contig=int(connected)),
+        options=pymetis.Options(ufactor=thousandths, seed=_seed(seed), ncuts=tries, contig=int(connected)),
     )
     return np.array(found.vertex_part, np.int32)
 

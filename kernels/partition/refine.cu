@@ -17,7 +17,7 @@ constexpr int BUCKETS = 128;  // Of loss per weight. Each is a factor of sqrt(2)
 constexpr int NONE = -1;
 constexpr float MIN_PROGRESS = 0.001f;
 constexpr int GREEDY_EVICTIONS = 2;
-constexpr int MAX_DRAWS = 32;  // A vertex that has drawn no part by then goes to the lightest, which 8 would overfill.
+constexpr int MAX_DRAWS = 32;  // A vertex that has drawn no part then goes to the lightest. Fewer draws overfill it.
 
 // The values of `flags`. A vertex with neither has no entry in `moves`.
 constexpr u8 STALE = 1;  // The vertex or a neighbor has moved.
@@ -205,9 +205,8 @@ extern "C" __global__ void fill_tables(const int* __restrict__ indptr, const int
     });
 }
 
-// `flags` starts as STALE, and the other scratch arrays as zeros. A vertex proposes a
-// move that loses less than `tolerance` times its edges within its part. The search stops after `patience` rounds
-// without progress.
+// `flags` starts as STALE, and the other scratch arrays as zeros. A vertex proposes a move that loses less than
+// `tolerance` times its edges within its part. The search stops after `patience` rounds without progress.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     refine(const int* indptr, const int* indices, const int* edge_weights, const i64* weights, i64 vertices, i64 parts,
            const int* table_of, int* tables, int* labels, i64* loads, i64 limit, i64 margin, double mean_weight,

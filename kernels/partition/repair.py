@@ -5,11 +5,14 @@ import numpy as np
 from gpuflow.kernels.graph.cpu import bfs_levels, connected_components, entry_rows, group_by_row
 from gpuflow.kernels.partition.cpu import part_weights
 from gpuflow.kernels.partition.level import Level
+from gpuflow.kernels.partition.spanning_tree import fewest_pieces
 from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.jit import as_int, inner, jit
 
 _PATIENCE = 100
 """The sweeps without progress after which the search for connected and balanced parts gives up."""
+_PARTNERS_PER_VERTEX = 32
+"""Bounds the pairs that one round of exchanges looks at."""
 
 
 def balance(level: Level, labels: Array, parts: int, limit: int) -> Array | None:
@@ -18,8 +21,13 @@ def balance(level: Level, labels: Array, parts: int, limit: int) -> Array | None
     rows, loads = entry_rows(level.indptr, len(level.indices)), part_weights(level.weights, labels, parts)
     inside = labels[rows] == labels[level.indices]
     losses = np.bincount(rows, np.where(inside, level.edge_weights, -level.edge_weights), level.size)
-    heavy = np.flatnonzero((loads[labels] > limit) & (level.weights > 0))
-    _evict(*level, heavy[np.argsort(losses[heavy] / level.weights[heavy], kind="stable")], limit, labels, loads)
+    last_excess = np.inf
+    while 0 < (excess := np.maximum(loads - limit, 0).sum()) < 0.9 * last_excess:
+        heavy = np.flatnonzero((loads[labels] > limit) & (level.weights > 0))
+        heavy, last_excess = heavy[np.argsort(losses[heavy] / level.weights[heavy], kind="stable")], excess
+        _evict(*level, heavy, limit, labels, loads)
+        if loads.max() > limit:
+            _exchange(level.weights, heavy, limit, labels, loads)
     # What remains is bin packing. The first try keeps as many vertices in their parts as it can.
     if loads.max() > limit:
         order, anywhere = np.argsort(-level.weights, kind="stable"), np.full_like(labels, -1)
@@ -42,7 +50,12 @@ def connect(level: Level, labels: Array, parts: int, limit: int, seed: int) -> A
     while excess := np.maximum(loads - limit, 0).sum():
         least, idle = min(least, excess), 0 if excess < least else idle + 1
         if idle > _PATIENCE:
-            return None
+            # This ignores the cut, but on a tree it finds parts whenever there are any.
+            labels = fewest_pieces(level.indptr, level.indices, level.weights, limit)
+            if labels.max() >= parts:
+                return None
+            _fill_empty_parts(level.indptr, level.indices, parts, labels)
+            break
         # Weight flows along the graph of the parts, toward those below the mean.
         sources, targets = labels[rows], labels[level.indices]
         cut = sources != targets
@@ -179,21 +192,59 @@ def _evict(
             loads[target] += weight
 
 
+def _exchange(weights: Array, order: Array, limit: int, labels: Array, loads: Array) -> None:
+    """Swap vertices of heavy parts, in `order`, with slightly lighter ones. That uses room too small for any vertex."""
+    by_weight = np.argsort(weights, kind="stable")
+    ascending, order = weights[by_weight], order[loads[labels[order]] > limit]
+    # A partner is lighter by at most the part's excess, or else has the next lower weight.
+    ends = np.searchsorted(ascending, weights[order])
+    starts = np.searchsorted(ascending, np.minimum(weights[order] - loads[labels[order]] + limit, ascending[ends - 1]))
+    steps = (ends - starts) * len(order) // (_PARTNERS_PER_VERTEX * len(weights)) + 1
+    _swap(weights, by_weight, order, starts + order % steps, ends, steps, limit, labels, loads)
+
+
+@jit
+def _swap(
+    weights: Array,
+    by_weight: Array,
+    order: Array,
+    starts: Array,
+    ends: Array,
+    steps: Array,
+    limit: int,
+    labels: Array,
+    loads: Array,
+) -> None:
+    for place, vertex in enumerate(order):
+        own = labels[vertex]
+        if loads[own] <= limit:
+            continue
+        for partner in by_weight[starts[place] : ends[place] : steps[place]]:
+            target, difference = labels[partner], weights[vertex] - weights[partner]
+            if loads[target] + difference <= limit:
+                labels[vertex], labels[partner] = target, own
+                loads[own] -= difference
+                loads[target] += difference
+                break
+
+
 @jit
 def _pack(weights: Array, order: Array, parts: int, limit: int, first_fit: bool, labels: Array) -> bool:
     """Place the vertices in `order`: in their own part if they fit, else in the lightest or the first with room."""
-    loads = np.zeros(parts, np.int64)
+    least = np.zeros(2 * parts, np.int64)  # A binary tree of minima, with its root at 1 and the loads from `parts` on.
     for vertex in order:
-        part, most = labels[vertex], limit - weights[vertex]
-        if part < 0 or loads[part] > most:
-            part = 0
-            for other in range(parts):
-                if loads[other] < loads[part] and not (first_fit and loads[part] <= most):
-                    part = other
-        if loads[part] > most:
+        node, most = parts + labels[vertex], limit - weights[vertex]
+        if least[1] > most:
             return False
-        labels[vertex] = part
-        loads[part] += weights[vertex]
+        if labels[vertex] < 0 or least[node] > most:
+            node, wanted = 1, most if first_fit else least[1]
+            while node < parts:
+                node = 2 * node + (least[2 * node] > wanted)
+        labels[vertex] = node - parts
+        least[node] += weights[vertex]
+        while node > 1:
+            node //= 2
+            least[node] = min(least[2 * node], least[2 * node + 1])
     return True
 
 

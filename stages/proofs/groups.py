@@ -84,7 +84,7 @@ def _check_balance(graph: Graph, partition: Partition) -> None:
     if weights is not None and weights.size != len(weights):
         raise VerificationError(f"a partition balances one weight for each vertex, not {weights.shape[1]}")
     loads = np.bincount(to_host(partition.labels), None if weights is None else weights.reshape(-1))
-    mean, whole = loads.mean(), weights is None or (weights == np.rint(weights)).all()
+    mean, whole = float(loads.mean()), weights is None or (weights == np.rint(weights)).all()
     limit = max(mean * (1 + partition.allowed_imbalance), math.ceil(mean) if whole else 0)
     if loads.max() > limit * (1 + _ROUNDING):
         raise VerificationError(f"part {loads.argmax()} weighs {loads.max():,.10g}, but the limit is {limit:,.10g}")

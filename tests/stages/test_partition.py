@@ -102,8 +102,46 @@ def test_a_vertex_that_nearly_fills_a_part_does_not_spoil_the_cut(device):
     assert checked(weighing(grid(60, 60), weights), parts=16).cut < 1.25 * 6 * 60
 
 
-def test_tight_weights_are_packed(device):
-    assert checked(weighing(grid(1, 5), [3, 2, 2, 3, 2]), parts=2).imbalance == 0
+def test_a_vertex_above_the_mean_of_a_part_does_not_spoil_the_cut():
+    weights = np.ones(3600, int)
+    weights[0] = 360
+    assert checked(weighing(grid(60, 60), weights).to("cpu"), parts=16, imbalance=0.6).cut < 1.25 * 6 * 60
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_that_are_mostly_zero_do_not_spoil_the_cut(seed):
+    graph = weighing(grid(60, 60), np.random.default_rng(seed).random(3600) < 0.02).to("cpu")
+    assert checked(graph, parts=16).cut < 1.5 * 6 * 60
+
+
+def test_tiny_parts_hold_neighbors():
+    ring = np.random.default_rng(0).permutation(1000)
+    assert checked(gf.Graph.from_edges(ring, np.roll(ring, 1), device="cpu"), parts=500).cut == 500
+
+
+def test_room_too_small_for_any_vertex_is_used_without_starting_afresh():
+    weights = np.random.default_rng(0).integers(50, 100, 3600)
+    assert checked(weighing(grid(60, 60), weights).to("cpu"), parts=36, imbalance=0).cut < 2 * 10 * 60
+
+
+@pytest.mark.parametrize(("weights", "parts"), [([3, 2, 2, 3, 2], 2), ([0.2, 0.4, 0.3, 0.3, 0.6], 3)])
+def test_tight_weights_are_packed(device, weights, parts):
+    found = checked(weighing(grid(1, 5), weights), parts=parts, imbalance=0)
+    assert found.imbalance == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_connected_parts_of_a_tree_are_found_if_there_are_any(device, seed):
+    """Sixty random trees of ten vertices are joined into one, which has no other such parts."""
+    rng, vertices = np.random.default_rng(seed), np.arange(1, 600)
+    firsts = np.where(vertices % 10, vertices // 10 * 10, 0)
+    names = rng.permutation(600)
+    graph = gf.Graph.from_edges(names[vertices], names[rng.integers(firsts, vertices)])
+    assert checked(graph, parts=60, imbalance=0, connected=True).cut == 59
+
+
+def test_connected_parts_of_a_long_path(device):
+    assert checked(grid(1, 3000), parts=300, connected=True).cut == 299
 
 
 @pytest.mark.parametrize(("parts", "imbalance"), [(2, 0.03), (30, 0.03), (9, 0), (400, 0.25), (1600, 0)])
