@@ -14,6 +14,8 @@ Mates = tuple[Array, Array]
 """The column of each row, and the row of each column."""
 
 _UNREACHABLE = np.int32(2**31 - 1)
+# Push-relabel is the faster on long paths, but its evictions disturb many more pairs than they must.
+_MAX_FORESTS = 16
 
 
 def find_diagonal(
@@ -44,7 +46,7 @@ def _find_diagonal(indptr: Array, indices: Array, shifts: Array, row_to_col: Arr
 def maximum_matching(by_row: Pattern, by_col: Pattern, start: Mates | None = None) -> tuple[Array, Array, int]:
     """The column of each row, the row of each column, and the number of pairs.
 
-    The matching `start` is completed in place: its pairs change only along augmenting paths.
+    The matching `start` is completed in place, by short augmenting paths as far as a few searches find them.
     """
     row_to_col, col_to_row = start or (np.full(len(indptr) - 1, -1, np.int32) for indptr, _ in (by_row, by_col))
     # These steps stay in NumPy, because numba takes seconds to compile its own versions.
@@ -57,6 +59,11 @@ def maximum_matching(by_row: Pattern, by_col: Pattern, start: Mates | None = Non
     forced = np.empty(len(row_to_col) + len(col_to_row), np.int32)
     forced[: len(leaves)] = leaves
     _karp_sipser(*by_row, *by_col, row_to_col, col_to_row, row_choices, col_choices, forced, len(leaves))
+    for _ in range(_MAX_FORESTS if start else 0):
+        roots, parents = np.flatnonzero(row_to_col < 0), np.full(len(col_to_row), -1, np.int32)
+        queue, trees = np.empty((2, len(row_to_col)), np.int32)
+        if not _augment_by_forest(*by_row, row_to_col, col_to_row, roots, parents, queue, trees):
+            break
     waiting = np.flatnonzero((row_to_col < 0) & has_entries).astype(np.int32)
     distance, queue = np.empty((2, len(col_to_row)), np.int32)
     _push_relabel(*by_row, *by_col, row_to_col, col_to_row, waiting, distance, queue)
@@ -128,6 +135,44 @@ def _min_degree_neighbor(neighbors: Array, choices: Array) -> int:
         if 0 < choices[neighbor] < fewest:
             best, fewest = neighbor, choices[neighbor]
     return best
+
+
+@jit
+def _augment_by_forest(
+    indptr: Array,
+    indices: Array,
+    row_to_col: Array,
+    col_to_row: Array,
+    roots: Array,
+    parents: Array,
+    queue: Array,
+    trees: Array,
+) -> bool:
+    """Search breadth first from all unmatched `roots`, each until it finds a free column. Returns whether any did.
+
+    `parents` starts as -1 for each column. `trees` gets the root of each row in `queue`.
+    """
+    head, tail, found = 0, len(roots), False
+    for place in range(tail):
+        queue[place] = trees[place] = roots[place]
+    while head < tail:
+        row, root = queue[head], trees[head]
+        head += 1
+        for col in indices[indptr[row] : indptr[row + 1]]:
+            if row_to_col[root] >= 0:
+                break
+            if parents[col] >= 0:
+                continue
+            parents[col] = row
+            if col_to_row[col] >= 0:
+                queue[tail], trees[tail] = col_to_row[col], root
+                tail += 1
+            else:
+                end, found = col, True
+                while end >= 0:
+                    mate = col_to_row[end] = parents[end]
+                    row_to_col[mate], end = end, row_to_col[mate]
+    return found
 
 
 @jit

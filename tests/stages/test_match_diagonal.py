@@ -45,6 +45,18 @@ def test_a_nearly_full_diagonal_moves_little(device, matrix):
     assert (mates != np.arange(len(mates))).sum() <= 3 * len(holes)
 
 
+@pytest.mark.parametrize("empty_cols", [0, 40])
+def test_the_cpu_moves_few_more_rows_than_it_must(empty_cols):
+    rng, size = np.random.default_rng(0), 4000
+    kept = np.flatnonzero(rng.random(size) < 0.99)
+    rows, cols = np.r_[np.tile(np.arange(size), 4), kept], np.r_[rng.integers(0, size, 4 * size), kept]
+    rows, cols = np.unique([rows[cols >= empty_cols], cols[cols >= empty_cols]], axis=1)
+    graph = gf.Graph.from_edges(rows, cols, rows != cols, shape=(size, size), device="cpu")
+    mates = gf.verify(graph, gf.match(graph)).row_to_col
+    moved = (mates >= 0) & (mates != np.arange(size))
+    assert moved.sum() <= 1.5 * gf.weighted_match(graph, objective="min_sum").weight
+
+
 @given(rows=st.integers(1, 60), cols=st.integers(1, 60), entries=st.integers(0, 150), seed=st.integers(0, 999))
 def test_a_matching_that_starts_from_the_diagonal_is_maximum(device, rows, cols, entries, seed):
     square = with_diagonal(rows, rows, entries, seed, 0.75)
