@@ -11,7 +11,7 @@ from gpuflow.data.matching import Matching
 from gpuflow.data.weighted_matching import OBJECTIVES, WeightedMatching
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
-from gpuflow.kernels.assign.solve import Assignment, assign_all, assign_most
+from gpuflow.kernels.assign.solve import Assignment, assign_all, assign_most, assign_shorter_side
 from gpuflow.kernels.runtime.arrays import Array, namespace, to_host
 from gpuflow.stages.match import alternating_reach, match
 
@@ -71,7 +71,9 @@ def objective_terms(graph: Graph, objective: str) -> tuple[Graph, Array]:
     weights = xp.ones(graph.nnz, np.int64) if graph.weights is None else graph.weights
     if weights.dtype.kind == "c" and not is_product:
         raise InputError(f"the objective {objective!r} needs real weights, but they are {weights.dtype}")
-    if weights.dtype.kind in "fc" and not (finite := xp.isfinite(weights)).all():
+    if is_product:
+        weights = abs(weights.astype(np.result_type(weights.dtype, np.float64)))
+    if weights.dtype.kind == "f" and not (finite := xp.isfinite(weights)).all():
         entry = first_true(~finite)
         row, col, value = int(graph._entry_rows()[entry]), int(graph.indices[entry]), to_host(weights[entry:][:1])[0]
         raise InputError(
@@ -81,7 +83,7 @@ def objective_terms(graph: Graph, objective: str) -> tuple[Graph, Array]:
     if is_product:
         if not (nonzero := weights != 0).all():
             graph, weights = simplified(graph, drop_zeros=True), weights[nonzero]
-        return graph, xp.log(abs(weights.astype(np.result_type(weights.dtype, np.float64))))
+        return graph, xp.log(weights)
     _check_sums_fit(weights, sum(graph.shape))
     return graph, weights.astype(np.float64 if weights.dtype.kind == "f" else np.int64, copy=False)
 
@@ -104,6 +106,8 @@ def _cheapest(graph: Graph, costs: Array, largest: Matching, max_spread: float) 
         )
     if largest.size == rows == cols:
         return assign_all(*by_row, costs, max_spread=max_spread)
+    if xp is np and largest.size == min(rows, cols) and (found := assign_shorter_side(*by_row, costs, cols)):
+        return found
     check_integer("the number of rows and columns together", rows + cols, 0, MAX_VERTICES)
     tall = alternating_reach(by_row, largest.row_to_col, largest.col_to_row)
     return assign_most(*by_row, costs, *tall, max_spread=max_spread)

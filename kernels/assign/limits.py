@@ -1,4 +1,4 @@
-"""The bounds within which an auction runs. They cost only time: the shortest paths finish whatever it leaves."""
+"""The bounds on each method's work. They cost only time: the next method finishes whatever one leaves."""
 
 TAIL_ROWS = 16
 """A phase ends when this few rows are unassigned. They would displace one another a step at a time, in over nine
@@ -7,6 +7,10 @@ tenths of all rounds. On an H200, 8 to 64 took about equally long in all, and 0 
 PHASE_PASSES = 32
 """A phase also ends once it has read each entry this often on average. Random matrices and grids need up to 10, but
 in a long chain of dependent blocks the prices would creep up for quadratic time."""
+
+SEARCH_PASSES = TAIL_ROWS
+"""Shortest paths give way to another method once they have read each entry this often. A search reads an entry at most
+once, so that suffices for the usual tail of an auction."""
 
 
 def row_bits(rows: int) -> int:

@@ -5,7 +5,6 @@ rows that it leaves, and make the result exact.
 """
 
 import math
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +51,26 @@ def assign_all(indptr: Array, indices: Array, costs: Array, *, max_spread: float
     if np.ptp(prices) > max_spread:
         lower_prices(*matrix, prices, owners, paid)
     return Assignment(*map(namespace(costs).asarray, (mates, paid, -prices)))
+
+
+def assign_shorter_side(indptr: Array, indices: Array, costs: Array, cols: int) -> Assignment | None:
+    """Like `assign_most`, for a host matrix whose shorter side can all be matched. None if that is not done quickly.
+
+    With many rows or columns to spare, shortest paths are so short that an auction would take far longer.
+    """
+    from gpuflow.kernels.assign.paths import assign_by_paths
+
+    rows, csr = len(indptr) - 1, backend("graph", indptr)
+    if is_tall := rows > cols:
+        indptr, indices, costs = csr.group_by_row(indices, cols, csr.entry_rows(indptr, len(indices)), costs)
+    if (found := assign_by_paths(indptr, indices, costs, max(rows, cols))) is None:
+        return None
+    mates, paid, prices = found
+    if not is_tall:
+        return Assignment(mates, paid, -prices)
+    row_to_col = np.full(rows, -1, np.int32)
+    row_to_col[mates] = np.arange(cols)
+    return Assignment(row_to_col, -prices, paid)
 
 
 def assign_most(
@@ -120,7 +139,7 @@ def _auction_prices(indptr: Array, indices: Array, costs: Array) -> tuple[Array,
         if costs.dtype.kind == "i":
             # With `rows` steps to a whole cost the auction is exact, and rounding its prices unassigns next to no row.
             top_cost = min(top_cost, math.ceil(reach) << rows.bit_length())
-        unit = max(reach / top_cost, sys.float_info.min)
+        unit = max(reach / top_cost, math.ulp(0))
         epsilons = [max(top_cost // _SCALING, 1)]
         while epsilons[-1] > 1:
             epsilons.append(max(epsilons[-1] // _SCALING, 1))

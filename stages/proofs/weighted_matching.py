@@ -5,6 +5,8 @@ than the duals of its rows and columns. The vertices that this matching leaves o
 any other matching of its size add up to at least its own, which are its cost.
 """
 
+import sys
+
 import numpy as np
 
 from gpuflow.data.checks import first_true
@@ -53,8 +55,9 @@ def prove_weighted_matching(graph: GraphLike, matching: WeightedMatching) -> Non
 
 def _tolerance(terms: Array, matching: WeightedMatching) -> float:
     if terms.dtype.kind == "f":
-        # The logarithm of a value near 1 is no more exact than the value.
-        return _TOLERANCE * max(float(abs(terms).max()), matching.objective == "max_product")
+        # The logarithm of a value near 1 is no more exact than the value, and subnormal numbers have few digits.
+        least = 1 if matching.objective == "max_product" else sys.float_info.min
+        return _TOLERANCE * max(float(abs(terms).max()), least)
     for duals in (matching.row_duals, matching.col_duals):
         if duals.dtype != np.int64 or max(int(duals.max()), -int(duals.min())) >= 2**61:
             raise VerificationError("integer weights need integer duals below 2**61, whose sums are exact")

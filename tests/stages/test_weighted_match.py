@@ -107,10 +107,36 @@ def test_rows_of_any_scale_and_ties_among_floats_leave_few_searches(device, monk
 
     rng, searches, augment = np.random.default_rng(0), [], paths._augment
     monkeypatch.setattr(paths, "_augment", lambda *args: (searches.append(len(args[7])), augment(*args)))
+    monkeypatch.setattr(paths, "assign_by_paths", lambda *args: None)
     pattern = (sp.random_array((3000, 3000), density=0.002, rng=0) + sp.eye_array(3000)).tocsr()[:rows]
     solved(sp.diags_array(10 ** rng.uniform(-8, 8, rows)) @ with_values(pattern, rng.random))
     solved(with_values(pattern, lambda n: rng.integers(1, 4, n) / 3))
     assert max(searches) < 300
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-322])
+def test_tiny_costs_are_as_exact_as_others(device, scale):
+    costs = np.random.default_rng(0).integers(1, 1000, (100, 100))
+    assert solved(costs * scale).weight / scale == pytest.approx(by_scipy(costs, "min_sum")[1])
+
+
+@pytest.mark.parametrize("tall", [False, True])
+def test_the_cpu_needs_no_auction_when_there_is_much_to_spare(monkeypatch, tall):
+    monkeypatch.delattr("gpuflow.kernels.assign.cpu.auction")
+    costs = np.random.default_rng(0).integers(1, 1000, (300, 100) if tall else (100, 300))
+    assert solved(gf.Graph.from_scipy(sp.csr_array(costs), device="cpu")).weight == by_scipy(costs, "min_sum")[1]
+
+
+def test_the_ties_of_a_convection_stencil_are_matched_together(monkeypatch):
+    from gpuflow.kernels.assign import paths
+
+    side, free_rows, search = 100, [], paths._search
+    monkeypatch.setattr(paths, "_search", lambda *args: (free_rows.append((args[5] < 0).sum()), search(*args))[1])
+    line = sp.diags_array([-6.0, 2, 4], offsets=[-1, 0, 1], shape=(side, side))
+    matching = solved(gf.Graph.from_scipy(sp.kronsum(line, line), device="cpu"), "max_product")
+    assert matching.weight == pytest.approx(side * side / 2 * np.log(6 * 4))
+    assert free_rows[0] > side / 2
+    assert free_rows[-1] < side / 10
 
 
 @pytest.mark.parametrize("above", [0, 1])
@@ -165,6 +191,7 @@ def test_graphs_without_entries_or_weights(device, objective):
         (np.nan, "min_sum", r"the entry \(1, 2\) is NaN"),
         (complex(1, np.nan), "max_product", r"the entry \(1, 2\) is NaN"),
         (-np.inf, "max_sum", r"the entry \(1, 2\) is infinite"),
+        (complex(1.5e308, 1.5e308), "max_product", r"the entry \(1, 2\) is infinite"),
         (1j, "max_sum", "needs real weights"),
         (2**62, "min_sum", "use float weights"),
         (-1e305, "min_sum", "scale the weights down"),
