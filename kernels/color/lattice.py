@@ -80,9 +80,12 @@ def _steps(owners: Array, corner: Array, sides: list[int], columns: bool) -> Ste
     # With every side doubled, the difference of two vertices' numbers no longer mixes the axes.
     doubled = [2 * side for side in sides]
     rows = np.ravel_multi_index(np.unravel_index(rows, sides, order="F"), doubled, order="F")
-    differences = np.unique(rows[:, :, None] - rows[:, None] if columns else abs(rows - rows[:, :1]))
+    rows -= rows[:, :1]
+    if columns:  # The unknowns of a node have equal rows.
+        rows = np.array(list({*map(tuple, rows.tolist())}))
+    differences: Array = rows[:, :, None] - rows[:, None] if columns else abs(rows)
     center = np.ravel_multi_index(tuple(sides), doubled, order="F")
-    steps = np.transpose(np.unravel_index(differences[differences > 0] + center, doubled, order="F")) - sides
+    steps = np.transpose(np.unravel_index(np.unique(differences[differences > 0]) + center, doubled, order="F")) - sides
     return tuple(map(tuple, steps.tolist()))
 
 
@@ -94,7 +97,7 @@ def _best_formula(steps: Steps, axes: int) -> _Formula:
     by_axis = [moves[(moves[:, axis] != 0) & ~moves[:, axis + 1 :].any(axis=1), : axis + 1] for axis in range(axes)]
     periods = [next(p for p in itertools.count(1) if (own[:, -1] % p).all()) for own in by_axis]
     box = _Formula(math.prod(periods), tuple(periods), tuple(math.prod(periods[:axis]) for axis in range(axes)))
-    if 2 * len(steps) + 1 == math.prod(2 * period - 1 for period in periods):
+    if (abs(moves) < periods).all() and 2 * len(steps) + 1 == math.prod(2 * period - 1 for period in periods):
         return box  # The vertices of one box form a clique.
     for colors in range(periods[0], min(box.colors, MAX_LATTICE_COLORS + 1)):
         if weights := _diagonal_weights(by_axis, colors):

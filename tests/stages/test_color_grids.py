@@ -44,6 +44,12 @@ def test_the_unknowns_may_be_numbered_one_field_after_another(device, box, count
     assert count_of(gf.color, sp.kron(np.ones((3, 3)), stencil((6, 5, 7), box=box), "csr")) == count
 
 
+@pytest.mark.parametrize("sides", [(30, 20), (6, 14)])
+def test_a_periodic_five_point_stencil_with_even_sides_takes_two_colors(device, sides):
+    rings = [band(side, 1, 1) + sp.eye_array(side, k=side - 1) for side in sides]
+    assert count_of(gf.color, sp.kronsum(*rings, "csr")) == 2
+
+
 def test_a_formula_that_fails_far_from_the_corner_is_not_used(device):
     matrix = stencil((30, 30), box=True).tolil()
     matrix[400, 460] = matrix[460, 400] = matrix[439, 499] = matrix[499, 439] = 1
