@@ -7,13 +7,16 @@ import numpy as np
 
 from gpuflow.data.arrow import to_column
 from gpuflow.data.coloring import Coloring
+from gpuflow.data.components import Components
 from gpuflow.data.device import Device
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.data.ids import as_ids
 from gpuflow.data.matching import Matching
 from gpuflow.data.packed import PackedGraph
-from gpuflow.data.packing import packed_pattern, split_coloring, split_matching
+from gpuflow.data.packing import packed_pattern, split_grouping, split_matching
+from gpuflow.data.star_coloring import StarColoring
 from gpuflow.data.value import read_only
+from gpuflow.data.weighted_matching import WeightedMatching
 from gpuflow.engine.trace.stage import stage
 from gpuflow.errors import InputError
 from gpuflow.kernels.graph.parts import Parts
@@ -73,10 +76,10 @@ def _joined_vertex_weights(graphs: list[Graph], xp: Any) -> Array | None:
 
 @stage
 def unpack(packed: PackedGraph, result: Any) -> list[Any]:
-    """Split a `Coloring` or a `Matching` of `packed`, or an array with a value for each of its rows, by graph.
+    """Split a `Coloring`, `Components` or a `Matching` of `packed`, or an array with a value for each row, by graph.
 
-    Each part is valid for its own graph, with its ids, and lives where `result` does. At efforts 0 and 1 its
-    colors are those that the graph gets alone.
+    Each part is valid for its own graph, with its ids, and lives where `result` does. Components, and the
+    colors of `color` at efforts 0 and 1, are those that the graph gets alone. A `WeightedMatching` is refused.
 
     Complexity: linear in the vertices.
 
@@ -85,18 +88,26 @@ def unpack(packed: PackedGraph, result: Any) -> list[Any]:
     >>> [coloring.count for coloring in gf.unpack(packed, gf.color(packed))]
     [2, 3]
     """
-    if isinstance(result, Coloring):
-        if result.kind == "vertices" and packed.row_offsets != packed.col_offsets:
-            raise InputError("a coloring of vertices cannot be unpacked, since not all of the graphs are square")
-        _check_fit((len(result.colors) if result.kind == "vertices" else packed.shape[0], len(result.colors)), packed)
+    if isinstance(result, Coloring) and result.kind == "columns":
+        _check_fit((packed.shape[0], len(result.colors)), packed)
         return _split_coloring(packed, result)
+    if isinstance(result, Coloring | Components):
+        if packed.row_offsets != packed.col_offsets:
+            raise InputError("a result for vertices cannot be unpacked, since not all of the graphs are square")
+        _check_fit((len(result.labels),) * 2, packed)
+        return _split_coloring(packed, result) if isinstance(result, Coloring) else _split_components(packed, result)
+    if isinstance(result, WeightedMatching):
+        raise InputError(
+            "a WeightedMatching cannot be unpacked, since its accuracy is relative to the largest weight of the whole "
+            "pack; use weighted_match.map(graphs)"
+        )
     if isinstance(result, Matching):
         _check_fit(result.shape, packed)
         return _split_matching(packed, result)
     if is_array(result) and result.ndim:
         _check_fit((len(result), packed.shape[1]), packed)
         return list(packed._row_parts.slices(result))
-    raise InputError(f"unpack splits a Coloring, a Matching or an array, but got a {type(result).__name__}")
+    raise InputError(f"unpack splits a Coloring, Components, a Matching or an array, but got a {type(result).__name__}")
 
 
 def _check_fit(shape: tuple[int, ...], packed: PackedGraph) -> None:
@@ -117,9 +128,21 @@ def _split_coloring(packed: PackedGraph, coloring: Coloring) -> list[Coloring]:
     used_before = xp.cumsum(used, dtype=np.int32)
     firsts = used_before[first_slots]
     ids = (both[side] for both in _ids_of_each(packed, coloring.device))
-    return split_coloring(
-        used_before[slots] - parts.spread(firsts), parts, xp.diff(firsts).tolist(), ids, coloring.kind
-    )
+    cls = StarColoring if isinstance(coloring, StarColoring) else Coloring
+    colors = used_before[slots] - parts.spread(firsts)
+    return split_grouping(cls, "colors", colors, parts, xp.diff(firsts).tolist(), ids, kind=coloring.kind)
+
+
+def _split_components(packed: PackedGraph, components: Components) -> list[Components]:
+    xp, labels = namespace(components.labels), components.labels
+    parts = Parts(packed.row_offsets, xp)
+    # Components are numbered by their least vertices, so a graph's first vertex has its lowest label.
+    firsts = xp.concatenate([labels, xp.full(1, components.count, np.int32)])[parts.starts]
+    own = labels - parts.spread(firsts)
+    if ((own < 0) | (labels >= parts.spread(firsts[1:]))).any():
+        raise InputError("the components are not those of the packed graph: one leaves its block")
+    ids = (row_ids for row_ids, _ in _ids_of_each(packed, components.device))
+    return split_grouping(Components, "labels", own, parts, xp.diff(firsts).tolist(), ids, strong=components.strong)
 
 
 def _split_matching(packed: PackedGraph, matching: Matching) -> list[Matching]:

@@ -13,7 +13,7 @@ from gpuflow.data.device import resolve_device
 from gpuflow.data.graph import Graph
 from gpuflow.data.matching import Matching
 from gpuflow.data.packed import PackedGraph
-from gpuflow.data.packing import packed_pattern, split_coloring, split_graph, split_matching
+from gpuflow.data.packing import packed_pattern, split_graph, split_grouping, split_matching
 from gpuflow.data.value import upload_together
 from gpuflow.engine.trace.plan import PackedForm
 from gpuflow.errors import GpuflowError, VerificationError
@@ -120,7 +120,8 @@ def _color_graphs(calls: list[Args], memo: dict[Any, Any], **options: Any) -> li
     graphs, packed = _pack_once(calls, memo)
     colors = color(packed, **options).colors
     counts = backend("color.recolor", colors).counts_of_parts(colors, packed._row_parts)
-    return split_coloring(colors, packed._row_parts, counts, (graph.row_ids for graph in graphs), "vertices")
+    ids = (graph.row_ids for graph in graphs)
+    return split_grouping(Coloring, "colors", colors, packed._row_parts, counts, ids, kind="vertices")
 
 
 def _match_group(args: Args, options: Options) -> Hashable | None:

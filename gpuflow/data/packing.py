@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuflow.data.coloring import Coloring
 from gpuflow.data.graph import Graph, Structure
 from gpuflow.data.ids import MAX_VERTICES, Ids
 from gpuflow.data.matching import Matching
@@ -66,10 +65,13 @@ def split_graph(whole: Graph, vertices: Parts, models: Sequence[Graph]) -> list[
     return [model._with(indptr=ptr, indices=cols, weights=values, **known) for model, ptr, cols, values in parts]
 
 
-def split_coloring(colors: Array, parts: Parts, counts: list[int], ids: Iterable[Ids], kind: str) -> list[Coloring]:
+def split_grouping(
+    cls: type[ValueT], name: str, labels: Array, parts: Parts, counts: list[int], ids: Iterable[Ids], **fields: Any
+) -> list[ValueT]:
+    """A `Grouping` for each part, with its `labels` in the field `name`. Those of each part start at 0."""
     return [
-        _from_views(Coloring, colors=own, count=count, ids=labels, kind=kind)
-        for own, count, labels in zip(parts.slices(read_only(colors)), counts, ids, strict=True)
+        _from_views(cls, **{name: own}, count=count, ids=own_ids, **fields)
+        for own, count, own_ids in zip(parts.slices(read_only(labels)), counts, ids, strict=True)
     ]
 
 

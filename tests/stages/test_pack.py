@@ -76,6 +76,20 @@ def test_one_matching_serves_rectangular_graphs(device, sizes):
         assert {pair for pair in enumerate(matching.row_to_col.tolist()) if pair[1] >= 0} <= set(entries_of(graph))
 
 
+def test_a_star_coloring_stays_one(graphs):
+    packed = gf.pack(graphs)
+    parts = map(gf.verify, graphs, gf.unpack(packed, gf.color_hessian(packed)))
+    assert [type(part) for part in parts] == [gf.StarColoring] * len(graphs)
+
+
+@pytest.mark.parametrize("strong", [False, True])
+def test_each_graph_gets_the_components_that_it_gets_alone(graphs, strong):
+    graphs.insert(2, from_pairs([(0, 2), (2, 0), (2, 3)], (4, 4), row_ids=list("abcd"), col_ids=list("abcd")))
+    packed = gf.pack(graphs)
+    for graph, part in zip(graphs, gf.unpack(packed, gf.components(packed, strong=strong)), strict=True):
+        assert part.to_arrow().equals(gf.components(graph, strong=strong).to_arrow(), check_metadata=True)
+
+
 def test_ids_come_back_also_through_arrow(device):
     named = from_pairs([(0, 1)], (2, 2), row_ids=["a", "b"], col_ids=[7, 9])
     packed = gf.PackedGraph.from_arrow(gf.pack([grid(1, 2), named]).to_arrow())
@@ -125,6 +139,10 @@ def test_refusals(device):
         gf.unpack(packed, gf.color(grid(1, 3)))
     with pytest.raises(gf.InputError, match="leaves its block"):
         gf.unpack(packed, gf.match(from_pairs([(0, 3)], (4, 4))))
+    with pytest.raises(gf.InputError, match="leaves its block"):
+        gf.unpack(packed, gf.components(grid(1, 4)))
+    with pytest.raises(gf.InputError, match=r"use weighted_match\.map"):
+        gf.unpack(packed, gf.weighted_match(packed, objective="min_sum"))
     with pytest.raises(gf.InputError, match="but got a PackedGraph"):
         gf.unpack(packed, packed)
     with pytest.raises(gf.WiringError, match="needs PackedGraph"):
