@@ -38,10 +38,11 @@ def run(settings: Settings) -> Iterator[Rows]:
 
 
 def listed_cases(folder: Path, settings: Settings) -> list[dict[str, Any]]:
-    """All cases, or fewer and smaller ones as `settings.shrink` grows."""
+    """All cases, or fewer and smaller ones as `settings.shrink` grows, down to the smallest."""
     manifest = json.loads((folder / "manifest.json").read_text())
     cases = manifest["files"] + manifest["files_without_peers"]
-    return [case for case in cases if case["nets"] <= 400_000 >> 2 * settings.shrink]
+    most_nets = max(400_000 >> 2 * settings.shrink, min(case["nets"] for case in cases))
+    return [case for case in cases if case["nets"] <= most_nets]
 
 
 def _unpacked(case: dict[str, Any], folder: Path, target: str) -> list[Path]:

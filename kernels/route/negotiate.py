@@ -44,7 +44,7 @@ class _Schedule:
     """How many rounds at the maximum weight may pass without improvement before negotiation stops."""
     waste: float = 0
     """How many rounds may reroute the whole design without real progress. A round counts by the square of the share
-    that it reroutes, so a local knot gets many."""
+    that it reroutes, so a hot spot gets many."""
     allowance: float = 2
     """Patterns take detours where a step costs this many times its least. Negotiation finds shorter ones."""
 
@@ -53,14 +53,18 @@ class _Schedule:
 _SCHEDULES = {
     OverflowLimit: (
         _Schedule(1, 16),
-        _Schedule(2, 16, 0.001, 1, 4, 1.12, 20, 1, allowance=4),
-        _Schedule(3, 32, 0.0005, 0.1, 2, 1.05, 60, 4, allowance=4),
+        _Schedule(2, 16, tolerance=1e-3, min_gain=1, widening_gain=4, growth=1.12, patience=20, waste=1, allowance=4),
+        _Schedule(3, 32, tolerance=5e-4, min_gain=0.1, widening_gain=2, growth=1.05, patience=60, waste=4, allowance=4),
     ),
-    CongestionCost: (_Schedule(1, 16), _Schedule(3, 16, 0.003, 2, 8), _Schedule(5, 32, 0.0003, 0.2, 2)),
+    CongestionCost: (
+        _Schedule(1, 16),
+        _Schedule(3, 16, tolerance=3e-3, min_gain=2, widening_gain=8),
+        _Schedule(5, 32, tolerance=3e-4, min_gain=0.2, widening_gain=2),
+    ),
 }
 
-# Prices, in wire steps. The first two are multiplied by the weight of overflow.
-_PENALTY, _HISTORY, _LAST_TRACK = 0.4, 0.3, 0.2
+# Prices, in wire steps. The first three are multiplied by the weight of overflow.
+_PENALTY, _HISTORY, _SETTLING_HISTORY, _LAST_TRACK = 0.4, 0.3, 0.1, 0.2
 _PATTERN_PENALTY, _PATTERN_LAST_TRACK = 1.0, 0.3
 # Negotiation spreads overflow, so that it finds free tracks. In the end its total counts, and its maximum hardly.
 _FINAL_SLOPE = 0.01
@@ -70,6 +74,11 @@ _MAX_BATCHES = 64
 _CLOSED_PATIENCE = 8
 _PROGRESS = 0.97
 """Overflow has made real progress once it has fallen to this share."""
+_SQUEEZE_PROGRESS = 0.995
+_LITTLE_OVERFLOW = 32
+"""So little may stay for many rounds and then vanish, so it does not show that a design is hopeless."""
+_NEARLY_ROUTED = 0.1
+"""Where more than this share of the overflow stays, tracks are lacking, and further rounds gain next to nothing."""
 
 
 class _BestSolution:
@@ -151,10 +160,11 @@ def _leave_closed_edges(router: Router, schedule: _Schedule) -> None:
 def _negotiate(router: Router, schedule: _Schedule, best: _BestSolution) -> None:
     """Reroute branches on overflowing edges, at a rising penalty, until overflow is gone or stops falling."""
     max_weight = min(2 * (router.shape[X] + router.shape[Y]), _MAX_WEIGHT)
-    overflow = least = milestone = best.figures.open_overflow
+    overflow = initial = least = milestone = best.figures.open_overflow
     weight, batches, stalled, patience, wasted = 1.0, schedule.batches, 0, schedule.patience, 0.0
+    history = _HISTORY
     for number in itertools.count(1):
-        router.set_prices(_PENALTY * weight, _LAST_TRACK, _HISTORY * weight)
+        router.set_prices(_PENALTY * weight, _LAST_TRACK, history * weight)
         reach = min(2**stalled, _extra_margin(router, overflow))  # Widen the windows quickly when stalled.
         rule = Selection(OVERFLOWING, _MARGIN + max(number // 2, reach))
         wasted += (router.reroute(rule, batches, router.crowded) / len(router.steps)) ** 2
@@ -167,7 +177,10 @@ def _negotiate(router: Router, schedule: _Schedule, best: _BestSolution) -> None
             least, stalled, patience = overflow, 0, schedule.patience
         else:
             stalled, patience = stalled + 1, patience - (weight == max_weight)
-        if overflow == 0 or patience == 0 or wasted > schedule.waste:
+        if patience == 0 and history == _HISTORY and _LITTLE_OVERFLOW < least < _NEARLY_ROUTED * initial:
+            # Large steps of history now only move overflow from edge to edge. Smaller ones let it settle lower.
+            history, patience = _SETTLING_HISTORY, schedule.patience
+        if overflow == 0 or patience == 0 or (wasted > schedule.waste and least > _LITTLE_OVERFLOW):
             return
         weight = min(weight * schedule.growth ** (1 + stalled), max_weight)
 
@@ -179,7 +192,7 @@ def _minimize_overflow(router: Router, best: _BestSolution) -> None:
         if not before:
             return
         squeeze(router, before)
-        if best.record(f"squeeze {number}").open_overflow > 0.995 * before:
+        if best.record(f"squeeze {number}").open_overflow > _SQUEEZE_PROGRESS * before:
             return
 
 

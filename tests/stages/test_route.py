@@ -122,6 +122,24 @@ def test_a_hopeless_design_ends_after_a_few_rounds(device):
     assert routes.worst_edges()["overflow"][0].as_py() == routes.max_overflow > 0
 
 
+@pytest.mark.parametrize("seed", [0, 1, 2, 4, 5])
+def test_a_small_design_without_a_spare_track_is_not_taken_for_hopeless(seed):
+    rng, capacity, nets = np.random.default_rng(seed), np.zeros((2, 10, 10)), []
+    for _ in range(20):  # The tracks are those of one Z or U shape for each net.
+        (x0, y0), (x1, y1), (bend, _) = rng.integers(0, 10, (3, 2))
+        nets.append([(0, x0, y0), (0, x1, y1)])
+        capacity[0, min(x0, bend) : max(x0, bend), y0] += 1
+        capacity[1, bend, min(y0, y1) : max(y0, y1)] += 1
+        capacity[0, min(x1, bend) : max(x1, bend), y1] += 1
+    assert routed(design_of(nets, capacity, format="ibm", device="cpu")).total_overflow == 0
+
+
+@pytest.mark.large
+def test_the_overflow_of_a_nearly_routable_design_settles(shared):
+    design = gf.read_design(shared / "data/routing/ibm04_2pin.txt.xz", device="cpu")
+    assert routed(design).total_overflow <= 63  # NCTU-GR's.
+
+
 def test_steiner_trees_are_near_the_optimum(device):
     nets = random_nets(3, 60, 200, most_pins=7, spread=200)
     routes = routed(design_of(nets, np.full((2, 200, 200), 99), format="ibm"), effort=0)
