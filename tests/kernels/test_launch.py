@@ -126,7 +126,7 @@ def test_the_launchers_for_solvers_pass(launched):
     gf.color(matrix)
     gf.color_hessian(matrix)
     matrix.data = np.arange(matrix.nnz) % 7
-    gf.weighted_match(matrix[:, 1:], objective="max_product")
+    gf.weighted_match(matrix, objective="max_product")
     assert launched >= {"check_neighbors", "check_rows", "find_diagonal", "bid", "unpack_offers"}
 
 
