@@ -308,7 +308,13 @@ def test_pins_outside_the_die_get_a_warning(tmp_path):
 
 def test_a_section_whose_first_line_is_lost_is_not_skipped(tmp_path):
     with pytest.raises(gf.InputError, match="END NETS closes no section"):
-        chips.read(tmp_path, FULL.replace("\nNETS", "\nHISTORY run #3 ;\nNETS"))
+        chips.read(tmp_path, FULL.replace("\nNETS", "\nHISTORY without its end\nNETS"))
+
+
+@pytest.mark.parametrize("history", ["HISTORY run #3 ;", 'history of a 12 " wafer;', "HISTORY\n# one\n#two;"])
+def test_history_is_free_text(tmp_path, history):
+    edited = FULL.replace("TRACKS", f"{history} # TRACKS ;\nTRACKS", 1)
+    assert_same(chips.read(tmp_path, edited), chips.read(tmp_path, FULL))
 
 
 def test_files_come_in_any_order_and_may_be_compressed(tmp_path):

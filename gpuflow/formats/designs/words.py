@@ -25,6 +25,7 @@ MAX_COORDINATE = 1 << 30
 NOT_A_NUMBER = -(1 << 31)
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 _LF, _CR, _SPACE, _QUOTE, _HASH, _SEMICOLON, _BACKSLASH = b'\n\r "#;\\'
+_HISTORY, _UPPER_CASE = tuple(b"HISTORY"), 0xDF
 _TABLE_FULL, _OPEN_QUOTE = 1, 2
 
 
@@ -40,7 +41,10 @@ class Source(NamedTuple):
 
 
 class Words:
-    """A file without its comments. A quoted string is one word, with its quotes, and so is a `;` that ends a word."""
+    """A file without its comments. A quoted string is one word, with its quotes, and so is a `;` that ends a word.
+
+    A HISTORY statement is free text up to its `;`, so `#` and `"` mean nothing in it.
+    """
 
     def __init__(self, path: PathLike) -> None:
         name = os.fspath(path)
@@ -221,6 +225,7 @@ def _split(
     """
     one, half, mask, last = as_unsigned(1), as_unsigned(32), as_unsigned(len(table) - 1), as_unsigned(len(data) - 1)
     at, count, distinct, lines = as_unsigned(0), 0, 0, 0
+    starts_statement = in_history = False
     while at < last:
         byte = data[at]
         if byte <= _SPACE:
@@ -229,11 +234,11 @@ def _split(
                 line_ends[lines], lines = count, lines + 1
             continue
         start = at
-        if byte == _HASH:
+        if byte == _HASH and not in_history:
             while data[at] != _LF and data[at] != _CR:
                 at += one
             continue
-        if byte == _QUOTE:
+        if byte == _QUOTE and not in_history:
             at += one
             while at < last and data[at] != _QUOTE:
                 if data[at] == _LF or (data[at] == _CR and data[at + one] != _LF):
@@ -248,6 +253,12 @@ def _split(
             if data[at - one] == _SEMICOLON and at - start > one and data[at - one - one] != _BACKSLASH:
                 at -= one
         code = at - start
+        if starts_statement and code == len(_HISTORY):
+            in_history = True
+            for place in range(len(_HISTORY)):
+                in_history &= data[start + as_unsigned(place)] & _UPPER_CASE == _HISTORY[place]
+        starts_statement = byte == _SEMICOLON and code == one
+        in_history &= not starts_statement
         for place in range(start, at):
             code = code * as_unsigned(257) + as_unsigned(data[place])
         code *= as_unsigned(0x9E3779B97F4A7C15)
