@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpuflow.kernels.maze.jobs import NO_WIRES, X, Y, axes_of
-from gpuflow.kernels.route.grid_state import CELL_MASK, NET_SHIFT, distinct, step_ends
+from gpuflow.kernels.route.coverage import NODE_SHIFT, Pins, pin_nodes, shared_labels
+from gpuflow.kernels.route.grid_state import CELL_MASK, NET_SHIFT, Shape, cells_of, distinct, step_ends
 from gpuflow.kernels.route.metric import Metric, OverflowLimit
 from gpuflow.kernels.runtime.arrays import Array, backend, histogram, namespace, to_host
 
@@ -37,7 +38,30 @@ def open_regions(closed: Array, axes: Array) -> Array:
     return backend("graph", closed).connected_components(width * height, *ends)
 
 
-def avoidable(steps: Array, regions: Array, shape: tuple[int, int, int], net_count: int) -> Array:
+def within_one_region(pins: Pins, regions: Array, shape: Shape) -> Pins:
+    """Where one of the `regions` holds an access point of every pin of a net, drop that net's other access points."""
+    points, offsets, groups = pins
+    assert groups is not None
+    xp, count = namespace(points), len(offsets) - 1
+    nets, own = (
+        backend("graph", points).entry_rows(offsets, len(points)),
+        regions[cells_of(points, shape) % len(regions)],
+    )
+    is_split = histogram(nets[own != own[offsets[nets]]], count) > 0
+    rows = xp.flatnonzero(is_split[nets])
+    if not len(rows):
+        return pins
+    nodes, pin_of, net_of = pin_nodes(pins, is_split, shape)
+    owners = nodes >> NODE_SHIFT
+    labels = owners << NODE_SHIFT | own[rows]
+    shared = shared_labels(labels, owners, pin_of, net_of, count)[owners]
+    is_kept = xp.ones(len(points), np.bool_)
+    is_kept[rows] = (shared < 0) | (labels == shared)
+    kept = xp.flatnonzero(is_kept)
+    return Pins(points[kept], xp.searchsorted(kept, offsets.astype(np.int64)).astype(np.int32), groups[kept])
+
+
+def avoidable(steps: Array, regions: Array, shape: Shape, net_count: int) -> Array:
     """Given all the `steps` on closed edges, a mask of those whose net has a way around one of them.
 
     A net's closed steps connect some of the `regions`. They contain a cycle exactly if its route enters a region twice,

@@ -75,7 +75,7 @@ _CLOSED_PATIENCE = 8
 _PROGRESS = 0.97
 """Overflow has made real progress once it has fallen to this share."""
 _SQUEEZE_PROGRESS = 0.995
-_LITTLE_OVERFLOW = 32
+LITTLE_OVERFLOW = 32
 """So little may stay for many rounds and then vanish, so it does not show that a design is hopeless."""
 _NEARLY_ROUTED = 0.1
 """Where more than this share of the overflow stays, tracks are lacking, and further rounds gain next to nothing."""
@@ -177,10 +177,10 @@ def _negotiate(router: Router, schedule: _Schedule, best: _BestSolution) -> None
             least, stalled, patience = overflow, 0, schedule.patience
         else:
             stalled, patience = stalled + 1, patience - (weight == max_weight)
-        if patience == 0 and history == _HISTORY and _LITTLE_OVERFLOW < least < _NEARLY_ROUTED * initial:
+        if patience == 0 and history == _HISTORY and LITTLE_OVERFLOW < least < _NEARLY_ROUTED * initial:
             # Large steps of history now only move overflow from edge to edge. Smaller ones let it settle lower.
             history, patience = _SETTLING_HISTORY, schedule.patience
-        if overflow == 0 or patience == 0 or (wasted > schedule.waste and least > _LITTLE_OVERFLOW):
+        if overflow == 0 or patience == 0 or (wasted > schedule.waste and least > LITTLE_OVERFLOW):
             return
         weight = min(weight * schedule.growth ** (1 + stalled), max_weight)
 

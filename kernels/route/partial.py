@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuflow.kernels.primitives.runs import run_starts
-from gpuflow.kernels.route.closed import closed_edges
+from gpuflow.kernels.route.closed import closed_edges, open_regions, usable_axes, within_one_region
 from gpuflow.kernels.route.coverage import (
     NODE_SHIFT,
     Pins,
@@ -24,7 +24,7 @@ from gpuflow.kernels.route.coverage import (
 )
 from gpuflow.kernels.route.grid_state import CELL_MASK, NET_SHIFT, VIA, contains, distinct, points_of, step_ends
 from gpuflow.kernels.route.metric import Metric, OverflowLimit
-from gpuflow.kernels.route.negotiate import Round, solve, squeeze
+from gpuflow.kernels.route.negotiate import LITTLE_OVERFLOW, Round, solve, squeeze
 from gpuflow.kernels.route.prune import prune
 from gpuflow.kernels.route.router import Problem, Router
 from gpuflow.kernels.route.subnets import Subnets, choose_points, make_subnets
@@ -32,7 +32,6 @@ from gpuflow.kernels.runtime.arrays import Array, backend, histogram, namespace
 
 _WORTHWHILE = 0.9
 """Routes that were to stay are changed only if that leaves at most this share of the new overflow."""
-_MUCH_OVERFLOW = 32
 _RESTORING_ROUNDS = 8
 
 
@@ -115,7 +114,7 @@ class _Flow:
         overflow = (self.demand - task.capacity).clip(0, None) * ~closed_edges(
             task.capacity, task.directions, task.metric
         )
-        if float(overflow.sum()) < _MUCH_OVERFLOW:  # One round proves little about a few edges.
+        if float(overflow.sum()) < LITTLE_OVERFLOW:  # One round proves little about a few edges.
             return None
         steps = segment_steps(self.segments, self._shape)
         router = Router(Problem(*task[:4], self._pins_on(steps)), self._scratch_bytes)
@@ -128,7 +127,7 @@ class _Flow:
         chosen = self._members(layers)
         if routed is not None:
             chosen = ~routed if chosen is None else chosen & ~routed
-        subnets = make_subnets(*choose_points(self._task.pins, chosen), self._shape)
+        subnets = make_subnets(*choose_points(self._reachable_pins(layers), chosen), self._shape)
         if len(subnets.nets) or self.demand is None:
             self._add(self.segments, *self._solve(layers, subnets, self._task.capacity, self.demand, None))
 
@@ -197,6 +196,20 @@ class _Flow:
             return None
         return (ranges[:, 0] == layers[0]) & (ranges[:, 1] == layers[1])
 
+    def _directions(self, layers: tuple[int, int]) -> str:
+        """Those of the task, with no wires outside a class's `layers`."""
+        return "".join(each if layers[0] <= at <= layers[1] else "-" for at, each in enumerate(self._task.directions))
+
+    def _reachable_pins(self, layers: tuple[int, int]) -> Pins:
+        """The pins, less the access points that would force a net of this class over a closed edge."""
+        task, directions = self._task, self._directions(layers)
+        if task.pins.groups is None or not len(task.pins.points) or not isinstance(task.metric, OverflowLimit):
+            return task.pins
+        closed = closed_edges(task.capacity, directions, task.metric)
+        if not closed.any():
+            return task.pins
+        return within_one_region(task.pins, open_regions(closed, usable_axes(closed, directions)), self._shape)
+
     def _pins_on(self, steps: Array) -> Subnets:
         """The nets that have `steps`, with the access points that those reach as their pins."""
         xp, has_steps = self._xp, histogram(steps >> NET_SHIFT, self._count) > 0
@@ -210,7 +223,6 @@ class _Flow:
     ) -> tuple[Array, Array]:
         """The segments of `subnets`, and their demand together with that of the `others`."""
         xp, task = self._xp, self._task
-        directions = "".join(each if layers[0] <= at <= layers[1] else "-" for at, each in enumerate(task.directions))
         taken = others
         if others is not None and isinstance(task.metric, OverflowLimit):
             taken = xp.minimum(
@@ -218,7 +230,7 @@ class _Flow:
             )  # Their overflow is not the router's to remove.
         if taken is not None:
             taken = (taken * task.metric.demand_scale).astype(np.int32)
-        problem = Problem(capacity, directions, task.net_widths, task.metric, subnets, taken, steps)
+        problem = Problem(capacity, self._directions(layers), task.net_widths, task.metric, subnets, taken, steps)
         segments, demand = solve(problem, self._effort, self._scratch_bytes, self._report if self._progress else None)
         if others is not None and taken is not None:
             demand += others - taken / task.metric.demand_scale

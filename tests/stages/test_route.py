@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
+import scipy.sparse
+import scipy.sparse.csgraph
 
 import gpuflow as gf
 from benchmarks.route_designs import mirrored, transposed
@@ -211,6 +213,31 @@ def test_an_enclosed_pin_crosses_the_fewest_closed_edges(device):
     capacity[:2, 5:20, 5:20] = capacity[2:] = 0
     routes = routed(design_of([[(0, 7, 12), (0, 28, 12)], [(3, 1, 12), (3, 25, 12)]], capacity, "xyxy"))
     assert (routes.closed_edges_used, routes.total_overflow, routes.demand[2:].sum()) == (2, 2, 0)
+
+
+@pytest.mark.parametrize("effort", [0, 1])
+def test_a_pin_is_reached_at_a_point_that_no_closed_edges_enclose(device, effort):
+    capacity = np.full((2, 12, 12), 2)
+    capacity[:, 3:6, 3:6] = 0  # No open edge leads to (5, 5), the nearer point of the first net's pin.
+    nets = [[(0, 5, 5), (0, 1, 5), (0, 9, 5)], [], [(0, 0, 0), (0, 7, 0), (0, 9, 0)], [(0, 5, 4), (0, 9, 4)]]
+    design = gf.Design(capacity, "xy", nets_of(nets, groups=[0, 0, 1, 0, 0, 1, 0, 1]))
+    assert routed(design, effort=effort).closed_edges_used == 1  # The last net has no other way.
+
+
+def test_only_a_net_without_an_open_way_crosses_a_closed_edge(device):
+    rng = np.random.default_rng(0)
+    capacity = 50 * (rng.random((2, 9, 9)) < 0.55)
+    lattice = scipy.sparse.lil_array((81, 81))
+    for layer, x, y in np.argwhere(capacity):
+        if (x, y)[layer] < 8:
+            lattice[9 * x + y, 9 * x + y + (9, 1)[layer]] = 1
+    regions = scipy.sparse.csgraph.connected_components(lattice, directed=False)[1].reshape(9, 9)
+    choices = rng.integers(0, 9, (60, 3, 3, 2))  # The points of each pin of each net.
+    open_nets = [net for net in choices if set.intersection(*({regions[x, y] for x, y in pin} for pin in net))]
+    nets = [[(0, x, y) for x, y in net.reshape(-1, 2)] for net in open_nets]
+    design = gf.Design(capacity, "xy", nets_of(nets, groups=[0, 0, 0, 1, 1, 1, 2, 2, 2] * len(nets)))
+    assert len(nets) > 10
+    assert routed(design).closed_edges_used == 0
 
 
 def test_wide_nets_take_more_capacity(device):
