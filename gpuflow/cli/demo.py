@@ -55,10 +55,11 @@ def _compiling_in_parallel(folder: Path, running: RunOptions) -> Iterator[None]:
     """Start helper processes once a kernel is missing from its cache. numba compiles one kernel at a time in each."""
 
     def start() -> None:
-        from gpuflow.cli.warm_up import program_jobs, start_helpers
+        from gpuflow.cli.warm_up import negotiate_without_patterns, program_jobs, start_helpers
 
-        device = resolve_device(running.device)
-        start_helpers(compiling_jobs(folder) + (program_jobs("route") if device == "cuda" else []), device, stack)
+        device, jobs = resolve_device(running.device), compiling_jobs(folder)
+        jobs = [*jobs, *program_jobs("route")] if device == "cuda" else [negotiate_without_patterns, *jobs]
+        start_helpers(jobs, device, stack)
 
     with ExitStack() as stack:
         before_first_compilation.append(start)

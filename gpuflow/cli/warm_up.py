@@ -136,6 +136,13 @@ def _route_what_no_example_does() -> None:
     gf.maze_route(gf.CostGrid(prices, prices, "xy"), gf.Nets([0, 2], [(0, 1, 1), (1, 70, 70)]))
 
 
+def negotiate_without_patterns() -> None:
+    """Reach the router's last kernels first. On the CPU they take half of its time to compile."""
+    design = gf.Design(np.ones((2, 3, 3)), "xy", gf.Nets([0, 2, 4], [(0, 0, 1), (0, 2, 1)] * 2))
+    on_one_track = np.array([(net, 0, 0, 1, 0, 2, 1) for net in range(2)])
+    gf.route(design, start=gf.Routes(on_one_track, np.zeros(2, np.int64), design, np.zeros(design.shape)))
+
+
 def _sort_many_points() -> None:
     from gpuflow.kernels.primitives.cuda import MIN_RADIX_KEYS
 

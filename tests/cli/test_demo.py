@@ -1,6 +1,7 @@
 import json
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -31,3 +32,14 @@ def test_it_replaces_its_own_files_but_nobody_elses(command):
     assert (status, Path("matrix.mtx").read_text()) == (1, "mine")
     assert "would overwrite matrix.mtx" in err
     assert [command("demo", "--out", "new")[0] for _ in range(2)] == [0, 0]
+
+
+def test_one_helper_reaches_the_rerouting_kernels_without_the_patterns(monkeypatch):
+    from gpuflow.cli.warm_up import negotiate_without_patterns
+    from gpuflow.kernels.route import cpu
+
+    monkeypatch.setenv("GPUFLOW_DEVICE", "cpu")
+    monkeypatch.delattr(cpu, "route_patterns")
+    with mock.patch.object(cpu, "reroute", wraps=cpu.reroute) as reroute:
+        negotiate_without_patterns()
+    assert reroute.called
