@@ -1,3 +1,5 @@
+import importlib.util
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,7 +25,7 @@ def route_design(
     out: PathLike | None = None,
     device: str | None = None,
 ) -> pa.Table:
-    r"""Route a design and verify it. `out` gets the solution and a picture of congestion, which needs matplotlib.
+    r"""Route a design and verify it. `out` gets the solution, and with the extra `plot` a picture of congestion.
 
     A `.cap` file is read with the `.net` file beside it, and a DEF file with `lefs` and the options of `read_design`.
     In `route_design.map(defs, *lefs)`, each process reads the LEF files once.
@@ -55,5 +57,8 @@ def route_design(
     routes = verify(design, route(design, effort=effort))
     if out is not None:
         write_routes(routes, output_for(path, out, ".guide" if is_lefdef(files) else ".routes"))
-        plot(routes, output_for(path, out, ".png"))
+        if importlib.util.find_spec("matplotlib"):
+            plot(routes, output_for(path, out, ".png"))
+        else:
+            warnings.warn("congestion is not drawn without matplotlib: install gpuflow's extra plot", stacklevel=1)
     return summarize(path, design, routes)

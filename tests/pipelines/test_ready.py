@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -72,3 +74,12 @@ def test_route_design_finds_the_nets_of_a_real_design_and_writes_its_files(devic
     (row,) = route_design(shared / "data/routing/nvdla_m.cap.xz", effort=0, out=tmp_path).to_pylist()
     assert row["nets"] == (tmp_path / "nvdla_m.cap.routes").read_text().count("(") == 25_070
     assert (tmp_path / "nvdla_m.cap.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_route_design_writes_its_solution_without_matplotlib(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    case = tmp_path / "case.txt"
+    case.write_text("grid 4 3\nvertical capacity 2\nhorizontal capacity 2\nnum net 1\nclk 0 2\n0 1\n3 1\n")
+    with pytest.warns(UserWarning, match="install gpuflow's extra plot"):
+        (row,) = route_design(case, out=tmp_path / "out").to_pylist()
+    assert (row["wirelength"], [file.name for file in (tmp_path / "out").iterdir()]) == (3, ["case.txt.routes"])
