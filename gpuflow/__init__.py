@@ -56,7 +56,7 @@ from gpuflow.stages.weighted_match import weighted_match
 
 _import_registrations()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BandOrder",
