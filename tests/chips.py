@@ -134,3 +134,25 @@ def parse_guides(path):
             x0, y0, x1, y1, layer = line.split(" ")
             guides[name].append((int(x0), int(y0), int(x1), int(y1), layer))
     return guides
+
+
+TWO = [buffer("a", 1, 2), buffer("b", 4, 2)]
+VIAS = [
+    "pads + RECT m2 ( -100 -20 ) ( 100 20 ) + RECT v2 + MASK 1 ( -9 -9 ) ( 9 9 )"
+    " + POLYGON m3 ( -20 -200 ) ( 20 * ) ( * 200 ) ( -20 * )",
+    "made + VIARULE any + CUTSIZE 20 40 + LAYERS m2 v2 m3 + CUTSPACING 20 60 + ENCLOSURE 90 -100 10 80 + ROWCOL 3 1",
+]
+FULL = def_text(
+    [*TWO, "ram RAM + FIXED ( 6000 6000 ) FN"],
+    [
+        "n ( a Y ) ( b A ) ( PIN n ) + USE CLOCK",
+        "d ( b Y ) ( ram D[0] )",
+        "done ( a A ) + ROUTED m2 ( 100 100 0 ) ( * 900 ) via23 ( 2000 * ) NEW m3 ( 50 50 ) RECT ( 0 0 90 90 )",
+    ],
+    vias=VIAS,
+    pins=[io_pin("n", "m2", 0, 0)],
+    blockages=["LAYER m4 RECT ( 0 0 ) ( 900 900 )"],
+    specialnets=[
+        "VDD ( * VDD ) + USE POWER + ROUTED m4 200 + SHAPE STRIPE ( 900 0 ) ( * 9000 ) made DO 2 BY 1 STEP 500 0"
+    ],
+)

@@ -18,3 +18,8 @@ def built_on_the_gpu(monkeypatch):
     """Small files go the way of large ones here. The tests of batches and commands take them through the host."""
     monkeypatch.setattr("gpuflow.formats.graphs.registry.SMALL_TEXT_BYTES", 0)
     monkeypatch.setattr("gpuflow.formats.graphs.registry.SMALL_BINARY_BYTES", 0)
+
+
+@pytest.fixture
+def on_the_host(monkeypatch):
+    monkeypatch.setenv("GPUFLOW_DEVICE", "cpu")
