@@ -52,11 +52,11 @@ def route_design(
         via_demand=via_demand,
         device=device,
     )
-    if is_lefdef(files):  # The row and the outputs are named after the DEF file, wherever it stands.
+    if is_placed := is_lefdef(files):  # The row and the outputs are named after the DEF file, wherever it stands.
         (path,), _ = split_lefdef(files)
     routes = verify(design, route(design, effort=effort))
     if out is not None:
-        write_routes(routes, output_for(path, out, ".guide" if is_lefdef(files) else ".routes"))
+        write_routes(routes, output_for(path, out, ".guide" if is_placed else ".routes"))
         if importlib.util.find_spec("matplotlib"):
             plot(routes, output_for(path, out, ".png"))
         else:

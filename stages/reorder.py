@@ -11,14 +11,13 @@ from gpuflow.data.array_interop import (
     borrow,
     convert_like,
     is_dask_frame,
-    is_masked,
     is_pandas_series,
     is_polars_series,
     is_torch,
     on_stream_of,
     take_rows,
 )
-from gpuflow.data.checks import as_array, check_choice
+from gpuflow.data.checks import as_array, check_choice, is_masked
 from gpuflow.data.device import device_of, to_device
 from gpuflow.data.frames import in_memory, is_frame
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph

@@ -49,10 +49,6 @@ def is_polars_series(value: object) -> bool:
     return _is_instance(value, "polars", "Series")
 
 
-def is_masked(value: object) -> bool:
-    return _is_instance(value, "numpy.ma", "MaskedArray")
-
-
 def is_meshio_block(value: object) -> bool:
     return _is_instance(value, "meshio", "CellBlock")
 

@@ -15,6 +15,11 @@ from gpuflow.kernels.runtime.arrays import Array, is_array, is_cuda, namespace
 _DLPACK_CUDA = 2
 
 
+def is_masked(value: object) -> bool:
+    """Whether it is one of NumPy's masked arrays, without importing `numpy.ma`."""
+    return isinstance(value, np.ndarray) and hasattr(value, "mask")
+
+
 def as_array(values: Any, name: str) -> Array:
     """`values` as a NumPy or CuPy array, where it lives and without a copy if possible."""
     if (type(values) is np.ndarray and values.dtype.isnative) or is_cuda(values):
@@ -25,7 +30,7 @@ def as_array(values: Any, name: str) -> Array:
         import cupy
 
         return cupy.from_dlpack(values)
-    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any():
+    if is_masked(values) and values.mask.any():
         raise InputError(f"row {np.argwhere(np.atleast_1d(values.mask))[0, 0]} of {name} has a masked value")
     try:
         array = np.asarray(values)

@@ -167,7 +167,8 @@ def _choose_fields(schema: pa.Schema, columns: Columns | None) -> list[pa.Field]
     if index:
         others = [field for field in fields if field.name not in index]
         ends = named_ends([*index, *(field.name for field in others)])
-        if min(ends.source, ends.target) < len(index) if ends else len(index) == 2 or len(others) < 2:
+        holds_an_end = min(ends.source, ends.target) < len(index) if ends else (len(index) == 2 or len(others) < 2)
+        if holds_an_end:
             if index[0] not in schema.names:
                 raise InputError(f"{index[0]!r} is a pandas index that has no column; store it after reset_index()")
             fields = [field for field in fields if field.name in index] + others

@@ -43,10 +43,8 @@ def within_one_region(pins: Pins, regions: Array, shape: Shape) -> Pins:
     points, offsets, groups = pins
     assert groups is not None
     xp, count = namespace(points), len(offsets) - 1
-    nets, own = (
-        backend("graph", points).entry_rows(offsets, len(points)),
-        regions[cells_of(points, shape) % len(regions)],
-    )
+    nets = backend("graph", points).entry_rows(offsets, len(points))
+    own = regions[cells_of(points, shape) % len(regions)]
     is_split = histogram(nets[own != own[offsets[nets]]], count) > 0
     rows = xp.flatnonzero(is_split[nets])
     if not len(rows):
