@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 
 import gpuflow as gf
@@ -11,7 +12,6 @@ from benchmarks.baselines import race, shared_folder
 from benchmarks.harness import Rows, Settings, copy_time, time_warm
 from gpuflow.data.device import to_device
 from gpuflow.kernels.runtime.arrays import Array, to_host
-from gpuflow.kernels.runtime.jit import jit
 from gpuflow.stages.reorder import mean_neighbor_distance
 
 _REPEATS = 9
@@ -50,7 +50,7 @@ def _codes(settings: Settings) -> Iterator[dict[str, Any]]:
             yield row
 
 
-@jit
+@numba.njit  # type: ignore[untyped-decorator]
 def _bit_by_bit(points: Array, bits: int) -> Array:
     """Skilling's loop, with masks for its branches, which random points would make unpredictable."""
     count, dims = points.shape

@@ -56,9 +56,9 @@ def periodic_colorings(by_row: Pattern, cols: int, longest: int, *, lattices: bo
     """Colorings of the columns by a formula, with their counts. `longest` is the length of the longest row."""
     is_square = len(by_row[0]) - 1 == cols
     is_grid = lattices and is_square and backend("color.lattice", by_row[0]).mirrored_parts(*by_row, None)
-    if is_grid and (found := lattice_coloring(*by_row, fewer_than=cols, columns=True)):
-        yield found
-        if found[1] == longest:
+    if is_grid and (found := lattice_coloring(*by_row, columns=True)):
+        yield found.colors, found.color_count
+        if found.color_count == longest:
             return
     # No color is unused: each residue has a column, though perhaps one without entries.
     period = _shortest_period(*by_row, longest)

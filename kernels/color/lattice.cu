@@ -3,7 +3,6 @@
 #include "color/structs.py"
 
 constexpr int BLOCK = 256;
-constexpr int LANES_PER_ROW = 4;
 
 // A warp for each part, and a lane for each pair of rows. A single graph has no `starts`.
 extern "C" __global__ void are_mirrored(const Offset* __restrict__ indptr, const int* __restrict__ indices,
@@ -58,14 +57,18 @@ extern "C" __global__ void apply_formula(Lattice lattice, i64 vertices, int* __r
     }
 }
 
+// Each row has 2**`lane_bits` threads.
 extern "C" __global__ void check_neighbors(const Offset* __restrict__ indptr, const int* __restrict__ indices,
-                                           i64 vertices, i64 first, const int* __restrict__ colors, bool* conflict) {
-    for (i64 vertex = thread_rank() / LANES_PER_ROW; vertex < vertices; vertex += thread_count() / LANES_PER_ROW) {
-        const int own = colors[vertex];
-        const i64 end = indptr[vertex + 1];
+                                           i64 vertices, i64 first, const int* __restrict__ colors, bool* conflict,
+                                           i64 lane_bits) {
+    const int lanes = 1 << lane_bits;
+    for (i64 vertex = thread_rank() >> lane_bits; vertex < vertices; vertex += thread_count() >> lane_bits) {
+        const int own = colors[vertex], degree = indptr[vertex + 1] - indptr[vertex];
+        const int* const neighbors = indices + indptr[vertex];
         bool found = false;
-        for (i64 entry = i64(indptr[vertex]) + threadIdx.x % LANES_PER_ROW; entry < end; entry += LANES_PER_ROW)
-            found |= colors[indices[entry] - first] == own;
+#pragma unroll 4
+        for (int place = threadIdx.x & (lanes - 1); place < degree; place += lanes)
+            found |= colors[neighbors[place] - first] == own;
         if (found) *conflict = true;
     }
 }

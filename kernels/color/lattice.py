@@ -33,10 +33,17 @@ class _Formula(NamedTuple):
     weights: tuple[int, ...]
 
 
+class PeriodicColoring(NamedTuple):
+    colors: Array
+    color_count: int
+    is_optimal: bool
+    """The corner has a clique of as many vertices. It is not looked for when columns are colored."""
+
+
 def lattice_coloring(
-    indptr: Array, indices: Array, *, fewer_than: int, first: int = 0, columns: bool = False
-) -> tuple[Array, int] | None:
-    """A periodic coloring and its count, if the corner suggests one that is valid and has fewer colors.
+    indptr: Array, indices: Array, *, first: int = 0, columns: bool = False
+) -> PeriodicColoring | None:
+    """A periodic coloring, if the corner suggests one that is valid.
 
     The pattern is square with ascending rows, and its vertices are numbered from `first`. Neighbors get different
     colors, or with `columns`, the columns of each row do.
@@ -52,7 +59,7 @@ def lattice_coloring(
         return None
     sides = [outer // inner for inner, outer in itertools.pairwise([*strides, vertices])]
     formula = _best_formula(_steps(owners, corner, sides, columns), len(sides))
-    if formula.colors >= min(fewer_than, MAX_LATTICE_COLORS + 1):
+    if formula.colors > MAX_LATTICE_COLORS:
         return None
 
     lattice = np.zeros(1, Lattice)
@@ -60,7 +67,15 @@ def lattice_coloring(
     for name, values in (("sides", sides), ("periods", formula.periods), ("weights", formula.weights)):
         lattice[name][0, : len(values)] = values
     colors, is_valid = kernels.color_by_lattice(indptr, indices, first, lattice, columns)
-    return (colors, formula.colors) if is_valid else None
+    if not is_valid:
+        return None
+    return PeriodicColoring(colors, formula.colors, not columns and _is_clique(owners, corner, formula.colors))
+
+
+def _is_clique(owners: Array, corner: Array, size: int) -> bool:
+    """Whether the corner's first `size` vertices are all neighbors. The graph is simple."""
+    members = set(owners[:size].tolist())
+    return all(len(members.intersection(row)) == size - 1 for row in corner[:size].tolist())
 
 
 def _strides(owners: Array, corner: Array) -> list[int]:

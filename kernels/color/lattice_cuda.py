@@ -8,7 +8,8 @@ from gpuflow.kernels.runtime.arrays import Array
 from gpuflow.kernels.runtime.program import WARP, Program
 
 _LATTICE = Program("color/lattice.cu")
-_BLOCK, _LANES_PER_ROW = 256, 4  # As in lattice.cu.
+_BLOCK = 256  # As in lattice.cu.
+_MAX_THREADS = 1 << 19
 _USUAL_CORNER = 4096  # Holds that of 27 points with 4 unknowns.
 
 
@@ -36,11 +37,17 @@ def corner_rows(indptr: Array, indices: Array, first: int, max_size: int) -> Arr
 
 
 def color_by_lattice(indptr: Array, indices: Array, first: int, lattice: Array, columns: bool) -> tuple[Array, bool]:
-    vertices = len(indptr) - 1
+    vertices, count = len(indptr) - 1, int(lattice["colors"][0])
     # A flag for each color that is in use, and then one for a conflict.
-    colors, flags = cp.empty(vertices, cp.int32), cp.zeros(int(lattice["colors"][0]) + 1, cp.bool_)
-    _LATTICE.launch("apply_formula", vertices, lattice, vertices, colors, flags, OFFSET=indptr.dtype)
-    kernel, lanes = ("check_rows", WARP) if columns else ("check_neighbors", _LANES_PER_ROW)
-    _LATTICE.launch(kernel, vertices * lanes, indptr, indices, vertices, first, colors, flags[-1:], OFFSET=indptr.dtype)
+    colors, flags = cp.empty(vertices, cp.int32), cp.zeros(count + 1, cp.bool_)
+    _LATTICE.launch("apply_formula", min(vertices, _MAX_THREADS), lattice, vertices, colors, flags, OFFSET=indptr.dtype)
+    arguments = indptr, indices, vertices, first, colors, flags[-1:]
+    if columns:
+        _LATTICE.launch("check_rows", vertices * WARP, *arguments, OFFSET=indptr.dtype)
+    else:
+        # A stencil has two to four neighbors for each color, so a thread for every two colors gets a few entries.
+        lane_bits = max(min(count // 2, WARP).bit_length() - 1, 0)
+        threads = min(vertices << lane_bits, _MAX_THREADS)
+        _LATTICE.launch("check_neighbors", threads, *arguments, lane_bits, OFFSET=indptr.dtype)
     flags = flags.get()
     return colors, bool(flags[:-1].all() and not flags[-1])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuflow.kernels.color.balance import balance_classes
-from gpuflow.kernels.color.lattice import lattice_coloring
+from gpuflow.kernels.color.lattice import PeriodicColoring, lattice_coloring
 from gpuflow.kernels.color.limits import is_dense
 from gpuflow.kernels.color.order import salt_of
 from gpuflow.kernels.graph.parts import Parts
@@ -17,6 +17,8 @@ _DSATUR_VERTICES = 8192
 _GREEDY_BUDGET, _MIN_PASSES, _MAX_PASSES = 2**27, 2, 200
 # With an odd cycle, no coloring has fewer colors.
 _ODD_CYCLE_COLORS = 3
+# From this many vertices on, looking for a periodic coloring takes less time than greedy, and so goes first.
+_LARGE_GRID = 4096
 
 
 def color_vertices(
@@ -24,13 +26,12 @@ def color_vertices(
 ) -> tuple[Array, int]:
     """The colors and their number. Up to effort 1, each of `parts` gets the colors that it would get alone."""
     salt = salt_of(seed)
-    colors, count = backend("color", indptr).largest_first(indptr, indices, salt, parts)
-    if effort >= 1 and count > 2:
-        count = (
-            _improve_whole(indptr, indices, colors, count)
-            if parts is None
-            else _improve_parts(indptr, indices, colors, parts)
-        )
+    if effort == 0:
+        colors, count = backend("color", indptr).largest_first(indptr, indices, salt, parts)
+    elif parts is None:
+        colors, count = _color_whole(indptr, indices, salt)
+    else:
+        colors, count = _color_parts(indptr, indices, salt, parts)
     if effort == 2:
         colors, count = fewest_colors(indptr, indices, colors, count, salt)
     if balance:
@@ -38,31 +39,45 @@ def color_vertices(
     return colors, count
 
 
-def _improve_whole(indptr: Array, indices: Array, colors: Array, count: int) -> int:
-    """Take a periodic coloring if one has fewer colors, or else try to free the top color. Returns the new count."""
-    is_grid = backend("color.lattice", indptr).mirrored_parts(indptr, indices, None)
-    if is_grid and (found := lattice_coloring(indptr, indices, fewer_than=count)):
-        colors[:], count = found
-        return count
+def _color_whole(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
+    """The better of a periodic coloring, and greedy with one try at freeing the top color."""
+    is_large = len(indptr) > _LARGE_GRID
+    periodic = _periodic_if_grid(indptr, indices) if is_large else None
+    if periodic and periodic.is_optimal:
+        return periodic.colors, periodic.color_count
+    colors, count = backend("color", indptr).largest_first(indptr, indices, salt)
+    if count <= 2:
+        return colors, count
+    periodic = periodic if is_large else _periodic_if_grid(indptr, indices)
+    if periodic and periodic.color_count < count:
+        return periodic.colors, periodic.color_count
     recolor = backend("color.recolor", indptr)
     move = recolor.move_pair if is_dense(len(colors), len(indices)) else recolor.move_groups
-    return count - bool(move(indptr, indices, colors, count - 1))
+    return colors, count - bool(move(indptr, indices, colors, count - 1))
 
 
-def _improve_parts(indptr: Array, indices: Array, colors: Array, parts: Parts) -> int:
-    """`_improve_whole` for each part of more than two colors."""
-    recolor, grids = (
-        backend("color.recolor", indptr),
-        backend("color.lattice", indptr).mirrored_parts(indptr, indices, parts),
-    )
+def _periodic_if_grid(indptr: Array, indices: Array) -> PeriodicColoring | None:
+    is_grid = backend("color.lattice", indptr).mirrored_parts(indptr, indices, None)
+    return lattice_coloring(indptr, indices) if is_grid else None
+
+
+def _color_parts(indptr: Array, indices: Array, salt: int, parts: Parts) -> tuple[Array, int]:
+    """`_color_whole` for each part."""
+    colors, count = backend("color", indptr).largest_first(indptr, indices, salt, parts)
+    if count < 2:
+        return colors, count
+    recolor = backend("color.recolor", indptr)
+    grids = backend("color.lattice", indptr).mirrored_parts(indptr, indices, parts)
     counts = recolor.counts_of_parts(colors, parts) if grids else []
     recolor.move_in_parts(indptr, indices, colors, parts)
     for part in grids:
         first, end = parts.offsets[part : part + 2]
         own = indptr[first : end + 1]
-        if counts[part] > 2 and (found := lattice_coloring(own, indices, fewer_than=counts[part], first=first)):
-            colors[first:end] = found[0]
-    return int(colors.max()) + 1
+        is_large = len(own) > _LARGE_GRID
+        periodic = lattice_coloring(own, indices, first=first) if is_large or counts[part] > 2 else None
+        if periodic and (periodic.color_count < counts[part] or (is_large and periodic.is_optimal)):
+            colors[first:end] = periodic.colors
+    return colors, int(colors.max()) + 1
 
 
 def fewest_colors(

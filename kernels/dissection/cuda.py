@@ -43,20 +43,30 @@ def dissection_order(indptr: Array, indices: Array, seed: int) -> Array:
             return _order_leaves(indptr, indices, order, cp.concatenate(leaf_starts), cp.concatenate(leaf_sizes))
         renamed = cp.full(len(slots), -1, cp.int32)
         renamed[moved.take(kept)] = cp.arange(len(kept), dtype=cp.int32)
-        rows, cols = renamed.take(rows), renamed.take(cols)
-        inside = rows >= 0
-        offsets, cols = group_by_row(rows[inside], len(kept), cols[inside])
         slots, sizes = slots.take(kept), sizes[is_large]
         pieces = (cp.cumsum(is_large, dtype=cp.int32) - 1).take(runs.take(kept))
-        del keys, moved, runs, kept, renamed, rows, inside
+        del keys, moved, is_first, starts, runs, kept
+        rows = renamed.take(rows)
+        inside = rows >= 0
+        cols = renamed.take(cols[inside])
+        rows = rows[inside]
+        del renamed, inside
+        offsets, cols = group_by_row(rows, len(slots), cols)
+        del rows
 
-        separates = separators(Level(offsets, cols, None, cp.ones(len(slots), cp.int64)), pieces, sizes, rng)
-        rows = entry_rows(offsets, len(cols))
-        inside = ~(separates.take(rows) | separates.take(cols))
-        rows, cols = rows[inside], cols[inside]
+        separates = separators(Level(offsets, cols, None, None), pieces, sizes, size, rng)
+        rows, cols = _entries_without(separates, offsets, cols)
         last = (cp.cumsum(sizes, dtype=cp.int32) - 1).take(pieces)
         keys = cp.where(separates, last, connected_components(len(slots), rows, cols)).view(cp.uint32)
         keys = keys * np.uint32(2) + separates
+        del offsets, pieces, separates, last
+
+
+def _entries_without(removed: Array, indptr: Array, indices: Array) -> tuple[Array, Array]:
+    """The rows and columns of the entries between vertices that are not in the mask `removed`."""
+    rows = entry_rows(indptr, len(indices))
+    inside = ~(removed.take(rows) | removed.take(indices))
+    return rows[inside], indices[inside]
 
 
 def _order_leaves(indptr: Array, indices: Array, order: Array, starts: Array, sizes: Array) -> Array:

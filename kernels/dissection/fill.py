@@ -21,11 +21,13 @@ def count_fill(indptr: Array, indices: Array, order: Array) -> int:
     rows, cols = places.take(graph.entry_rows(indptr, len(indices))), places.take(indices)
     below = cols < rows
     rows, cols = rows[below], cols[below]
+    del places, below
     depths, preorder = _depths_and_preorder(backend("dissection", order).elimination_tree(size, rows, cols))
     depths[preorder] = depths.copy()
 
     offsets, rows = graph.group_by_row(preorder.take(cols), size + 1, preorder.take(rows))
     offsets, cols = graph.group_by_row(rows, size + 1, graph.entry_rows(offsets, len(rows)))
+    del preorder, rows
     # A row's first entry follows the diagonal, which is its ancestor.
     before, has_entries = xp.roll(cols, 1), xp.flatnonzero(offsets[1:] > offsets[:-1])
     before[offsets.take(has_entries)] = has_entries
@@ -45,6 +47,7 @@ def _depths_and_preorder(parents: Array) -> tuple[Array, Array]:
     following[inner] = children.take(offsets.take(inner))
     siblings = xp.flatnonzero(parents.take(children[1:]) == parents.take(children[:-1]))
     following[children.take(siblings) + leave] = children.take(siblings + 1)
+    del vertices, offsets, children, inner, siblings
     # Pointer jumping counts the entering steps from each step to the end, and in the upper half of the word all steps.
     counts = xp.full(2 * leave, 1 << 32, np.int64)
     counts[:leave] += 1
@@ -52,7 +55,9 @@ def _depths_and_preorder(parents: Array) -> tuple[Array, Array]:
     for _ in range((2 * leave).bit_length()):
         counts += counts.take(following)
         following = following.take(following)
+    del following
     entering, steps = counts[:leave] & 0xFFFFFFFF, counts[:leave] >> 32
+    del counts
     return (steps - 2 * entering + 1).astype(np.int32), (leave - entering).astype(np.int32)
 
 

@@ -44,8 +44,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 2)
     Rounds<u32> rounds(counters);
     const u32 size = vertices, items = trials * vertices, divisions = trials * piece_count;
     const auto division_of = [&](u32 item) { return item / size * piece_count + pieces[item % size]; };
+    const auto weight_of = [&](u32 vertex) { return weights ? int(weights[vertex]) : 1; };
     const auto shift = [&](u32 item, int from, int to) {
-        const int weight = weights[item % size];
+        const int weight = weight_of(item % size);
         atomicSub(sums + 3 * division_of(item) + from, weight);
         atomicAdd(sums + 3 * division_of(item) + to, weight);
     };
@@ -59,7 +60,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 2)
     for (i64 item = thread_rank(); item - lane() < items; item += thread_count()) {
         const bool valid = item < items;
         const auto add = [&](i64 slot, int sum) { atomicAdd(sums + slot, sum); };
-        add_by_warp(valid ? 3 * division_of(item) + sides[item] : -1, valid ? int(weights[u32(item) % size]) : 0, add);
+        add_by_warp(valid ? 3 * division_of(item) + sides[item] : -1, valid ? weight_of(u32(item) % size) : 0, add);
         touch(valid && (sides[item] == SEPARATOR || sides[item] != best[item]), item);
     }
 
@@ -81,10 +82,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 2)
             if (side != SEPARATOR) continue;
             const float draw = uniform(item, hash(seed + round));
             const float own_temperature = temperature * (1 << item / size % HEATS);
-            const float most = allowance(weights[vertex], sums + 3 * division, to, own_temperature, draw);
+            const float most = allowance(weight_of(vertex), sums + 3 * division, to, own_temperature, draw);
             int pulled = 0;
             for (int entry = indptr[vertex]; entry < indptr[vertex + 1] && pulled <= most; entry++)
-                if (sides[item - vertex + indices[entry]] == from) pulled += weights[indices[entry]];
+                if (sides[item - vertex + indices[entry]] == from) pulled += weight_of(indices[entry]);
             leaving[i] = pulled <= most;
         }
         if (round == round_count) return;

@@ -16,14 +16,22 @@ _COARSEST = 40
 """Pieces are coarsened to about this many vertices."""
 _TRIALS, _ITEMS_PER_VERTEX, _MIN_ITEMS = 16, 4, 1 << 19
 """The worse trials drop out when a level has no room for them all. A coarse separator says little about the fine one:
-with room for only one trial on the finest level, grids and meshes had 3 to 10% more fill."""
-_ROUNDS, _HEAT = 60, 0.08
+with room for only one trial on the finest level, grids and meshes had 3 to 10% more fill. There are no more
+items than entries, which keeps their memory in proportion to a very sparse graph."""
+_QUICK, _THOROUGH = (60, 0.08), (180, 0.16)
+"""Rounds of annealing, and the heat at their start."""
+_TOP_SHARE = 1 / 32
+"""The separators of pieces with this share of the graph cause the most fill, and so get the thorough search."""
 
 
-def separators(level: Level, pieces: Array, sizes: Array, rng: np.random.Generator) -> Array:
-    """A mask with a separator for each connected piece. `pieces` ascends, and `sizes` counts their vertices."""
+def separators(level: Level, pieces: Array, sizes: Array, whole: int, rng: np.random.Generator) -> Array:
+    """A mask with a separator for each connected piece of a graph that had `whole` vertices.
+
+    `pieces` ascends, and `sizes` counts their vertices.
+    """
+    cooling = _THOROUGH if int(sizes.max()) >= _TOP_SHARE * whole else _QUICK
     caps = cp.maximum(2 * sizes.astype(cp.int64) // _COARSEST, 2)
-    budget = max(_ITEMS_PER_VERTEX * level.size, _MIN_ITEMS)
+    budget = max(min(_ITEMS_PER_VERTEX * level.size, len(level.indices)), _MIN_ITEMS)
     best: Array = None
     for graph, groups, coarse in hierarchy(level, pieces, caps, _COARSEST * len(sizes), rng):
         if best is None:
@@ -32,13 +40,21 @@ def separators(level: Level, pieces: Array, sizes: Array, rng: np.random.Generat
             best = cp.full(sides.shape, _IN_SEPARATOR, cp.uint8)
         else:
             sides = best.astype(cp.int32)
-        costs = _anneal(graph, groups, sizes, sides, best, rng)
+        costs = _anneal(graph, groups, sizes, sides, best, cooling, rng)
+        del graph, sides  # Their memory serves the next level.
         trials = 1 if coarse is None else budget // len(coarse)
         if trials < len(best):
-            best = best[cp.argsort(costs, axis=0)[:trials].take(groups, axis=1), cp.arange(graph.size)]
+            best = _cheapest(best, costs, groups, trials)
         if coarse is not None:
             best = cp.ascontiguousarray(best.take(coarse, axis=1))
     return best[0] == _IN_SEPARATOR
+
+
+def _cheapest(sides: Array, costs: Array, pieces: Array, trials: int) -> Array:
+    """The sides in the best `trials` of each piece."""
+    places = (cp.argsort(costs, axis=0)[:trials].astype(cp.int32) * np.int32(len(pieces))).take(pieces, axis=1)
+    places += cp.arange(len(pieces), dtype=cp.int32)
+    return sides.take(places)
 
 
 def _seeds(pieces: Array, count: int, trials: int, rng: np.random.Generator) -> Array:
@@ -49,13 +65,21 @@ def _seeds(pieces: Array, count: int, trials: int, rng: np.random.Generator) -> 
     return sides
 
 
-def _anneal(level: Level, pieces: Array, sizes: Array, sides: Array, best: Array, rng: np.random.Generator) -> Array:
+def _anneal(
+    level: Level,
+    pieces: Array,
+    sizes: Array,
+    sides: Array,
+    best: Array,
+    cooling: tuple[int, float],
+    rng: np.random.Generator,
+) -> Array:
     """Improves `best`, and returns its cost by trial and piece."""
-    trials, items = len(sides), sides.size
+    trials, items, (rounds, heat) = len(sides), sides.size, cooling
     costs = cp.tile(sizes.astype(cp.float32) * 3, (2, trials, 1))
     graph = level.indptr, level.indices, level.weights, pieces, level.size, len(sizes)
-    options = trials, _ROUNDS, _HEAT, np.uint32(rng.integers(2**32))
+    options = trials, rounds, heat, np.uint32(rng.integers(2**32))
     by_item = sides, cp.empty(items, cp.uint32), cp.zeros(items, cp.uint8), cp.empty(items, cp.uint8)
     counts = cp.zeros((trials, len(sizes), 3), cp.int32), cp.zeros(3, cp.uint32)
     _SEPARATOR.launch("anneal", items, *graph, *options, *by_item, *counts, best, costs, block=ROUNDS_BLOCK)
-    return costs[_ROUNDS % 2]
+    return costs[rounds % 2]

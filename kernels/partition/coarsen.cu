@@ -18,7 +18,7 @@ extern "C" __global__ void choose_mates(const int* __restrict__ indptr, const in
         if (mates[vertex] >= 0) return;
         const int other = indices[entry], group = groups ? groups[vertex] : 0;
         if (mates[other] >= 0 || (groups && groups[other] != group)) return;
-        const i64 a = weights[vertex], b = weights[other];
+        const i64 a = weights ? weights[vertex] : 1, b = weights ? weights[other] : 1;
         if (a + b > caps[group]) return;
         // Dividing by the weights keeps the coarse vertices even in size, and compact.
         const float weight = edge_weights ? edge_weights[entry] : 1;
@@ -55,7 +55,7 @@ extern "C" __global__ void sum_members(const int* __restrict__ indptr, const i64
                                        const int* __restrict__ coarse, i64* coarse_weights, int* table_sizes) {
     for (i64 vertex = thread_rank(); vertex < vertices; vertex += thread_count()) {
         const int degree = indptr[vertex + 1] - indptr[vertex];
-        atomicAdd(reinterpret_cast<u64*>(coarse_weights + coarse[vertex]), u64(weights[vertex]));
+        atomicAdd(reinterpret_cast<u64*>(coarse_weights + coarse[vertex]), u64(weights ? weights[vertex] : 1));
         atomicAdd(table_sizes + coarse[vertex] + 1, degree + degree / 4);
     }
 }

@@ -32,6 +32,16 @@ class Step(NamedTuple):
     """The vertex of this graph that each vertex of the next finer one has become. None for the finest."""
 
 
+class _Merged(NamedTuple):
+    """A contracted graph whose rows are still hash tables."""
+
+    offsets: Array
+    """Those of the rows that the tables will make, after one more zero."""
+    tables: Array
+    slots: Array
+    weights: Array
+
+
 def hierarchy(level: Level, groups: Array, caps: Array, size: int, rng: np.random.Generator) -> Iterator[Step]:
     """Coarsen `level` until at most `size` vertices are left or it hardly shrinks. Yields the coarsest graph first.
 
@@ -42,15 +52,13 @@ def hierarchy(level: Level, groups: Array, caps: Array, size: int, rng: np.rando
     """
     stored, maps, all_groups, sizes = {0: level}, [None], [groups], [level.size]
     while level.size > size:
-        vertices = cp.arange(level.size, dtype=cp.int32)
-        mates = _match(level, groups, caps, np.uint32(rng.integers(2**32)))
-        coarse, count = number_roots(_leaders(vertices, mates))
-        if 2 * count - level.size > _MAX_SINGLES * level.size:
-            _match_by_neighbor(level, groups, caps, mates)
-            coarse, count = number_roots(_leaders(vertices, mates))
+        coarse, count = _pair_up(level, groups, caps, np.uint32(rng.integers(2**32)))
         if count > (1 - _MIN_SHRINKAGE) * level.size:
             break
-        level = _contract(level, coarse, count)
+        merged = _merge(level, coarse, count)
+        del level  # Unless it is stored, its memory serves the next.
+        level = _gather(merged)
+        del merged
         if groups is not None:
             fine_groups, groups = groups, cp.empty(count, cp.int32)
             groups[coarse] = fine_groups
@@ -66,12 +74,23 @@ def hierarchy(level: Level, groups: Array, caps: Array, size: int, rng: np.rando
         if depth not in stored:
             finer = max(stored)
             coarse = functools.reduce(cp.take, reversed(maps[finer + 1 :]))
-            stored[depth] = _contract(stored[finer], coarse, sizes[depth])
+            stored[depth] = _gather(_merge(stored[finer], coarse, sizes[depth]))
         yield Step(stored.pop(depth), all_groups.pop(), maps.pop())
 
 
-def _leaders(vertices: Array, mates: Array) -> Array:
-    return cp.minimum(vertices.view(cp.uint32), mates.view(cp.uint32)).view(cp.int32)  # Unsigned, -1 is the largest.
+def _pair_up(level: Level, groups: Array, caps: Array, salt: np.uint32) -> tuple[Array, int]:
+    """The coarse vertex of each vertex, and how many there are."""
+    mates = _match(level, groups, caps, salt)
+    coarse, count = _number_pairs(mates)
+    if 2 * count - level.size <= _MAX_SINGLES * level.size:
+        return coarse, count
+    _match_by_neighbor(level, groups, caps, mates)
+    return _number_pairs(mates)
+
+
+def _number_pairs(mates: Array) -> tuple[Array, int]:
+    leaders = cp.minimum(cp.arange(len(mates), dtype=cp.uint32), mates.view(cp.uint32))  # Unsigned, -1 is the largest.
+    return number_roots(leaders.view(cp.int32))
 
 
 def _match(level: Level, groups: Array, caps: Array, salt: np.uint32) -> Array:
@@ -90,7 +109,7 @@ def _match_by_neighbor(level: Level, groups: Array, caps: Array, mates: Array) -
     entries, choices = len(level.indices), cp.zeros(level.size, cp.uint64)
     arguments = *level[:3], level.size, entries, mates, choices
     _COARSEN.launch("choose_neighbors", threads_for_entries(entries), *arguments)
-    light = 2 * level.weights <= (caps if groups is None else caps.take(groups))
+    light = 2 * (1 if level.weights is None else level.weights) <= (caps if groups is None else caps.take(groups))
     singles = cp.flatnonzero((mates < 0) & light).astype(cp.int32)
     if len(singles) < 2:
         return
@@ -102,16 +121,21 @@ def _match_by_neighbor(level: Level, groups: Array, caps: Array, mates: Array) -
     mates[first], mates[second] = cp.where(paired, second, first), cp.where(paired, first, second)
 
 
-def _contract(level: Level, coarse: Array, count: int) -> Level:
+def _merge(level: Level, coarse: Array, count: int) -> _Merged:
     entries = len(level.indices)
-    weights, sizes, degrees = cp.zeros(count, cp.int64), cp.zeros(count + 1, cp.int32), cp.zeros(count + 1, cp.int32)
+    weights, sizes, degrees = cp.zeros(count, cp.int64), cp.zeros(count + 1, cp.int32), cp.zeros(count + 2, cp.int32)
     _COARSEN.launch("sum_members", level.size, level.indptr, level.weights, level.size, coarse, weights, sizes)
-    tables, slots = cp.cumsum(sizes, dtype=cp.int32), cp.zeros((entries + entries // 4, 2), cp.int32)
-    arguments = *level[:3], level.size, entries, coarse, tables, slots, degrees
+    tables, slots = cp.cumsum(sizes, dtype=cp.int32, out=sizes), cp.zeros((entries + entries // 4, 2), cp.int32)
+    arguments = *level[:3], level.size, entries, coarse, tables, slots, degrees[1:]
     _COARSEN.launch("merge_edges", threads_for_entries(entries), *arguments)
-    indptr = cp.cumsum(degrees, dtype=cp.int32)
-    merged = int(indptr[-1])
-    indices, edge_weights = cp.empty(merged, cp.int32), cp.empty(merged, cp.int32)
+    return _Merged(cp.cumsum(degrees, dtype=cp.int32), tables, slots, weights)
+
+
+def _gather(merged: _Merged) -> Level:
+    offsets, tables, slots, weights = merged
+    entries = int(offsets[-1])
+    indices, edge_weights = cp.empty(entries, cp.int32), cp.empty(entries, cp.int32)
     threads = threads_for_entries(len(slots))
-    _COARSEN.launch("gather_edges", threads, tables, slots, count, indptr.copy(), indices, edge_weights)
-    return Level(indptr, indices, edge_weights, weights)
+    _COARSEN.launch("gather_edges", threads, tables, slots, len(weights), offsets[1:], indices, edge_weights)
+    # Each cursor has ended at the start of the next row, which makes it that row's offset.
+    return Level(offsets[:-1], indices, edge_weights, weights)

@@ -15,11 +15,16 @@ _MAX_VERTEX_SHARE = 1.1  # Of a part's mean weight.
 def partition(level: Level, parts: int, limit: int, effort: int, seed: int, connected: bool) -> Array:
     """The int32 part of each vertex. This aims at parts that are within `limit`, not empty and, if asked, `connected`,
     but promises none of that. There are at least two parts and as many vertices, whose total weight is positive."""
+    return best_of(_TRIES[effort], level, parts, limit, seed, connected)
+
+
+def best_of(tries: int, level: Level, parts: int, limit: int, seed: int, connected: bool) -> Array:
+    """`partition`, with a given number of METIS's tries."""
     total = int(level.weights.sum())
     if len(level.indices) and level.size >= _MIN_VERTICES_PER_PART * parts:
         imbalance = (limit + 0.5) * parts / total - 1  # METIS rounds its limit down, so aim between two whole weights.
         tamed = level._replace(weights=_tamed(level.weights, parts))
-        return metis.k_way(tamed, parts, imbalance, seed, _TRIES[effort], connected)
+        return metis.k_way(tamed, parts, imbalance, seed, tries, connected)
     from gpuflow.kernels.partition.spanning_tree import depth_first_forest  # A GPU rarely needs numba.
 
     # Tiny parts are stretches of an order in which most vertices follow a neighbor.

@@ -3,7 +3,7 @@
 import cupy as cp
 import numpy as np
 
-from gpuflow.kernels.graph.cuda import ROUNDS_BLOCK, threads_for_entries
+from gpuflow.kernels.graph.cuda import ROUNDS_BLOCK, entry_rows, offsets_of_sorted, threads_for_entries
 from gpuflow.kernels.partition import cpu
 from gpuflow.kernels.partition.coarsen_cuda import hierarchy
 from gpuflow.kernels.partition.level import Level
@@ -15,6 +15,12 @@ _REFINE = Program("partition/refine.cu", cooperative=True)
 
 _BUCKETS, _STALE = 128, 1  # As in refine.cu.
 _COARSEST_PER_PART, _MIN_COARSEST = 8, 512
+_FIRST_DEGREE = 16
+"""Without small cuts, the coarsest graph is nearly complete. METIS then took 92 ms for 64 parts, and gave the same
+final cut in half that time from each vertex's heaviest edges."""
+_FIRST_TRIES = 32
+"""Over the square of the parts. One unlucky cut is all of a bisection, and with eight tries the worst median fell from
+1.18 of METIS's to 0.99. Over more parts the luck evens out."""
 _MIN_TABLE_DEGREE = 16
 """A vertex with fewer neighbors than this, or than a quarter of the parts, counts its ties anew when they change."""
 _COARSE_TOLERANCE, _FINEST_TOLERANCE = 0.75, 0.25
@@ -48,10 +54,22 @@ def _loads(weights: Array, labels: Array, parts: int) -> Array:
 
 
 def _first_labels(coarsest: Level, parts: int, limit: int, seed: int) -> Array:
-    indptr, indices, edge_weights, weights = map(to_host, coarsest)
-    order = np.argsort(np.repeat(np.arange(coarsest.size) << 32, np.diff(indptr)) | indices)  # METIS depends on it.
-    on_host = Level(indptr, indices[order], None if edge_weights is None else edge_weights[order], weights)
-    return cp.asarray(cpu.partition(on_host, parts, limit, 1, seed, False))
+    indptr, indices, edge_weights, weights = coarsest
+    rows = entry_rows(indptr, len(indices))
+    order = cp.argsort(rows.astype(cp.int64) << 32 | indices)  # METIS depends on the order within a row.
+    if edge_weights is not None and len(indices) > _FIRST_DEGREE * coarsest.size:
+        order = order[_are_heaviest(indptr, rows, indices.take(order), edge_weights.take(order))]
+        indptr = offsets_of_sorted(rows.take(order), coarsest.size)
+    edges = (None if column is None else column.take(order) for column in (indices, edge_weights))
+    on_host = Level(*map(to_host, (indptr, *edges, weights)))
+    return cp.asarray(cpu.best_of(max(_FIRST_TRIES // parts**2, 1), on_host, parts, limit, seed, False))
+
+
+def _are_heaviest(indptr: Array, rows: Array, cols: Array, weights: Array) -> Array:
+    """A mask of the edges that are among the `_FIRST_DEGREE` heaviest of either end. The rows ascend."""
+    kept, by_weight = cp.empty(len(rows), cp.bool_), cp.argsort((rows.astype(cp.int64) << 32) - weights)
+    kept[by_weight] = cp.arange(len(rows), dtype=cp.int32) - indptr.take(rows) < _FIRST_DEGREE
+    return kept | kept.take(cp.argsort(cols))  # A stable sort by column finds each entry's reverse.
 
 
 def _refine(

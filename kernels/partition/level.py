@@ -19,11 +19,11 @@ class Level(NamedTuple):
     edge_weights: Array
     """Positive int32 values whose sum fits an int32, or None for ones."""
     weights: Array
-    """The int64 weight of each vertex."""
+    """The int64 weight of each vertex. Dissection has None for ones."""
 
     @property
     def size(self) -> int:
-        return len(self.weights)
+        return len(self.indptr) - 1
 
 
 def narrow_offsets(indptr: Array, entries: int) -> Array:

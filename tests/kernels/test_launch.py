@@ -152,7 +152,7 @@ def test_the_multilevel_launchers_pass(cupy):
     dissection._order_leaves(level.indptr, level.indices, vertices, zeros, zeros)
     dissection.elimination_tree(100, vertices, zeros)
     with np.errstate(divide="ignore"):  # The offsets of the pieces are left as zeros.
-        separators(level, zeros, cupy.full(1, 100, np.int32), rng)
+        separators(level, zeros, cupy.full(1, 100, np.int32), 100, rng)
     assert stand_in.STATE.launched >= {
         "refine",
         "fill_tables",

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 import gpuflow as gf
 from gpuflow.kernels.color.lattice import lattice_coloring
+from gpuflow.kernels.runtime.arrays import backend
 from tests.graphs import band, random_graph, stencil, with_wide_offsets
 
 SIDES = [*itertools.product((2, 3, 10), (2, 7)), (1, 9), (2, 5, 3), (5, 2, 7), (3, 6, 2), (7, 1, 6), (6, 7, 9)]
@@ -56,11 +57,29 @@ def test_a_formula_that_fails_far_from_the_corner_is_not_used(device):
     assert count_of(gf.color, matrix.tocsr()) > 4
     assert count_of(gf.color_columns, matrix.tocsr()) > 9
     graph = gf.Graph.from_scipy(matrix.tocsr())
-    assert lattice_coloring(graph.indptr, graph.indices, fewer_than=99, columns=True) is None
+    assert lattice_coloring(graph.indptr, graph.indices, columns=True) is None
+
+
+def test_a_formula_counts_as_optimal_only_beside_a_clique_of_its_size(device):
+    def periodic(matrix):
+        graph = gf.simplify(gf.Graph.from_scipy(matrix), drop_loops=True)
+        return lattice_coloring(graph.indptr, graph.indices)
+
+    for matrix in (stencil((5, 6, 7), box=True), stencil((9, 8), unknowns=3), band(90, 5, 5)):
+        assert periodic(matrix).is_optimal
+    without_triangles = sp.diags_array([1.0] * 4, offsets=[-4, -1, 1, 4], shape=(40, 40)).tocsr()
+    found = periodic(without_triangles)
+    assert (found.color_count, found.is_optimal) == (3, False)
+
+
+def test_a_large_grid_is_colored_without_greedy(device, monkeypatch):
+    monkeypatch.delattr(backend("color", gf.Graph.from_edges([0], [1]).indptr), "largest_first")
+    assert count_of(gf.color, stencil((17, 18, 19), box=True)) == 8
 
 
 def test_each_graph_of_a_pack_gets_the_colors_of_a_single_call(device):
     matrices = stencil((7, 9), box=True), band(90, 5, 5), stencil((5, 6, 7), box=True), stencil((7, 5), unknowns=2)
+    matrices += stencil((8, 8), box=True), stencil((64, 64), box=True), band(3, 1, 1)  # Greedy is optimal too.
     graphs = [gf.Graph.from_scipy(matrix) for matrix in matrices]
     graphs[1:1] = random_graph(50, 200), random_graph(0, 0), random_graph(1, 1)
     packed = gf.pack(graphs)
