@@ -161,6 +161,14 @@ def test_a_file_that_is_cut_anywhere_is_refused(tmp_path):
             chips.read(tmp_path, FULL, cells=CELLS[:end])
 
 
+@pytest.mark.parametrize(("name", "text"), [("tech", TECH), ("cells", CELLS)], ids=["tech", "cells"])
+def test_a_missing_semicolon_is_refused_and_loses_no_statement(tmp_path, name, text):
+    for found in re.finditer(r"(?<!5\.8 );\n", text):
+        line = text.count("\n", 0, found.end())
+        with pytest.raises(gf.InputError, match=rf"{name}.lef: line ({line}|{line + 1}): expected ';'"):
+            chips.read(tmp_path, FULL, **{name: text[: found.start()] + text[found.start() + 1 :]})
+
+
 def test_a_macro_that_two_files_define_differently_gets_a_warning(tmp_path):
     (tmp_path / "more.lef").write_text(CELLS.replace("0.4 BY", "0.5 BY"))
     with pytest.warns(UserWarning, match="differ on the macro BUF"):

@@ -160,6 +160,14 @@ class Cursor:
             self._at = len(self._texts)
             self.take()  # It reports the end.
 
+    def end_statement(self, keywords: set[str]) -> None:
+        """Skip past the next `;`. A line on the way that begins with one of `keywords` shows that a `;` is missing."""
+        first = self._at
+        self.skip_past()
+        for at in range(first, self._at):
+            if self._texts[at] in keywords and self._begin + at in self.words.source.line_ends:
+                raise self.words.fault(self._begin + at - 1, f"expected ';' before {quoted(self._texts[at])}")
+
     def seek(self, word: str) -> bool:
         """Skip past the next `word`, if there is one."""
         try:

@@ -22,6 +22,11 @@ from gpuflow.formats.files import PathLike, locate
 
 _NAMED_BLOCKS = ("SITE", "VIARULE", "ARRAY")
 _PLAIN_BLOCKS = ("PROPERTYDEFINITIONS", "SPACING", "IRDROP", "NOISETABLE", "CORRECTIONTABLE")
+# These matter to routing, and never occur within another statement.
+_KEYWORDS = {"DATABASE", "TYPE", "DIRECTION", "PITCH", "OFFSET", "CLASS", "ORIGIN", "SIZE"}
+_KEYWORDS |= {"PIN", "PORT", "OBS", "RECT", "POLYGON", "PATH", "END"}
+# These occur within some statements of a layer, but not within the simple ones.
+_LAYER_KEYWORDS = _KEYWORDS | {"SPACING", "SPACINGTABLE", "WIDTH"}
 _MAX_REPEATS = 1 << 20
 # File times advance in ticks, so a file that is younger than this may change again and keep its time.
 _SETTLED_SECONDS = 0.05
@@ -143,7 +148,7 @@ def _read_units(cursor: Cursor, lef: Lef) -> None:
         if keyword == "DATABASE":
             cursor.expect("MICRONS")
             lef.units = round(cursor.number())
-        cursor.skip_past()
+        cursor.end_statement(_KEYWORDS)
 
 
 def _read_layer(cursor: Cursor) -> Layer:
@@ -169,7 +174,8 @@ def _read_layer(cursor: Cursor) -> Layer:
             cursor.take()
             if not cursor.at_number():  # A table, which has a WIDTH statement of its own.
                 cursor.skip_past("TABLEENTRIES")
-        cursor.skip_past()
+        is_simple = keyword in ("TYPE", "DIRECTION", "WIDTH", "PITCH", "OFFSET")
+        cursor.end_statement(_LAYER_KEYWORDS if is_simple else _KEYWORDS)
     layer.spacing, layer.largest_spacing = min(plain or conditional, default=0), max(plain + conditional, default=0)
     return layer
 
@@ -194,7 +200,7 @@ def _read_via(cursor: Cursor, lef: Lef) -> None:
     while keyword := _next_statement(cursor, name):
         generated.read(keyword, cursor)
         _read_shape(keyword, cursor, shapes, None)
-        cursor.skip_past()
+        cursor.end_statement(_KEYWORDS)
     shapes.patches += generated.pads()
     lef.vias.setdefault(name, shapes)
 
@@ -207,7 +213,7 @@ def _read_vias_of_rule(cursor: Cursor, lef: Lef) -> None:
         elif keyword in ("LAYER", "SPACING"):
             _skip_block(cursor, cursor.take() if keyword == "LAYER" else keyword)
         else:
-            cursor.skip_past()
+            cursor.end_statement(_KEYWORDS)
 
 
 def _skip_macro(cursor: Cursor, name: str) -> range:
@@ -229,7 +235,7 @@ def _read_macro(cursor: Cursor, name: str, lef: Lef) -> Macro:
                 if keyword == "PORT":
                     _read_shapes(cursor, shapes)
                 else:
-                    cursor.skip_past()
+                    cursor.end_statement(_KEYWORDS)
         elif keyword == "OBS":
             _read_shapes(cursor, macro.obstructions)
         elif keyword == "DENSITY":
@@ -245,7 +251,7 @@ def _read_macro(cursor: Cursor, name: str, lef: Lef) -> Macro:
                 width = cursor.number()
                 cursor.expect("BY")
                 macro.size = width, cursor.number()
-            cursor.skip_past()
+            cursor.end_statement(_KEYWORDS)
     return macro
 
 
@@ -255,7 +261,7 @@ def _read_shapes(cursor: Cursor, shapes: Shapes) -> None:
         if keyword in ("WIDTH", "LAYER"):
             width = cursor.number() if keyword == "WIDTH" else None
         _read_shape(keyword, cursor, shapes, width)
-        cursor.skip_past()
+        cursor.end_statement(_KEYWORDS)
 
 
 def _read_shape(keyword: str, cursor: Cursor, shapes: Shapes, path_width: float | None) -> None:
