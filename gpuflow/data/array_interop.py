@@ -101,7 +101,7 @@ def take_rows(table: Any, rows: Array) -> Any:
         return type(table).from_arrays([take_rows(column, rows) for column in table.columns], schema=table.schema)
     if not isinstance(table, ArrowArray) or not _needs_widening(table):
         return table.take(rows)
-    wide = table.cast(_WIDE[table.type])
+    wide = table.cast(_WIDE.get(table.type) or _without_views(table.type))
     if isinstance(wide, pa.Array):
         return wide.take(rows).cast(table.type)
     wide = wide.combine_chunks()
@@ -110,7 +110,19 @@ def take_rows(table: Any, rows: Array) -> Any:
 
 
 def _needs_widening(column: pa.Array | pa.ChunkedArray) -> bool:
-    return column.type in _WIDE and (column.type in _VIEWS or column.nbytes > INT32_MAX)
+    return _without_views(column.type) != column.type or (column.type in _WIDE and column.nbytes > INT32_MAX)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """`kind` with plain text for its views, also within lists and structs."""
+    fields = [field.with_type(_without_views(field.type)) for field in map(kind.field, range(kind.num_fields))]
+    if pa.types.is_struct(kind):
+        return pa.struct(fields)
+    if pa.types.is_large_list(kind):
+        return pa.large_list(*fields)
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(*fields, getattr(kind, "list_size", -1))
+    return _VIEWS.get(kind, kind)
 
 
 class _ForeignStream(NamedTuple):

@@ -26,6 +26,8 @@ def as_array(values: Any, name: str) -> Array:
         return values
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return from_column(values, name)
+    if _has_nulls(values):
+        return from_column(pa.chunked_array(values) if hasattr(values, "null_count") else pa.array(values), name)
     if not is_array(values) and hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] == _DLPACK_CUDA:
         import cupy
 
@@ -37,6 +39,13 @@ def as_array(values: Any, name: str) -> Array:
     except ValueError as error:
         raise InputError(f"{name} is not an array: {error}") from None
     return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _has_nulls(values: Any) -> bool:
+    """Whether a column of polars, or one of pandas with a nullable type, has nulls. NumPy would make them NaN."""
+    if not hasattr(values, "dtype") or isinstance(values.dtype, np.dtype):
+        return False
+    return bool(values.null_count() if hasattr(values, "null_count") else getattr(values, "hasnans", False))
 
 
 def integer_vector(values: Any, name: str, device: Device) -> Array:

@@ -146,3 +146,11 @@ def test_what_lies_under_a_mask_is_never_read(name, build):
     assert build(np.ma.masked_equal([0, 1], 9)).nnz == build(np.array([0, 1])).nnz
     with pytest.raises(gf.InputError, match=f"row 1 of {name} has a masked value"):
         build(np.ma.masked_equal([0, 1], 1))
+
+
+@pytest.mark.parametrize(("library", "dtype"), [("polars", float), ("pandas", "Float64"), ("pandas", "int64[pyarrow]")])
+def test_a_null_weight_is_refused_and_does_not_become_nan(library, dtype):
+    series = pytest.importorskip(library).Series
+    assert gf.Graph.from_edges([0, 1], [1, 0], series([2, 3], dtype=dtype)).weights.tolist() == [2, 3]
+    with pytest.raises(gf.InputError, match="'weights' has no value in row 1"):
+        gf.Graph.from_edges([0, 1], [1, 0], series([2, None], dtype=dtype))

@@ -52,6 +52,14 @@ def test_string_views():
         assert result["name"].to_pylist() == ["longer than twelve bytes", "a", None]
 
 
+@pytest.mark.parametrize("nest", [pa.list_, pa.large_list, lambda kind: pa.list_(kind, 1)])
+def test_string_views_within_lists_and_structs(nest):
+    rows = [[{"tag": "a"}], [{"tag": None}], [{"tag": "longer than twelve bytes"}]]
+    table = pa.table({"tags": pa.array(rows, nest(pa.struct({"tag": pa.string_view()})))})
+    result = gf.reorder(table, gf.Permutation([2, 0, 1]))
+    assert (result.schema, result["tags"].to_pylist()) == (table.schema, [rows[2], rows[0], rows[1]])
+
+
 @pytest.mark.parametrize(("axis", "cols", "count"), [(None, 20, 20), ("rows", 35, 20), ("cols", 35, 35)])
 def test_graphs_keep_every_entry(device, axis, cols, count):
     graph, permutation = weighted(20, cols), shuffle(count)
