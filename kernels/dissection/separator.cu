@@ -10,7 +10,7 @@
 
 constexpr int SEPARATOR = 2;  // The sides are 0 and 1.
 constexpr float MAX_SIDE = 0.7f;  // Of a piece's weight.
-constexpr float SKEW_COST = 1.5f;
+constexpr float SKEW_COST = 2;  // Less gives grids a little less fill, and graphs with hubs up to a tenth more.
 constexpr int ROUNDS_PER_SIDE = 4;  // A step in the separator then travels on, instead of back and forth.
 constexpr float COOLING = 1.2f;  // The temperature is zero for the last sixth of the rounds.
 constexpr int HEATS = 3;  // Trials differ in heat by factors of two: grids need little, and graphs with hubs more.

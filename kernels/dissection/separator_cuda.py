@@ -18,7 +18,7 @@ _TRIALS, _ITEMS_PER_VERTEX, _MIN_ITEMS = 16, 4, 1 << 19
 """The worse trials drop out when a level has no room for them all. A coarse separator says little about the fine one:
 with room for only one trial on the finest level, grids and meshes had 3 to 10% more fill. There are no more
 items than entries, which keeps their memory in proportion to a very sparse graph."""
-_QUICK, _THOROUGH = (60, 0.08), (180, 0.16)
+_QUICK, _THOROUGH = (60, 0.08), (120, 0.16)
 """Rounds of annealing, and the heat at their start."""
 _TOP_SHARE = 1 / 32
 """The separators of pieces with this share of the graph cause the most fill, and so get the thorough search."""

@@ -65,6 +65,22 @@ def test_real_graphs(device, structures):
     assert statistics.geometric_mean(ratios) < 1.05
 
 
+@pytest.mark.cuda
+def test_no_real_graph_is_bisected_much_worse_than_by_metis(structures):
+    for graph, known in structures("cuda"):
+        cuts = [gf.partition(graph, parts=2, seed=seed).cut for seed in range(3)]
+        assert statistics.median(cuts) <= 1.05 * known["cut"]["2"]["median"], graph
+
+
+@pytest.mark.cuda
+def test_a_complete_graph_is_cut_along_its_light_edges():
+    groups = np.random.default_rng(0).permutation(200) % 8
+    rows, cols = np.triu_indices(200, 1)
+    crosses = groups[rows] != groups[cols]
+    graph = gf.Graph.from_edges(rows, cols, np.where(crosses, 1, 100), device="cuda")
+    assert checked(graph, parts=8, weighted=True).cut == crosses.sum()
+
+
 @pytest.mark.parametrize("scale", [1, 0.5, 1e-300, 2**50, np.uint64(2**54)])
 def test_the_cut_avoids_heavy_edges(device, scale):
     ring = np.arange(2000)

@@ -81,6 +81,13 @@ def test_real_graphs(device, structures):
     assert statistics.geometric_mean(fills) < 1.05
 
 
+@pytest.mark.cuda
+@pytest.mark.large
+def test_no_real_graph_has_much_more_fill_than_by_metis(structures):
+    for graph, known in structures("cuda"):
+        assert gf.dissection_order(graph).fill <= 1.1 * known["nd_fill"]["median"], graph
+
+
 def test_wrong_figures_are_refused(device):
     graph = star(3)
     assert gf.verify(graph, gf.FillOrder([0, 1, 2, 3], 10))
