@@ -58,7 +58,7 @@ _SCHEDULES = {
     ),
     CongestionCost: (
         _Schedule(1, 16),
-        _Schedule(3, 16, tolerance=3e-3, min_gain=2, widening_gain=8),
+        _Schedule(3, 16, tolerance=3e-3, min_gain=2, widening_gain=8, allowance=3),
         _Schedule(5, 32, tolerance=3e-4, min_gain=0.2, widening_gain=2),
     ),
 }
@@ -74,6 +74,8 @@ _MAX_BATCHES = 64
 _CLOSED_PATIENCE = 8
 _PROGRESS = 0.97
 """Overflow has made real progress once it has fallen to this share."""
+_LONG_DETOURS, _TIGHT_GROWTH = 1.05, 1.06
+"""Quick growth makes detours about a tenth longer. So it slows down once they have raised the score by this factor."""
 _SQUEEZE_PROGRESS = 0.995
 LITTLE_OVERFLOW = 32
 """So little may stay for many rounds and then vanish, so it does not show that a design is hopeless."""
@@ -162,13 +164,13 @@ def _negotiate(router: Router, schedule: _Schedule, best: _BestSolution) -> None
     max_weight = min(2 * (router.shape[X] + router.shape[Y]), _MAX_WEIGHT)
     overflow = initial = least = milestone = best.figures.open_overflow
     weight, batches, stalled, patience, wasted = 1.0, schedule.batches, 0, schedule.patience, 0.0
-    history = _HISTORY
+    history, direct_score = _HISTORY, best.figures.score
     for number in itertools.count(1):
         router.set_prices(_PENALTY * weight, _LAST_TRACK, history * weight)
         reach = min(2**stalled, _extra_margin(router, overflow))  # Widen the windows quickly when stalled.
         rule = Selection(OVERFLOWING, _MARGIN + max(number // 2, reach))
         wasted += (router.reroute(rule, batches, router.crowded) / len(router.steps)) ** 2
-        overflow = best.record(f"negotiation {number}").open_overflow
+        _, _, score, overflow = best.record(f"negotiation {number}")
         if overflow > _PROGRESS * least:  # Paths in one batch compete for the same tracks.
             batches = min(2 * batches, _MAX_BATCHES)
         if overflow <= _PROGRESS * milestone:
@@ -182,7 +184,9 @@ def _negotiate(router: Router, schedule: _Schedule, best: _BestSolution) -> None
             history, patience = _SETTLING_HISTORY, schedule.patience
         if overflow == 0 or patience == 0 or (wasted > schedule.waste and least > LITTLE_OVERFLOW):
             return
-        weight = min(weight * schedule.growth ** (1 + stalled), max_weight)
+        is_tight = score > _LONG_DETOURS * direct_score and not stalled
+        growth = min(schedule.growth, _TIGHT_GROWTH) if is_tight else schedule.growth
+        weight = min(weight * growth ** (1 + stalled), max_weight)
 
 
 def _minimize_overflow(router: Router, best: _BestSolution) -> None:

@@ -10,7 +10,7 @@ import scipy.sparse
 import scipy.sparse.csgraph
 
 import gpuflow as gf
-from benchmarks.route_designs import mirrored, transposed
+from benchmarks.route_designs import mirrored, transposed, with_tracks
 
 
 def nets_of(nets, **options):
@@ -134,6 +134,13 @@ def test_a_small_design_without_a_spare_track_is_not_taken_for_hopeless(seed):
         capacity[1, bend, min(y0, y1) : max(y0, y1)] += 1
         capacity[0, min(x1, bend) : max(x1, bend), y1] += 1
     assert routed(design_of(nets, capacity, format="ibm", device="cpu")).total_overflow == 0
+
+
+@pytest.mark.cuda
+@pytest.mark.large
+def test_long_detours_are_nearly_as_short_as_at_effort_2(shared):
+    design = with_tracks(gf.read_design(shared / "data/routing/ibm01.txt.xz", device="cpu"), 0.8).to("cuda")
+    assert gf.route(design).score <= 1.008 * gf.route(design, effort=2).score
 
 
 @pytest.mark.large
