@@ -83,20 +83,10 @@ def text_to_csr(path: Path, by_row: bool, settings: Settings) -> dict[str, Any]:
     expected = gf.Graph.from_edges(ends[:, 0] - 1, ends[:, 1] - 1, shape=(side, side), device=settings.device)
     if not ((graph.indptr == expected.indptr).all() and (graph.indices == expected.indices).all()):
         raise VerificationError("the text was misread")
-    size, peak = path.stat().st_size, _peak_bytes(read, settings) / graph.nbytes
+    size, peak = path.stat().st_size, 1e6 * peak_megabytes(read, settings)[0] / graph.nbytes
     return {
         "lines": "by row" if by_row else "random",
         "ms": milliseconds,
         "GB/s": size / 1e6 / milliseconds,
         "peak": peak,
     }
-
-
-def _peak_bytes(call: Callable[[], object], settings: Settings) -> float:
-    """On a GPU it takes a pool of its own. The default one has free parts of blocks that the live arrays hold."""
-    if settings.device == "cpu":
-        return 1e6 * peak_megabytes(call, settings)[0]
-    pool = settings.xp.cuda.MemoryPool()
-    with settings.xp.cuda.using_allocator(pool.malloc):
-        call()
-    return float(pool.total_bytes())

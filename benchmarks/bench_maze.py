@@ -24,7 +24,7 @@ def run(settings: Settings) -> Iterator[Rows]:
         nets = gf.Nets(offsets, pins, device=settings.device)
         call = partial(gf.maze_route, grid, nets)
         gf.maze_route(grid, nets.split(100)[0])  # Compiles the kernels.
-        megabytes, (milliseconds, routes) = peak_megabytes(partial(time_once, call), settings)
+        megabytes, (milliseconds, routes) = peak_megabytes(partial(time_once, call), settings, reserved=True)
         if settings.device == "cuda":  # There a call is quick enough to repeat.
             milliseconds, routes = time_warm(call)
         row = {"nets": len(nets), "ms": milliseconds, "cost": routes.score, "peak MB": megabytes}

@@ -123,7 +123,7 @@ def _by_cores(design: gf.Design) -> Iterator[dict[str, Any]]:
 
 def scaling_row(design: gf.Design, settings: Settings) -> dict[str, Any]:
     call = partial(gf.route, design)
-    megabytes, (milliseconds, routes) = peak_megabytes(partial(time_once, call), settings)
+    megabytes, (milliseconds, routes) = peak_megabytes(partial(time_once, call), settings, reserved=True)
     if settings.device == "cuda":  # The first call had to grow the pool.
         milliseconds, routes = time_once(call)
     figures = {"overflow": routes.total_overflow, "score": routes.score}

@@ -59,8 +59,11 @@ def time_in_turn(*calls: Callable[[], object], repeats: int = 5) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
-def peak_megabytes(call: Callable[[], T], settings: Settings) -> tuple[float, T]:
-    """The most memory that `call` holds on the device, and its result. On a GPU it is the growth of CuPy's pool."""
+def peak_megabytes(call: Callable[[], T], settings: Settings, *, reserved: bool = False) -> tuple[float, T]:
+    """The most memory that the arrays of `call` hold on the device at once, on any thread; and its result.
+
+    With `reserved`, a GPU's figure is the growth of CuPy's pool, which includes the blocks that it keeps for reuse.
+    """
     if settings.device == "cpu":
         tracemalloc.start()
         result = call()
@@ -69,16 +72,19 @@ def peak_megabytes(call: Callable[[], T], settings: Settings) -> tuple[float, T]
         return peak / 1e6, result
     pool = settings.xp.get_default_memory_pool()
     pool.free_all_blocks()
-    sizes = [pool.total_bytes()]
+    current_bytes = pool.total_bytes if reserved else pool.used_bytes
+    sizes = [current_bytes()]
 
-    class Watch(settings.xp.cuda.MemoryHook):  # type: ignore[name-defined,misc]
-        name = "peak"
+    def allocate(size: int) -> Any:
+        memory = pool.malloc(size)
+        sizes.append(current_bytes())
+        return memory
 
-        def malloc_postprocess(self, **_: Any) -> None:
-            sizes.append(pool.total_bytes())
-
-    with Watch():
+    settings.xp.cuda.set_allocator(allocate)
+    try:
         result = call()
+    finally:
+        settings.xp.cuda.set_allocator(pool.malloc)
     return (max(sizes) - sizes[0]) / 1e6, result
 
 
