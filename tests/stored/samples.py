@@ -5,12 +5,34 @@ change. No sample depends on an algorithm's choice, so every later release build
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sp
 
 import gpuflow as gf
+
+LEF = """LAYER m1 TYPE ROUTING ; DIRECTION HORIZONTAL ; PITCH 0.1 ; WIDTH 0.05 ; END m1
+LAYER m2 TYPE ROUTING ; DIRECTION VERTICAL ; PITCH 0.1 ; WIDTH 0.05 ; END m2
+MACRO TAP SIZE 0.4 BY 0.4 ; PIN A PORT LAYER m1 ; RECT 0.1 0.1 0.2 0.2 ; END END A END TAP
+"""
+DEF = """DESIGN top ; UNITS DISTANCE MICRONS 1000 ; DIEAREA ( 0 0 ) ( 6000 4500 ) ;
+TRACKS X 50 DO 60 STEP 100 LAYER m2 ; TRACKS Y 50 DO 45 STEP 100 LAYER m1 ;
+COMPONENTS 3 ; - a TAP + PLACED ( 500 500 ) N ; - b TAP + PLACED ( 5000 500 ) N ; - c TAP + PLACED ( 500 2000 ) N ;
+END COMPONENTS
+NETS 2 ; - n[0] ( a A ) ( b A ) ; - alone ( c A ) ; END NETS
+END DESIGN
+"""
+
+
+def placed_design():
+    with tempfile.TemporaryDirectory() as folder:
+        files = {Path(folder, "cells.lef"): LEF, Path(folder, "top.def"): DEF}
+        for path, text in files.items():
+            path.write_text(text)
+        return gf.read_design(*files)
 
 
 def designs():
@@ -21,6 +43,7 @@ def designs():
         "ispd2008": gf.Design(np.full((2, 4, 3), 8), "xy", nets, names=["a/b[0]", "007"], **wide),
         "ibm": gf.Design(np.full((2, 4, 3), 2), "xy", nets, format="ibm"),
         "ispd2024": gf.Design(np.full((3, 4, 3), 9.5), "-xy", nets, format="ispd2024", **costs),
+        "lefdef": placed_design(),
     }
 
 
@@ -35,6 +58,7 @@ def values():
     wire[0, 1, 2] = -1
     grid = gf.CostGrid(wire, np.full_like(wire, 40), "xy")
     nets = gf.Nets([0, 2, 5], [(0, 0, 0), (0, 3, 0), (0, 0, 1), (0, 2, 1), (0, 3, 1)], groups=[0, 1, 0, 1, 1])
+    duals = {"row_duals": [1.5, 2.5], "col_duals": [0.0, -0.5, 0.0]}
     return {
         "graph": path,
         "graph_labeled": labeled,
@@ -46,6 +70,13 @@ def values():
         "vertex_cover": gf.vertex_cover(triangular, gf.match(triangular)),
         "block_form": gf.dulmage_mendelsohn(triangular),
         "permutation": gf.Permutation([2, 0, 3, 1]),
+        "band_order": gf.BandOrder([2, 1, 0], 1, ids=["a", "ü", "007"]),
+        "fill_order": gf.FillOrder([0, 2, 1], 5),
+        "components": gf.Components([0, 1, 0], 2, ids=[30, 10, 20], strong=True),
+        "partition": gf.Partition([0, 0, 1], 2, cut=2.5, imbalance=0.25, allowed_imbalance=0.5, weighted=True),
+        "star_coloring": gf.StarColoring(np.array([0, 1, 0]), 2),
+        "weighted_matching": gf.WeightedMatching([1, 0], [1, 0, -1], objective="min_sum", weight=3.5, **duals),
+        "guides": gf.Guides(["n[0]", "007"], ["m1", "m2"], [(0, 0, 0, 0, 6000, 1500), (1, 1, 0, 0, 1500, 3000)]),
         "cost_grid": grid,
         "nets": nets,
         "routes_maze": gf.maze_route(grid, nets),
@@ -59,6 +90,7 @@ def other_results():
         "json": {"a": [1, 2.5, None, True], "b": ("ü", 2**70)},
         "path": Path("out/ü.parquet"),
         "arrays": (np.arange(6, dtype=np.uint16).reshape(2, 3), np.float32(1.5)),
+        "scipy": sp.csr_array(np.array([[0, 1.5, 0], [2.0, 0, 3.0]])),
         "arrow": (pa.table({"x": [1, None]}), pa.array(["a"]), pa.chunked_array([[1.5], [2.5]])),
     }
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import scipy.sparse as sp
 
 import gpuflow as gf
 from gpuflow.data.value import Value
@@ -28,6 +29,8 @@ def assert_same(found, expected):
             assert_same(getattr(found, field.name), getattr(expected, field.name))
     elif isinstance(found, np.ndarray):
         np.testing.assert_array_equal(found, expected, strict=True)
+    elif sp.issparse(found):
+        assert_same(found.toarray(), expected.toarray())
     elif isinstance(found, pa.Array):
         assert found.to_pylist() == expected.to_pylist()
     elif isinstance(found, dict):
