@@ -66,6 +66,7 @@ def test_real_graphs(device, structures):
 
 
 @pytest.mark.cuda
+@pytest.mark.large
 def test_no_real_graph_is_bisected_much_worse_than_by_metis(structures):
     for graph, known in structures("cuda"):
         cuts = [gf.partition(graph, parts=2, seed=seed).cut for seed in range(3)]
