@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.checks import as_array
+from gpuflow.data.checks import as_array, is_instance
 from gpuflow.data.device import resolve_device
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, is_cuda
@@ -30,36 +30,31 @@ _CHUNK_ROWS = 1 << 16
 
 
 def is_torch(value: object) -> bool:
-    return _is_instance(value, "torch", "Tensor")
+    return is_instance(value, "torch", "Tensor")
 
 
 def is_pandas_frame(value: object) -> bool:
-    return _is_instance(value, "pandas", "DataFrame")
+    return is_instance(value, "pandas", "DataFrame")
 
 
 def is_pandas_series(value: object) -> bool:
-    return _is_instance(value, "pandas", "Series")
+    return is_instance(value, "pandas", "Series")
 
 
 def is_polars_frame(value: object) -> bool:
-    return _is_instance(value, "polars", "DataFrame")
+    return is_instance(value, "polars", "DataFrame")
 
 
 def is_polars_series(value: object) -> bool:
-    return _is_instance(value, "polars", "Series")
+    return is_instance(value, "polars", "Series")
 
 
 def is_meshio_block(value: object) -> bool:
-    return _is_instance(value, "meshio", "CellBlock")
+    return is_instance(value, "meshio", "CellBlock")
 
 
 def is_dask_frame(value: object) -> bool:
-    return _is_instance(value, "dask.dataframe", "DataFrame")
-
-
-def _is_instance(value: object, module: str, name: str) -> bool:
-    """`isinstance` without importing `module`: if it is not loaded, no instance can exist."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+    return is_instance(value, "dask.dataframe", "DataFrame")
 
 
 def borrow(value: Any, name: str) -> Array:

@@ -1,6 +1,7 @@
 """Validating users' arrays and options, and converting them to what kernels expect."""
 
 import numbers
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -15,6 +16,11 @@ from gpuflow.kernels.runtime.arrays import Array, is_array, is_cuda, namespace
 _DLPACK_CUDA = 2
 
 
+def is_instance(value: object, module: str, name: str) -> bool:
+    """`isinstance` without importing `module`: if it is not loaded, no instance can exist."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
 def is_masked(value: object) -> bool:
     """Whether it is one of NumPy's masked arrays, without importing `numpy.ma`."""
     return isinstance(value, np.ndarray) and hasattr(value, "mask")
@@ -26,8 +32,11 @@ def as_array(values: Any, name: str) -> Array:
         return values
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return from_column(values, name)
-    if _has_nulls(values):
-        return from_column(pa.chunked_array(values) if hasattr(values, "null_count") else pa.array(values), name)
+    # NumPy would turn the nulls of a series into NaN. `from_column` refuses them.
+    if is_instance(values, "polars", "Series") and values.null_count():
+        return from_column(values.to_arrow(), name)
+    if is_instance(values, "pandas", "Series") and not isinstance(values.dtype, np.dtype) and values.hasnans:
+        return from_column(pa.array(values), name)
     if not is_array(values) and hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] == _DLPACK_CUDA:
         import cupy
 
@@ -39,13 +48,6 @@ def as_array(values: Any, name: str) -> Array:
     except ValueError as error:
         raise InputError(f"{name} is not an array: {error}") from None
     return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def _has_nulls(values: Any) -> bool:
-    """Whether a column of polars, or one of pandas with a nullable type, has nulls. NumPy would make them NaN."""
-    if not hasattr(values, "dtype") or isinstance(values.dtype, np.dtype):
-        return False
-    return bool(values.null_count() if hasattr(values, "null_count") else getattr(values, "hasnans", False))
 
 
 def integer_vector(values: Any, name: str, device: Device) -> Array:
