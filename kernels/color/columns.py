@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gpuflow.kernels.color.balance import balance_classes
-from gpuflow.kernels.color.lattice import lattice_coloring
+from gpuflow.kernels.color.lattice import periodic_if_grid
 from gpuflow.kernels.color.order import salt_of
 from gpuflow.kernels.color.search import fewest_colors
 from gpuflow.kernels.graph.sort_rows import sort_rows
@@ -55,8 +55,7 @@ def color_matrix_columns(
 def periodic_colorings(by_row: Pattern, cols: int, longest: int, *, lattices: bool) -> Iterator[tuple[Array, int]]:
     """Colorings of the columns by a formula, with their counts. `longest` is the length of the longest row."""
     is_square = len(by_row[0]) - 1 == cols
-    is_grid = lattices and is_square and backend("color.lattice", by_row[0]).mirrored_parts(*by_row, None)
-    if is_grid and (found := lattice_coloring(*by_row, columns=True)):
+    if lattices and is_square and (found := periodic_if_grid(*by_row, columns=True)):
         yield found.colors, found.color_count
         if found.color_count == longest:
             return

@@ -40,6 +40,12 @@ class PeriodicColoring(NamedTuple):
     """The corner has a clique of as many vertices. It is not looked for when columns are colored."""
 
 
+def periodic_if_grid(indptr: Array, indices: Array, *, columns: bool = False) -> PeriodicColoring | None:
+    """`lattice_coloring` of a whole pattern, after the quick test that rules out nearly all other graphs."""
+    is_grid = backend("color.lattice", indptr).mirrored_parts(indptr, indices, None)
+    return lattice_coloring(indptr, indices, columns=columns) if is_grid else None
+
+
 def lattice_coloring(
     indptr: Array, indices: Array, *, first: int = 0, columns: bool = False
 ) -> PeriodicColoring | None:

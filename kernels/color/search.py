@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuflow.kernels.color.balance import balance_classes
-from gpuflow.kernels.color.lattice import PeriodicColoring, lattice_coloring
+from gpuflow.kernels.color.lattice import lattice_coloring, periodic_if_grid
 from gpuflow.kernels.color.limits import is_dense
 from gpuflow.kernels.color.order import salt_of
 from gpuflow.kernels.graph.parts import Parts
@@ -17,7 +17,8 @@ _DSATUR_VERTICES = 8192
 _GREEDY_BUDGET, _MIN_PASSES, _MAX_PASSES = 2**27, 2, 200
 # With an odd cycle, no coloring has fewer colors.
 _ODD_CYCLE_COLORS = 3
-# From this many vertices on, looking for a periodic coloring takes less time than greedy, and so goes first.
+# From this many vertices on, a periodic coloring is tried first, since an optimal one saves the greedy pass. Below it,
+# that pass costs less than the host's search for a formula.
 _LARGE_GRID = 4096
 
 
@@ -42,23 +43,18 @@ def color_vertices(
 def _color_whole(indptr: Array, indices: Array, salt: int) -> tuple[Array, int]:
     """The better of a periodic coloring, and greedy with one try at freeing the top color."""
     is_large = len(indptr) > _LARGE_GRID
-    periodic = _periodic_if_grid(indptr, indices) if is_large else None
+    periodic = periodic_if_grid(indptr, indices) if is_large else None
     if periodic and periodic.is_optimal:
         return periodic.colors, periodic.color_count
     colors, count = backend("color", indptr).largest_first(indptr, indices, salt)
     if count <= 2:
         return colors, count
-    periodic = periodic if is_large else _periodic_if_grid(indptr, indices)
+    periodic = periodic if is_large else periodic_if_grid(indptr, indices)
     if periodic and periodic.color_count < count:
         return periodic.colors, periodic.color_count
     recolor = backend("color.recolor", indptr)
     move = recolor.move_pair if is_dense(len(colors), len(indices)) else recolor.move_groups
     return colors, count - bool(move(indptr, indices, colors, count - 1))
-
-
-def _periodic_if_grid(indptr: Array, indices: Array) -> PeriodicColoring | None:
-    is_grid = backend("color.lattice", indptr).mirrored_parts(indptr, indices, None)
-    return lattice_coloring(indptr, indices) if is_grid else None
 
 
 def _color_parts(indptr: Array, indices: Array, salt: int, parts: Parts) -> tuple[Array, int]:
