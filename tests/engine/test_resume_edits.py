@@ -211,6 +211,16 @@ def work(x, options):
 """
 
 
+def test_a_type_resumes_while_an_empty_copy_of_it_awaits_collection(tmp_path):
+    scope = {"__name__": "__main__"}
+    exec(SCRIPT, scope)
+    batch = scope["work"].map([1, 2], scope["Options"]())
+    batch.compute(resume=tmp_path)
+    _skeleton = type(gf.Value)("Count", (gf.Value,), {"__module__": "__main__"})  # As cloudpickle leaves one.
+    results = batch.compute(resume=tmp_path)
+    assert (results.resumed, [count.total for count in results]) == ([0, 1], [4, 5])
+
+
 def test_types_of_a_script_resume_between_a_cluster_and_threads(cpu_cluster, tmp_path):
     scope = {"__name__": "__main__"}
     exec(SCRIPT, scope)

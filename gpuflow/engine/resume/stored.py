@@ -7,6 +7,7 @@ format version and a checksum.
 
 import hashlib
 import importlib
+import inspect
 import io
 import json
 import pathlib
@@ -171,6 +172,8 @@ def _value_type(name: str, module: str) -> type[Value]:
     kinds = Value.__subclasses__()
     for kind in kinds:
         kinds += kind.__subclasses__()
+    # Unpickling a known class leaves an empty namesake until the next garbage collection. It has no `from_arrow`.
+    kinds = [kind for kind in kinds if not inspect.isabstract(kind)]
     named = [kind for kind in reversed(kinds) if kind.__qualname__ == name]  # A notebook's latest definition first.
     if not named:
         raise InputError(f"the stored result has the unknown type {name}")
