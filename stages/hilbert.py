@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuflow.data.array_interop import borrow, convert_like, integer_type, is_torch, on_stream_of
+from gpuflow.data.array_interop import borrow, convert_like, integer_type, on_stream_of
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import device_of, to_device
+from gpuflow.data.foreign_types import is_torch
 from gpuflow.data.grid import checked_bits, cubic_grid, fitted_grid, given_grid
 from gpuflow.data.permutation import Permutation
 from gpuflow.data.points import Axes, Points, as_points, checked_axes

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuflow.data.array_interop import ArrowTable, integer_type, is_dask_frame, take_rows
+from gpuflow.data.array_interop import ArrowTable, integer_type, take_rows
 from gpuflow.data.checks import check_choice, check_integer
 from gpuflow.data.device import Device, resolve_device, to_device
+from gpuflow.data.foreign_types import is_dask_frame
 from gpuflow.data.frames import in_memory, is_frame
 from gpuflow.data.grid import Extents, cubic_grid, fitted_grid, given_grid
 from gpuflow.data.points import MAX_BITS, Points, complete_points

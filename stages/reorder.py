@@ -4,21 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuflow.data.array_interop import (
-    ArrayLike,
-    ArrowArray,
-    ArrowTable,
-    borrow,
-    convert_like,
-    is_dask_frame,
-    is_pandas_series,
-    is_polars_series,
-    is_torch,
-    on_stream_of,
-    take_rows,
-)
-from gpuflow.data.checks import as_array, check_choice, is_masked
+from gpuflow.data.array_interop import ArrayLike, ArrowArray, ArrowTable, borrow, convert_like, on_stream_of, take_rows
+from gpuflow.data.checks import as_array, check_choice
 from gpuflow.data.device import device_of, to_device
+from gpuflow.data.foreign_types import is_dask_frame, is_masked, is_pandas_series, is_polars_series, is_torch
 from gpuflow.data.frames import in_memory, is_frame
 from gpuflow.data.graph import Graph, GraphLike, SparseMatrix, as_graph
 from gpuflow.data.ids import take_ids

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.array_interop import convert_like, integer_type, is_torch, on_stream_of
+from gpuflow.data.array_interop import convert_like, integer_type, on_stream_of
 from gpuflow.data.checks import check_integer, first_true
 from gpuflow.data.device import resolve_device, to_device
+from gpuflow.data.foreign_types import is_torch
 from gpuflow.data.grid import Extents, checked_bits
 from gpuflow.data.points import Points, as_points
 from gpuflow.engine.trace.stage import stage

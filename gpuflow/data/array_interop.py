@@ -8,8 +8,13 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.checks import as_array, is_instance
+from gpuflow.data.checks import as_array
 from gpuflow.data.device import resolve_device
+from gpuflow.data.foreign_types import (
+    is_polars_frame,
+    is_polars_series,
+    is_torch,
+)
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, is_cuda
 
@@ -27,34 +32,6 @@ class ArrayLike(Protocol):
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _WIDE = _VIEWS | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
 _CHUNK_ROWS = 1 << 16
-
-
-def is_torch(value: object) -> bool:
-    return is_instance(value, "torch", "Tensor")
-
-
-def is_pandas_frame(value: object) -> bool:
-    return is_instance(value, "pandas", "DataFrame")
-
-
-def is_pandas_series(value: object) -> bool:
-    return is_instance(value, "pandas", "Series")
-
-
-def is_polars_frame(value: object) -> bool:
-    return is_instance(value, "polars", "DataFrame")
-
-
-def is_polars_series(value: object) -> bool:
-    return is_instance(value, "polars", "Series")
-
-
-def is_meshio_block(value: object) -> bool:
-    return is_instance(value, "meshio", "CellBlock")
-
-
-def is_dask_frame(value: object) -> bool:
-    return is_instance(value, "dask.dataframe", "DataFrame")
 
 
 def borrow(value: Any, name: str) -> Array:

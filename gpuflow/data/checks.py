@@ -1,7 +1,6 @@
 """Validating users' arrays and options, and converting them to what kernels expect."""
 
 import numbers
-import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -10,20 +9,11 @@ import pyarrow as pa
 
 from gpuflow.data.arrow import from_column
 from gpuflow.data.device import Device, to_device
+from gpuflow.data.foreign_types import is_masked, is_pandas_series, is_polars_series
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array, is_array, is_cuda, namespace
 
 _DLPACK_CUDA = 2
-
-
-def is_instance(value: object, module: str, name: str) -> bool:
-    """`isinstance` without importing `module`: if it is not loaded, no instance can exist."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def is_masked(value: object) -> bool:
-    """Whether it is one of NumPy's masked arrays, without importing `numpy.ma`."""
-    return isinstance(value, np.ndarray) and hasattr(value, "mask")
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -33,9 +23,9 @@ def as_array(values: Any, name: str) -> Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return from_column(values, name)
     # NumPy would turn the nulls of a series into NaN. `from_column` refuses them.
-    if is_instance(values, "polars", "Series") and values.null_count():
+    if is_polars_series(values) and values.null_count():
         return from_column(values.to_arrow(), name)
-    if is_instance(values, "pandas", "Series") and not isinstance(values.dtype, np.dtype) and values.hasnans:
+    if is_pandas_series(values) and not isinstance(values.dtype, np.dtype) and values.hasnans:
         return from_column(pa.array(values), name)
     if not is_array(values) and hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] == _DLPACK_CUDA:
         import cupy

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.array_interop import is_torch
 from gpuflow.data.arrow import (
     from_column,
     has_own_metadata,
@@ -21,6 +20,7 @@ from gpuflow.data.checks import first_true
 from gpuflow.data.csr import Csr
 from gpuflow.data.edge_columns import Columns as Columns
 from gpuflow.data.edge_columns import choose_columns, declares_two_sides, named_ends
+from gpuflow.data.foreign_types import is_torch
 from gpuflow.data.frames import index_names
 from gpuflow.data.ids import MAX_VERTICES, RELABEL_ADVICE, as_ids, as_one_array, positions_of, shape_of_edges, take_ids
 from gpuflow.errors import InputError, warn_of_input

@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from gpuflow.data.array_interop import is_pandas_frame, is_polars_frame
+from gpuflow.data.foreign_types import is_pandas_frame, is_polars_frame
 from gpuflow.errors import InputError
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")

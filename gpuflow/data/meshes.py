@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpuflow.data import interop
-from gpuflow.data.array_interop import is_meshio_block
 from gpuflow.data.canonical import simplified, transposed
 from gpuflow.data.checks import as_array, check_integer, integer_vector
 from gpuflow.data.csr import CsrT
 from gpuflow.data.device import Device, to_device
+from gpuflow.data.foreign_types import is_meshio_block
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import INT32_MAX, Array, namespace, offset_dtype
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.array_interop import ArrowArray, ArrowTable, borrow, is_pandas_frame, is_polars_series
+from gpuflow.data.array_interop import ArrowArray, ArrowTable, borrow
+from gpuflow.data.foreign_types import is_pandas_frame, is_polars_series
 from gpuflow.data.frames import as_table
 from gpuflow.errors import InputError
 from gpuflow.kernels.runtime.arrays import Array

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuflow.data.array_interop import is_pandas_frame, is_polars_frame
 from gpuflow.data.device import device_of, gpu_obstacle, to_device
+from gpuflow.data.foreign_types import is_pandas_frame, is_polars_frame
 from gpuflow.data.frames import as_table
 from gpuflow.data.value import Value, on_host
 from gpuflow.errors import InputError
