@@ -169,6 +169,31 @@ def test_a_missing_semicolon_is_refused_and_loses_no_statement(tmp_path, name, t
             chips.read(tmp_path, FULL, **{name: text[: found.start()] + text[found.start() + 1 :]})
 
 
+LAYER_RULES = [
+    "AREA 0.02",
+    "SPACING 0.05 RANGE 1 2",
+    "MINIMUMCUT 2\nWIDTH 0.4",
+    "MINENCLOSEDAREA 0.3\nWIDTH 0.4",
+    "PROTRUSIONWIDTH 0.3 LENGTH 0.6\nWIDTH 1.2",
+    "SPACINGTABLE PARALLELRUNLENGTH 0\nWIDTH 0 0.04",
+    "SPACINGTABLE INFLUENCE\nWIDTH 1.5 WITHIN 0.5\nSPACING 0.5",
+    'PROPERTY LEF58_SPACING "\nSPACING 0.1 ;\nWIDTH 1 ;"',
+]
+
+
+@pytest.mark.parametrize("rule", LAYER_RULES)
+def test_a_rule_without_its_semicolon_hides_no_width(tmp_path, rule):
+    chips.read(tmp_path, FULL, tech=TECH.replace("  WIDTH", f"{rule} ;\nWIDTH"))
+    with pytest.raises(gf.InputError, match=r"tech.lef: line \d+: .*';'"):
+        chips.read(tmp_path, FULL, tech=TECH.replace("  WIDTH", f"{rule}\nWIDTH"))
+
+
+@pytest.mark.parametrize("rule", [rule for rule in LAYER_RULES if "INFLUENCE" not in rule])
+def test_a_rule_without_its_semicolon_hides_no_spacing(tmp_path, rule):
+    with pytest.raises(gf.InputError, match=r"tech.lef: line \d+: expected ';' before 'SPACING'"):
+        chips.read(tmp_path, FULL, tech=TECH.replace("  SPACING", f"{rule}\nSPACING"))
+
+
 def test_a_macro_that_two_files_define_differently_gets_a_warning(tmp_path):
     (tmp_path / "more.lef").write_text(CELLS.replace("0.4 BY", "0.5 BY"))
     with pytest.warns(UserWarning, match="differ on the macro BUF"):

@@ -25,8 +25,11 @@ _PLAIN_BLOCKS = ("PROPERTYDEFINITIONS", "SPACING", "IRDROP", "NOISETABLE", "CORR
 # These matter to routing, and never occur within another statement.
 _KEYWORDS = {"DATABASE", "TYPE", "DIRECTION", "PITCH", "OFFSET", "CLASS", "ORIGIN", "SIZE"}
 _KEYWORDS |= {"PIN", "PORT", "OBS", "RECT", "POLYGON", "PATH", "END"}
-# These occur within some statements of a layer, but not within the simple ones.
+# In a layer these matter too, but some of its rules have a clause that begins with the same word.
 _LAYER_KEYWORDS = _KEYWORDS | {"SPACING", "SPACINGTABLE", "WIDTH"}
+_RULES_WITH_WIDTH = ("MINIMUMCUT", "MINENCLOSEDAREA", "PROTRUSIONWIDTH", "ENCLOSURE", "PREFERENCLOSURE")
+_CLAUSES = {rule: {"WIDTH"} for rule in _RULES_WITH_WIDTH}
+_CLAUSES |= {rule: {"WIDTH", "SPACING"} for rule in ("SPACINGTABLE", "ARRAYSPACING")}
 _MAX_REPEATS = 1 << 20
 # File times advance in ticks, so a file that is younger than this may change again and keep its time.
 _SETTLED_SECONDS = 0.05
@@ -36,6 +39,7 @@ _PARSING = threading.Lock()
 @dataclass
 class Layer:
     name: str
+    position: int
     is_routing: bool = False
     direction: str = "-"
     width: float = 0
@@ -152,10 +156,11 @@ def _read_units(cursor: Cursor, lef: Lef) -> None:
 
 
 def _read_layer(cursor: Cursor) -> Layer:
-    layer = Layer(cursor.take())
+    layer = Layer(cursor.take(), cursor.position)
     plain: list[float] = []
     conditional: list[float] = []
     while keyword := _next_statement(cursor, layer.name):
+        clauses = _CLAUSES.get(keyword, set())
         if keyword == "TYPE":
             layer.is_routing = cursor.accept("ROUTING")
         elif keyword == "DIRECTION":
@@ -170,12 +175,12 @@ def _read_layer(cursor: Cursor) -> Layer:
             (plain if cursor.peek() == ";" else conditional).append(value)
         elif keyword == "SPACINGTABLE" and (cursor.accept("PARALLELRUNLENGTH") or cursor.accept("TWOWIDTHS")):
             plain += _read_spacing_table(cursor)
+            clauses = set()
         elif keyword in ("ACCURRENTDENSITY", "DCCURRENTDENSITY"):
             cursor.take()
             if not cursor.at_number():  # A table, which has a WIDTH statement of its own.
                 cursor.skip_past("TABLEENTRIES")
-        is_simple = keyword in ("TYPE", "DIRECTION", "WIDTH", "PITCH", "OFFSET")
-        cursor.end_statement(_LAYER_KEYWORDS if is_simple else _KEYWORDS)
+        cursor.end_statement(_LAYER_KEYWORDS - clauses)
     layer.spacing, layer.largest_spacing = min(plain or conditional, default=0), max(plain + conditional, default=0)
     return layer
 

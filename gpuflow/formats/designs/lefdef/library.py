@@ -33,7 +33,10 @@ class Library:
         ranked = sorted(lefs, key=lambda lef: -sum(layer.is_routing for layer in lef.layers.values()))
         defined: dict[str, Layer] = {}
         for lef in ranked:
-            defined |= {name: layer for name, layer in lef.layers.items() if name not in defined}
+            for name, layer in lef.layers.items():
+                if defined.setdefault(name, layer) is layer and layer.is_routing and layer.width <= 0:
+                    cause = f"the routing layer {quoted(name)} has no WIDTH above 0; is a ';' missing before it?"
+                    raise lef.source.fault(layer.position, cause)
         self.layers = [layer for layer in defined.values() if layer.is_routing]
         """The routing layers, from the bottom. A position in this list is a level."""
         if not self.layers:
