@@ -329,14 +329,10 @@ def test_too_little_memory_is_a_clear_error():
     import cupy
 
     design = gf.Design(np.ones((2, 900, 900)), "xy", nets_of(random_nets(5, 3, 900)), device="cuda")
-    pool = cupy.get_default_memory_pool()
-    pool.free_all_blocks()
-    pool.set_limit(pool.total_bytes() + (1 << 20))
-    try:
-        with pytest.raises(gf.GpuflowError, match="too little memory"):
-            gf.route(design)
-    finally:
-        pool.set_limit(0)
+    pool = cupy.cuda.MemoryPool()
+    pool.set_limit(1 << 20)
+    with cupy.cuda.using_allocator(pool.malloc), pytest.raises(gf.GpuflowError, match="too little memory"):
+        gf.route(design)
 
 
 @pytest.mark.parametrize(
